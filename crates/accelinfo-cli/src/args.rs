@@ -31,7 +31,10 @@ pub struct Machine {
 
 impl Machine {
     pub fn builder(&self) -> ProbeBuilder {
-        let mut builder = Probe::builder().timeout(self.timeout).wake(self.wake).metal(true);
+        let mut builder = Probe::builder()
+            .timeout(self.timeout)
+            .wake(self.wake)
+            .metal(true);
         if let Some(dir) = &self.sysroot {
             builder = builder.sysroot(dir);
         }
@@ -71,17 +74,30 @@ pub struct View {
 }
 
 impl View {
-    pub fn filter<D: AsRef<accelinfo::Device>>(&self, report: accelinfo::Report<D>) -> accelinfo::Report<D> {
-        if self.visible { report.visible() } else { report }.for_vendor(self.vendor)
+    pub fn filter<D: AsRef<accelinfo::Device>>(
+        &self,
+        report: accelinfo::Report<D>,
+    ) -> accelinfo::Report<D> {
+        if self.visible {
+            report.visible()
+        } else {
+            report
+        }
+        .for_vendor(self.vendor)
     }
 }
 
 /// Reads `2s`, `500ms` or `1h 30m`. A bare number is seconds.
 pub fn duration(text: &str) -> Result<Duration, String> {
     const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let seconds = text
+        .parse()
+        .ok()
+        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
     duration
         .filter(|time| !time.is_zero() && *time <= LONGEST)
-        .ok_or_else(|| "write a time above zero and up to a year, such as 2s, 500ms or 1h".to_owned())
+        .ok_or_else(|| {
+            "write a time above zero and up to a year, such as 2s, 500ms or 1h".to_owned()
+        })
 }

@@ -35,9 +35,13 @@ impl Leases {
                 dir.display()
             ))
         })?;
-        let file_of = |device: &Device| (device.id, dir.join(file_name(device, snapshot.simulated)));
+        let file_of =
+            |device: &Device| (device.id, dir.join(file_name(device, snapshot.simulated)));
         Ok(Self {
-            files: snapshot.leaves().map(|status| file_of(&status.device)).collect(),
+            files: snapshot
+                .leaves()
+                .map(|status| file_of(&status.device))
+                .collect(),
             _turn: wait_for_turn(&dir),
         })
     }
@@ -55,7 +59,11 @@ impl Leases {
                 true
             }
         };
-        self.files.iter().filter(|(_, path)| is_held(path)).map(|(id, _)| *id).collect()
+        self.files
+            .iter()
+            .filter(|(_, path)| is_held(path))
+            .map(|(id, _)| *id)
+            .collect()
     }
 
     /// Takes all of `devices`, or none and names one that another job holds.
@@ -98,7 +106,10 @@ fn wait_for_turn(dir: &Path) -> Option<File> {
 
 /// Named by what is the same in every container: an index is not.
 fn file_name(device: &Device, simulated: bool) -> String {
-    let board = device.pci_address.map(|address| address.to_string()).or_else(|| device.uuid.clone());
+    let board = device
+        .pci_address
+        .map(|address| address.to_string())
+        .or_else(|| device.uuid.clone());
     let part = device
         .mig
         .map(|mig| format!("-{}.{}", mig.gpu_instance, mig.compute_instance))
@@ -108,7 +119,10 @@ fn file_name(device: &Device, simulated: bool) -> String {
         Some(board) => format!("{}-{board}{}", device.vendor, part.unwrap_or_default()),
         None => device.id.to_string(),
     };
-    format!("accelinfo-{}.lock", key.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-"))
+    format!(
+        "accelinfo-{}.lock",
+        key.replace(|c: char| !c.is_ascii_alphanumeric() && c != '.', "-")
+    )
 }
 
 /// Opening comes first, as Linux refuses `O_CREAT` on another user's file in a sticky folder.
@@ -143,7 +157,9 @@ mod platform {
         if !dir.exists() {
             dir.parent().map_or(Ok(()), fs::create_dir_all)?;
             // With the sticky bit from the start, no other launch can see the folder unsafe.
-            match std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), SHARED).create(dir) {
+            match std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), SHARED)
+                .create(dir)
+            {
                 Ok(()) => fs::set_permissions(dir, fs::Permissions::from_mode(SHARED))?,
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => return Err(error),
@@ -152,9 +168,9 @@ mod platform {
         let found = fs::metadata(dir)?;
         match found.permissions().mode() {
             _ if !found.is_dir() => Err(io::ErrorKind::NotADirectory.into()),
-            mode if mode & 0o002 != 0 && mode & STICKY == 0 => {
-                Err(io::Error::other("anyone may delete its files (`chmod +t` stops that)"))
-            }
+            mode if mode & 0o002 != 0 && mode & STICKY == 0 => Err(io::Error::other(
+                "anyone may delete its files (`chmod +t` stops that)",
+            )),
             _ => Ok(()),
         }
     }
@@ -166,7 +182,11 @@ mod platform {
             OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC,
             Mode::empty(),
         )?);
-        if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("it is not a plain file")) }
+        if file.metadata()?.is_file() {
+            Ok(file)
+        } else {
+            Err(io::Error::other("it is not a plain file"))
+        }
     }
 
     pub fn create(path: &Path) -> io::Result<File> {
@@ -185,7 +205,9 @@ mod platform {
     use super::*;
 
     pub fn usual_dir() -> PathBuf {
-        std::env::var_os("ProgramData").map_or_else(std::env::temp_dir, PathBuf::from).join("accelinfo")
+        std::env::var_os("ProgramData")
+            .map_or_else(std::env::temp_dir, PathBuf::from)
+            .join("accelinfo")
     }
 
     pub fn prepare(dir: &Path) -> io::Result<()> {

@@ -5,8 +5,10 @@ const FORMS: &str = "write a size such as 40GiB, 40GB, 40G (binary), 1.5 gib or 
 pub fn parse(text: &str) -> Result<u64, String> {
     let refuse = |problem| format!("{problem}; {FORMS}");
     let text = text.trim();
-    let (number, unit) =
-        text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    let (number, unit) = text.split_at(
+        text.find(|c: char| !c.is_ascii_digit() && c != '.')
+            .unwrap_or(text.len()),
+    );
     let (whole, decimals) = number.split_once('.').unwrap_or((number, ""));
     if text.starts_with('-') {
         return Err(refuse("a size cannot be negative"));
@@ -75,7 +77,10 @@ mod tests {
             ("1e3G", "unit"),
         ] {
             let message = parse(text).unwrap_err();
-            assert!(message.contains(cause) && message.contains("40GiB"), "{text}: {message}");
+            assert!(
+                message.contains(cause) && message.contains("40GiB"),
+                "{text}: {message}"
+            );
         }
     }
 

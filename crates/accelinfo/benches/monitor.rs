@@ -29,7 +29,11 @@ mod linux {
 
     fn monitor(machine: &Machine, fake: Option<&FakeNvml>) -> Monitor {
         let builder = Probe::builder().sysroot(machine.root()).env(NO_ENV);
-        fake.into_iter().fold(builder, |builder, fake| builder.nvml(fake.path())).build().unwrap().monitor()
+        fake.into_iter()
+            .fold(builder, |builder, fake| builder.nvml(fake.path()))
+            .build()
+            .unwrap()
+            .monitor()
     }
 
     fn quiet_nvml(gpus: u64) -> FakeNvml {
@@ -83,12 +87,14 @@ mod linux {
     pub fn amd_memory() {
         let machine = Machine::of(&["amd-radeon"]);
         let (monitor, id) = (monitor(&machine, None), "amd:0".parse().unwrap());
-        let file = File::open(machine.path("/sys/devices/pci0/0000:c1:00.0/mem_info_vram_used")).unwrap();
+        let file =
+            File::open(machine.path("/sys/devices/pci0/0000:c1:00.0/mem_info_vram_used")).unwrap();
         let [ours, bare] = race(
             50_000,
-            [&mut || _ = black_box(monitor.memory(id).unwrap()), &mut || {
-                _ = black_box(file.read_at(&mut [0; 32], 0).unwrap())
-            }],
+            [
+                &mut || _ = black_box(monitor.memory(id).unwrap()),
+                &mut || _ = black_box(file.read_at(&mut [0; 32], 0).unwrap()),
+            ],
         );
         println!(
             "memory(id) on an AMD card: {:.0} ns, against {:.0} ns for a bare pread: {:.2}x",
@@ -114,23 +120,31 @@ mod linux {
 
     /// A new monitor, a snapshot, and a memory read of each device, within 1024 descriptors.
     pub fn scaling() {
-        setrlimit(Resource::Nofile, Rlimit { current: Some(1024), ..getrlimit(Resource::Nofile) }).unwrap();
+        setrlimit(
+            Resource::Nofile,
+            Rlimit {
+                current: Some(1024),
+                ..getrlimit(Resource::Nofile)
+            },
+        )
+        .unwrap();
         let nvidia = [25, 256].map(|count| (Machine::empty(), Some(quiet_nvml(count))));
         let amd = [25, 256].map(|count| (amd_cards(count), None));
         for (vendor, [few, many]) in [("NVIDIA", &nvidia), ("AMD", &amd)] {
             let look = |(machine, fake): &(Machine, Option<FakeNvml>)| {
                 let monitor = monitor(machine, fake.as_ref());
                 let snapshot = monitor.snapshot();
-                assert!(
-                    snapshot.devices.iter().all(|status| monitor
+                assert!(snapshot.devices.iter().all(|status| {
+                    monitor
                         .memory(status.device.id)
                         .unwrap()
                         .used_bytes
-                        .is_some())
-                );
+                        .is_some()
+                }));
                 (monitor, snapshot)
             };
-            let [few_time, many_time] = race(3, [&mut || drop(look(few)), &mut || drop(look(many))]);
+            let [few_time, many_time] =
+                race(3, [&mut || drop(look(few)), &mut || drop(look(many))]);
             let [few_bytes, many_bytes] =
                 [few, many].map(|machine| heap::peak_during(|| drop(look(machine))) as f64);
             println!(
@@ -168,7 +182,8 @@ mod linux {
         struct Measuring;
 
         fn grow(bytes: isize) {
-            NOW_AND_PEAK.with(|cell| cell.update(|(now, peak)| (now + bytes, peak.max(now + bytes))));
+            NOW_AND_PEAK
+                .with(|cell| cell.update(|(now, peak)| (now + bytes, peak.max(now + bytes))));
         }
 
         // SAFETY: every call goes on to the system's allocator unchanged.

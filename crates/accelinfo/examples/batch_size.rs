@@ -17,7 +17,9 @@ fn main() -> Result<(), accelinfo::Error> {
         let budget = memory
             .available_bytes
             .map(|bytes| (bytes / 5 * 4).min(memory.max_allocation_bytes.unwrap_or(u64::MAX)));
-        let batch = budget.map_or(CAUTIOUS_BATCH, |bytes| (bytes / BYTES_A_SAMPLE).clamp(1, LARGEST_BATCH));
+        let batch = budget.map_or(CAUTIOUS_BATCH, |bytes| {
+            (bytes / BYTES_A_SAMPLE).clamp(1, LARGEST_BATCH)
+        });
         println!("step {step}: a batch of {batch} on {device}");
     }
     Ok(())

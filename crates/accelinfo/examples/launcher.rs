@@ -11,7 +11,12 @@ fn main() -> ExitCode {
         Ok([only]) => println!("training in this process on {}", only.name),
         Ok(devices) => {
             for (rank, device) in devices.iter().enumerate() {
-                println!("worker {rank} of {} takes {} ({})", devices.len(), device.id, device.short_name());
+                println!(
+                    "worker {rank} of {} takes {} ({})",
+                    devices.len(),
+                    device.id,
+                    device.short_name()
+                );
             }
         }
         Err(cause) => {

@@ -67,8 +67,18 @@ impl Machine {
         notes: Vec<Note>,
     ) -> Report<D> {
         let simulated = self.is_simulated();
-        let host = if simulated { identity } else { host::with_memory(identity, pass) };
-        Report { simulated, timestamp: Some(SystemTime::now()), host, notes, ..Report::new(devices) }
+        let host = if simulated {
+            identity
+        } else {
+            host::with_memory(identity, pass)
+        };
+        Report {
+            simulated,
+            timestamp: Some(SystemTime::now()),
+            host,
+            notes,
+            ..Report::new(devices)
+        }
     }
 }
 
@@ -90,7 +100,10 @@ impl Source {
                     sensor: Some(sensor),
                     asleep: false,
                 });
-                Discovery { entries: entries.collect(), notes: rig.notes.clone() }
+                Discovery {
+                    entries: entries.collect(),
+                    notes: rig.notes.clone(),
+                }
             }
         };
         discovery.entries.sort_by_key(|entry| entry.device.id);
@@ -105,7 +118,10 @@ impl Discovery {
         let boards = (reader.discover)(pass, &mut notes);
         let mut discovery = Self {
             entries: Vec::new(),
-            notes: notes.into_iter().map(|note| note.with_vendor(reader.vendor)).collect(),
+            notes: notes
+                .into_iter()
+                .map(|note| note.with_vendor(reader.vendor))
+                .collect(),
         };
         for (index, board) in (0..).zip(boards) {
             discovery.add(DeviceId::new(reader.vendor, index), board);
@@ -114,18 +130,28 @@ impl Discovery {
     }
 
     fn add(&mut self, id: DeviceId, mut found: Found) {
-        let mut device =
-            Device { id, index: id.index, parent: id.partition.map(|_| id.board()), ..found.device };
-        let impossible =
-            device.memory_total_bytes.take_if(|&mut bytes| bytes == 0 || bytes > MOST_MEMORY_BYTES);
+        let mut device = Device {
+            id,
+            index: id.index,
+            parent: id.partition.map(|_| id.board()),
+            ..found.device
+        };
+        let impossible = device
+            .memory_total_bytes
+            .take_if(|&mut bytes| bytes == 0 || bytes > MOST_MEMORY_BYTES);
         if let Some(bytes) = impossible.filter(|&bytes| bytes > 0) {
             found.notes.push(Note::new(
                 NoteKind::BadReading,
                 format!("dropped an impossible memory size of {bytes} bytes"),
             ));
         }
-        self.notes.extend(found.notes.into_iter().map(|note| note.with_device(id)));
-        self.entries.push(Entry { device, sensor: found.sensor, asleep: found.asleep });
+        self.notes
+            .extend(found.notes.into_iter().map(|note| note.with_device(id)));
+        self.entries.push(Entry {
+            device,
+            sensor: found.sensor,
+            asleep: found.asleep,
+        });
         found.partitions.sort_by_key(|(number, _)| *number);
         found.partitions.dedup_by_key(|(number, _)| *number);
         for (number, partition) in found.partitions {
@@ -135,7 +161,10 @@ impl Discovery {
 
     fn enforce_limit(&mut self) {
         let mut first_dropped: Vec<DeviceId> = Vec::new();
-        for run in self.entries.chunk_by(|a, b| a.device.vendor == b.device.vendor) {
+        for run in self
+            .entries
+            .chunk_by(|a, b| a.device.vendor == b.device.vendor)
+        {
             first_dropped.extend(run.get(MAX_DEVICES).map(|entry| entry.device.id));
         }
         for first in first_dropped {
@@ -146,7 +175,8 @@ impl Discovery {
                 "there are more than {MAX_DEVICES} {} devices; only the first {MAX_DEVICES} are listed",
                 first.vendor
             );
-            self.notes.push(Note::new(NoteKind::LimitReached, message).with_vendor(first.vendor));
+            self.notes
+                .push(Note::new(NoteKind::LimitReached, message).with_vendor(first.vendor));
         }
     }
 }

@@ -1,26 +1,44 @@
 //! One entry point to every parser, for the property tests and for `cargo fuzz`.
 
 use crate::system::Env;
-use crate::{Arch, Build, DeviceId, PciAddress, Probe, Request, host, readers, simulate, text, visibility};
+use crate::{
+    Arch, Build, DeviceId, PciAddress, Probe, Request, host, readers, simulate, text, visibility,
+};
 
 /// Feeds `bytes` to every parser. None may panic or hang.
 pub fn parse_as_everything(bytes: &[u8]) {
     let text = text::decode(bytes);
     readers::parse_as_everything(&text);
     host::job_of(&text);
-    let _ = (text::bytes(&text), text::version_numbers(&text), Arch::from_label(&text));
+    let _ = (
+        text::bytes(&text),
+        text::version_numbers(&text),
+        Arch::from_label(&text),
+    );
     let _ = (text.parse::<DeviceId>(), text.parse::<PciAddress>());
 
     // Anything else would be taken for the name of a file.
-    let rig = if simulate::is_json(&text) { &text } else { "mixed" };
+    let rig = if simulate::is_json(&text) {
+        &text
+    } else {
+        "mixed"
+    };
     let masks = visibility::VARIABLES
         .iter()
         .filter(|name| !text.len().is_multiple_of(name.len() % 3 + 1))
         .map(|&name| (name.to_owned(), text.clone()));
-    let Ok(probe) = Probe::builder().simulate(rig).env(masks).build() else { return };
+    let Ok(probe) = Probe::builder().simulate(rig).env(masks).build() else {
+        return;
+    };
     let snapshot = probe.monitor().snapshot();
-    let _ = crate::placement::place(&snapshot, &Request::new(2).memory(1), &Env::Given([].into()));
-    let _ = text.parse::<Build>().map(|build| build.check(&probe.survey()));
+    let _ = crate::placement::place(
+        &snapshot,
+        &Request::new(2).memory(1),
+        &Env::Given([].into()),
+    );
+    let _ = text
+        .parse::<Build>()
+        .map(|build| build.check(&probe.survey()));
 }
 
 #[cfg(test)]

@@ -47,17 +47,17 @@ mod visibility;
 pub use builds::{Build, Compatibility, CudaVersion, Targets, Verdict, best_build};
 pub use error::{Error, ErrorKind};
 pub use model::{
-    Arch, Backend, Device, DeviceId, DeviceStatus, Host, HostMemory, Kind, Memory, MigInstance, Note,
-    NoteKind, PciAddress, Process, Report, Sample, Snapshot, State, Survey, ThrottleReason, UnknownName,
-    Vendor,
+    Arch, Backend, Device, DeviceId, DeviceStatus, Host, HostMemory, Kind, Memory, MigInstance,
+    Note, NoteKind, PciAddress, Process, Report, Sample, Snapshot, State, Survey, ThrottleReason,
+    UnknownName, Vendor,
 };
 pub use monitor::Monitor;
 pub use placement::{Placement, Refusal, Rejection, Request};
 pub use probe::{Probe, ProbeBuilder};
 pub use simulate::{PRESETS, SIMULATE_VAR};
 pub use survey::{
-    cpu_package_count, detect_gpus, detect_gpus_for, detect_gpus_physical, mem_info, survey, survey_visible,
-    survey_visible_for,
+    cpu_package_count, detect_gpus, detect_gpus_for, detect_gpus_physical, mem_info, survey,
+    survey_visible, survey_visible_for,
 };
 
 /// Shared with the binary, which pins this crate's exact version. Not part of the API.

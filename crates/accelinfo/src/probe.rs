@@ -44,7 +44,8 @@ impl Probe {
             notes.extend(discovery.notes);
         }
         visibility::apply(&mut devices, &pass.env, &mut notes);
-        self.machine.report(&pass, self.machine.identity(&pass), devices, notes)
+        self.machine
+            .report(&pass, self.machine.identity(&pass), devices, notes)
     }
 
     /// Returns what the runtimes will see, each in its own order.
@@ -88,7 +89,10 @@ impl Probe {
 impl ProbeBuilder {
     /// Reads every path under `dir`. This machine's tools and libraries are then left alone, unless named.
     pub fn sysroot(self, dir: impl Into<PathBuf>) -> Self {
-        Self { sysroot: Some(dir.into()), ..self }
+        Self {
+            sysroot: Some(dir.into()),
+            ..self
+        }
     }
 
     /// Looks for vendor tools in `dir` instead of on `PATH`. A tool found there is always tried.
@@ -108,14 +112,21 @@ impl ProbeBuilder {
         mut self,
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.system.env =
-            Env::Given(variables.into_iter().map(|(name, value)| (name.into(), value.into())).collect());
+        self.system.env = Env::Given(
+            variables
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
+        );
         self
     }
 
     /// Replaces the hardware with a rig: one of [`PRESETS`](crate::PRESETS), a JSON file or JSON text.
     pub fn simulate(self, rig: impl Into<String>) -> Self {
-        Self { rig: Some(rig.into()), ..self }
+        Self {
+            rig: Some(rig.into()),
+            ..self
+        }
     }
 
     /// Varies a preset's UUIDs, host name and workload. The default is 0.
@@ -171,28 +182,47 @@ impl ProbeBuilder {
             system.files = Files::under(existing_folder("sysroot", &dir)?);
             system.live = false;
         }
-        system.tools_dir = system.tools_dir.map(|dir| existing_folder("tools folder", &dir)).transpose()?;
+        system.tools_dir = system
+            .tools_dir
+            .map(|dir| existing_folder("tools folder", &dir))
+            .transpose()?;
         // The loader would search its own path for a bare name, and miss the file in this folder.
-        system.nvml = system
-            .nvml
-            .map(|file| std::path::absolute(&file).ok().filter(|file| file.is_file()).unwrap_or(file));
-        let machine = match self.rig.or_else(|| system.env.get(SIMULATE_VAR).filter(|rig| !rig.is_empty())) {
+        system.nvml = system.nvml.map(|file| {
+            std::path::absolute(&file)
+                .ok()
+                .filter(|file| file.is_file())
+                .unwrap_or(file)
+        });
+        let machine = match self
+            .rig
+            .or_else(|| system.env.get(SIMULATE_VAR).filter(|rig| !rig.is_empty()))
+        {
             Some(rig) => Machine::Simulated(Arc::new(Rig::load(&rig, self.seed)?)),
             None => Machine::Real,
         };
-        Ok(Probe { system: Arc::new(system), machine })
+        Ok(Probe {
+            system: Arc::new(system),
+            machine,
+        })
     }
 }
 
 fn existing_folder(role: &str, dir: &Path) -> Result<PathBuf, Error> {
     std::fs::read_dir(dir)
         .and_then(|_| std::path::absolute(dir))
-        .map_err(|cause| Error::invalid(format!("cannot use {} as the {role}: {cause}", dir.display())))
+        .map_err(|cause| {
+            Error::invalid(format!(
+                "cannot use {} as the {role}: {cause}",
+                dir.display()
+            ))
+        })
 }
 
 impl fmt::Debug for Probe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Probe").field("simulated", &self.machine.is_simulated()).finish_non_exhaustive()
+        f.debug_struct("Probe")
+            .field("simulated", &self.machine.is_simulated())
+            .finish_non_exhaustive()
     }
 }
 

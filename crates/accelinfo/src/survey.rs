@@ -8,7 +8,9 @@ use crate::{Probe, host};
 
 fn probe() -> Probe {
     // Falling back to the real hardware would let a test pass on devices that it did not ask for.
-    Probe::builder().build().unwrap_or_else(|error| panic!("{}: {error}", crate::SIMULATE_VAR))
+    Probe::builder()
+        .build()
+        .unwrap_or_else(|error| panic!("{}: {error}", crate::SIMULATE_VAR))
 }
 
 /// Returns what is installed, whatever masks hide.

@@ -7,11 +7,18 @@ use std::path::Path;
 /// Reads a file of at most `limit` bytes that a user wrote: UTF-8 or UTF-16, with any line ending.
 pub fn read_user_file(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
-    open_without_waiting(path)?.take(limit + 1).read_to_end(&mut bytes)?;
+    open_without_waiting(path)?
+        .take(limit + 1)
+        .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
-        let limit =
-            if limit < 1 << 20 { format!("{} KiB", limit >> 10) } else { format!("{} MiB", limit >> 20) };
-        return Err(io::Error::other(format!("it is larger than the limit of {limit}")));
+        let limit = if limit < 1 << 20 {
+            format!("{} KiB", limit >> 10)
+        } else {
+            format!("{} MiB", limit >> 20)
+        };
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {limit}"
+        )));
     }
     Ok(decode(&bytes))
 }
@@ -20,7 +27,11 @@ pub fn read_user_file(path: &Path, limit: u64) -> io::Result<String> {
 #[cfg(unix)]
 fn open_without_waiting(path: &Path) -> io::Result<File> {
     use rustix::fs::{Mode, OFlags};
-    let file = rustix::fs::open(path, OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC, Mode::empty())?;
+    let file = rustix::fs::open(
+        path,
+        OFlags::RDONLY | OFlags::NONBLOCK | OFlags::CLOEXEC,
+        Mode::empty(),
+    )?;
     rustix::fs::fcntl_setfl(&file, OFlags::empty())?;
     Ok(file.into())
 }
@@ -39,10 +50,15 @@ pub(crate) fn decode(bytes: &[u8]) -> String {
         [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
         [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
         // What is not UTF-8 was most likely saved in a Western code page.
-        _ => str::from_utf8(bytes)
-            .map_or_else(|_| bytes.iter().copied().map(char::from).collect(), str::to_owned),
+        _ => str::from_utf8(bytes).map_or_else(
+            |_| bytes.iter().copied().map(char::from).collect(),
+            str::to_owned,
+        ),
     };
-    text.trim_start_matches('\u{feff}').trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n")
+    text.trim_start_matches('\u{feff}')
+        .trim_end_matches('\x1a')
+        .replace("\r\n", "\n")
+        .replace('\r', "\n")
 }
 
 /// The start of `text`, short enough for a message.
@@ -56,7 +72,9 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 /// The trimmed value of the first line that reads `key`, `separator`, value.
 pub(crate) fn field<'a>(text: &'a str, key: &str, separator: char) -> Option<&'a str> {
-    pairs(text, separator).find(|(name, _)| *name == key).map(|(_, value)| value)
+    pairs(text, separator)
+        .find(|(name, _)| *name == key)
+        .map(|(_, value)| value)
 }
 
 /// Each line that has a `separator`, split at the first and trimmed.
@@ -70,7 +88,9 @@ pub(crate) fn pairs(text: &str, separator: char) -> impl Iterator<Item = (&str, 
 pub(crate) fn hex(text: &str) -> Option<u64> {
     let text = text.trim();
     let digits = text.strip_prefix("0x").unwrap_or(text);
-    u64::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'))
+    u64::from_str_radix(digits, 16)
+        .ok()
+        .filter(|_| !digits.starts_with('+'))
 }
 
 /// A size such as `512`, `16 KiB` or `3.5GiB`, in bytes. The kernel's `kB` is 1024.
@@ -87,25 +107,39 @@ pub(crate) fn bytes(text: &str) -> Option<u64> {
         return number.parse::<u64>().ok()?.checked_mul(scale);
     }
     let size = number.parse::<f64>().ok()? * scale as f64;
-    (0.0..u64::MAX as f64).contains(&size).then_some(size as u64)
+    (0.0..u64::MAX as f64)
+        .contains(&size)
+        .then_some(size as u64)
 }
 
 /// Splits `31C` or `16 KiB` where the digits end.
 pub(crate) fn number_and_unit(text: &str) -> (&str, &str) {
     let text = text.trim();
-    let end = text.find(|c: char| !c.is_ascii_digit() && c != '.' && c != '-').unwrap_or(text.len());
+    let end = text
+        .find(|c: char| !c.is_ascii_digit() && c != '.' && c != '-')
+        .unwrap_or(text.len());
     (&text[..end], text[end..].trim())
 }
 
 /// The program in a path from Windows or Linux. On Linux, arguments may follow it.
 pub(crate) fn program_name(path: &str) -> Option<String> {
-    let path = if path.contains(":\\") { path } else { path.split(' ').next()? };
-    path.rsplit(['/', '\\']).next().filter(|name| !name.is_empty()).map(str::to_owned)
+    let path = if path.contains(":\\") {
+        path
+    } else {
+        path.split(' ').next()?
+    };
+    path.rsplit(['/', '\\'])
+        .next()
+        .filter(|name| !name.is_empty())
+        .map(str::to_owned)
 }
 
 /// The leading numbers of a dotted version, which compare as versions do.
 pub(crate) fn version_numbers(text: &str) -> Vec<u32> {
-    text.trim().split(['.', '-']).map_while(|part| part.parse().ok()).collect()
+    text.trim()
+        .split(['.', '-'])
+        .map_while(|part| part.parse().ok())
+        .collect()
 }
 
 #[cfg(test)]

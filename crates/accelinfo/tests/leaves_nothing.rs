@@ -16,12 +16,30 @@ fn main() {
         return;
     }
     let checks: [(&str, fn()); 6] = [
-        ("with no accelerator a survey starts no process", linux::no_process_without_a_sign),
-        ("a survey leaves no thread, library, descriptor or child", linux::survey_leaves_nothing),
-        ("the free functions follow the environment", linux::free_functions_follow_the_environment),
-        ("a malformed rig panics the free functions", linux::malformed_rig_panics),
-        ("1020 monitors lose no descriptor", linux::monitors_lose_no_descriptor),
-        ("a monitor works in a forked child", linux::monitor_survives_a_fork),
+        (
+            "with no accelerator a survey starts no process",
+            linux::no_process_without_a_sign,
+        ),
+        (
+            "a survey leaves no thread, library, descriptor or child",
+            linux::survey_leaves_nothing,
+        ),
+        (
+            "the free functions follow the environment",
+            linux::free_functions_follow_the_environment,
+        ),
+        (
+            "a malformed rig panics the free functions",
+            linux::malformed_rig_panics,
+        ),
+        (
+            "1020 monitors lose no descriptor",
+            linux::monitors_lose_no_descriptor,
+        ),
+        (
+            "a monitor works in a forked child",
+            linux::monitor_survives_a_fork,
+        ),
     ];
     for (name, check) in checks {
         check();
@@ -41,7 +59,10 @@ mod linux {
     use testkit::{Machine, NO_ENV, eventually};
 
     fn builder(machine: &Machine) -> ProbeBuilder {
-        Probe::builder().sysroot(machine.root()).tools(machine.tools()).env(NO_ENV)
+        Probe::builder()
+            .sysroot(machine.root())
+            .tools(machine.tools())
+            .env(NO_ENV)
     }
 
     fn count(dir: &str) -> usize {
@@ -55,12 +76,23 @@ mod linux {
             .lines()
             .filter_map(|line| line.split_whitespace().nth(5))
             .filter(|path| path.contains(".so"));
-        (count("/proc/self/task"), count("/proc/self/fd"), libraries.map(str::to_owned).collect())
+        (
+            count("/proc/self/task"),
+            count("/proc/self/fd"),
+            libraries.map(str::to_owned).collect(),
+        )
     }
 
     /// Any child that has been waited for took at least one page fault.
     fn has_had_children() -> bool {
-        fs::read_to_string("/proc/self/stat").unwrap().rsplit(") ").next().unwrap().split(' ').nth(8).unwrap()
+        fs::read_to_string("/proc/self/stat")
+            .unwrap()
+            .rsplit(") ")
+            .next()
+            .unwrap()
+            .split(' ')
+            .nth(8)
+            .unwrap()
             != "0"
     }
 
@@ -75,7 +107,9 @@ mod linux {
             let pid = libc::fork();
             if pid == 0 {
                 libc::alarm(60);
-                libc::_exit(i32::from(!panic::catch_unwind(panic::AssertUnwindSafe(check)).unwrap_or(false)));
+                libc::_exit(i32::from(
+                    !panic::catch_unwind(panic::AssertUnwindSafe(check)).unwrap_or(false),
+                ));
             }
             let mut status = 0;
             libc::waitpid(pid, &mut status, 0);
@@ -87,8 +121,11 @@ mod linux {
     /// This runs on the real machine, with every vendor's tool on `PATH`.
     pub fn no_process_without_a_sign() {
         let machine = Machine::of(&["nvidia-smi", "rebellions", "apple"]);
-        let survey =
-            Probe::builder().env([("PATH", machine.tools().to_str().unwrap())]).build().unwrap().survey();
+        let survey = Probe::builder()
+            .env([("PATH", machine.tools().to_str().unwrap())])
+            .build()
+            .unwrap()
+            .survey();
         let has_sign = [
             "/dev/nvidiactl",
             "/dev/dxg",
@@ -103,12 +140,17 @@ mod linux {
     }
 
     pub fn survey_leaves_nothing() {
-        let (machine, fake) =
-            (Machine::of(&["host", "nvidia-smi", "amd-radeon", "rebellions"]), FakeNvml::with(2, |_| {}));
+        let (machine, fake) = (
+            Machine::of(&["host", "nvidia-smi", "amd-radeon", "rebellions"]),
+            FakeNvml::with(2, |_| {}),
+        );
         let probe = builder(&machine).nvml(fake.path()).build().unwrap();
         let before = footprint();
         let survey = probe.survey();
-        assert_eq!((footprint(), fake.take_calls(), survey.devices.len()), (before, vec![], 8));
+        assert_eq!(
+            (footprint(), fake.take_calls(), survey.devices.len()),
+            (before, vec![], 8)
+        );
         assert!(has_had_children());
         assert!(matches!(
             rustix::process::wait(rustix::process::WaitOptions::NOHANG),
@@ -136,7 +178,13 @@ mod linux {
         panic::set_hook(Box::new(|_| {}));
         let outcome = panic::catch_unwind(accelinfo::survey);
         drop(panic::take_hook());
-        assert!(outcome.unwrap_err().downcast::<String>().unwrap().contains("vrma_mb"));
+        assert!(
+            outcome
+                .unwrap_err()
+                .downcast::<String>()
+                .unwrap()
+                .contains("vrma_mb")
+        );
     }
 
     pub fn monitors_lose_no_descriptor() {
@@ -145,12 +193,19 @@ mod linux {
         let before = count("/proc/self/fd");
         for _ in 0..1020 {
             let monitor = probe.monitor();
-            assert!(["nvidia:0", "amd:0"].iter().all(|id| monitor.memory(id.parse().unwrap()).is_ok()));
+            assert!(
+                ["nvidia:0", "amd:0"]
+                    .iter()
+                    .all(|id| monitor.memory(id.parse().unwrap()).is_ok())
+            );
         }
         assert_eq!(
             (
                 count("/proc/self/fd"),
-                fake.take_calls().iter().filter(|call| call.name == "nvmlInit_v2").count()
+                fake.take_calls()
+                    .iter()
+                    .filter(|call| call.name == "nvmlInit_v2")
+                    .count()
             ),
             (before, 1)
         );
@@ -160,15 +215,26 @@ mod linux {
     pub fn monitor_survives_a_fork() {
         let (machine, fake) = (
             Machine::empty(),
-            FakeNvml::with(1, |scenario| scenario["hangs"] = json!(["nvmlDeviceGetCount_v2"])),
+            FakeNvml::with(1, |scenario| {
+                scenario["hangs"] = json!(["nvmlDeviceGetCount_v2"])
+            }),
         );
-        let monitor = builder(&machine).nvml(fake.path()).build().unwrap().monitor();
-        let reads =
-            || monitor.memory("nvidia:0".parse().unwrap()).is_ok_and(|memory| memory.used_bytes.is_some());
+        let monitor = builder(&machine)
+            .nvml(fake.path())
+            .build()
+            .unwrap()
+            .monitor();
+        let reads = || {
+            monitor
+                .memory("nvidia:0".parse().unwrap())
+                .is_ok_and(|memory| memory.used_bytes.is_some())
+        };
         std::thread::scope(|scope| {
             let parent = scope.spawn(reads);
             eventually("discovery hangs", || {
-                fake.take_calls().into_iter().find(|call| call.name == "nvmlDeviceGetCount_v2")
+                fake.take_calls()
+                    .into_iter()
+                    .find(|call| call.name == "nvmlDeviceGetCount_v2")
             });
             in_forked_child(|| {
                 fake.change(|scenario| scenario["hangs"] = json!([]));

@@ -21,7 +21,11 @@ static INITIALISED_BY: AtomicU32 = AtomicU32::new(0);
 
 fn call(name: &str, handle: Handle, answer: impl FnOnce(&Value, &Value) -> Result<(), u32>) -> u32 {
     let ready = REFERENCES.load(SeqCst) > 0 && INITIALISED_BY.load(SeqCst) == std::process::id();
-    if ready { scenario::call(name, handle, answer) } else { UNINITIALIZED }
+    if ready {
+        scenario::call(name, handle, answer)
+    } else {
+        UNINITIALIZED
+    }
 }
 
 fn number(value: &Value) -> Result<u64, u32> {
@@ -36,7 +40,11 @@ fn list(value: &Value) -> Result<&Vec<Value>, u32> {
 fn write_text(value: &Value, buffer: *mut u8, length: u32) -> Result<(), u32> {
     let mut bytes = match value.as_str() {
         Some(text) => text.as_bytes().to_vec(),
-        None => list(value)?.iter().filter_map(Value::as_u64).map(|byte| byte as u8).collect(),
+        None => list(value)?
+            .iter()
+            .filter_map(Value::as_u64)
+            .map(|byte| byte as u8)
+            .collect(),
     };
     bytes.push(0);
     if bytes.len() > length as usize {
@@ -123,9 +131,17 @@ struct LoadSample {
 
 /// Total, reserved, free and used.
 fn memory(gpu: &Value) -> Result<[u64; 4], u32> {
-    let (total, used, reserved) =
-        (number(&gpu["total"])?, number(&gpu["used"])?, number(&gpu["reserved"]).unwrap_or(0));
-    Ok([total, reserved, number(&gpu["free"]).unwrap_or(total.saturating_sub(used + reserved)), used])
+    let (total, used, reserved) = (
+        number(&gpu["total"])?,
+        number(&gpu["used"])?,
+        number(&gpu["reserved"]).unwrap_or(0),
+    );
+    Ok([
+        total,
+        reserved,
+        number(&gpu["free"]).unwrap_or(total.saturating_sub(used + reserved)),
+        used,
+    ])
 }
 
 fn write_processes(
@@ -136,24 +152,41 @@ fn write_processes(
     records: *mut u64,
 ) -> Result<(), u32> {
     let processes = list(processes)?;
-    let has_long_records = ["535.43", "535.54", "535.86"]
-        .iter()
-        .any(|start| all["driver"].as_str().is_some_and(|driver| driver.starts_with(start)));
-    let words = if version == 1 { 2 } else { 3 + usize::from(version == 3 && has_long_records) };
+    let has_long_records = ["535.43", "535.54", "535.86"].iter().any(|start| {
+        all["driver"]
+            .as_str()
+            .is_some_and(|driver| driver.starts_with(start))
+    });
+    let words = if version == 1 {
+        2
+    } else {
+        3 + usize::from(version == 3 && has_long_records)
+    };
     if (std::mem::replace(count, processes.len() as u32) as usize) < processes.len() {
         return Err(INSUFFICIENT_SIZE);
     }
     for (position, process) in processes.iter().enumerate() {
-        let record = [number(&process["pid"])?, number(&process["bytes"]).unwrap_or(u64::MAX), u64::MAX, 0];
+        let record = [
+            number(&process["pid"])?,
+            number(&process["bytes"]).unwrap_or(u64::MAX),
+            u64::MAX,
+            0,
+        ];
         // SAFETY: the caller has room for `count` records. With long records that holds only for a careful caller, as on the real driver.
-        unsafe { records.add(position * words).copy_from_nonoverlapping(record.as_ptr(), words) };
+        unsafe {
+            records
+                .add(position * words)
+                .copy_from_nonoverlapping(record.as_ptr(), words)
+        };
     }
     Ok(())
 }
 
 fn write_loads(gpu: &Value, samples: *mut LoadSample, count: &mut u32) -> Result<(), u32> {
-    let busy: Vec<&Value> =
-        list(&gpu["compute"])?.iter().filter(|process| process["load"].is_u64()).collect();
+    let busy: Vec<&Value> = list(&gpu["compute"])?
+        .iter()
+        .filter(|process| process["load"].is_u64())
+        .collect();
     match std::mem::replace(count, busy.len() as u32) as usize {
         _ if busy.is_empty() => return Err(NOT_FOUND),
         room if room < busy.len() || samples.is_null() => return Err(INSUFFICIENT_SIZE),
@@ -173,10 +206,14 @@ fn write_loads(gpu: &Value, samples: *mut LoadSample, count: &mut u32) -> Result
 
 fn find_by_address(all: &Value, address: *const c_char) -> Result<Handle, u32> {
     // SAFETY: the caller passes a C string.
-    let address = unsafe { CStr::from_ptr(address) }.to_string_lossy().to_uppercase();
-    let position = list(&all["gpus"])?
-        .iter()
-        .position(|gpu| gpu["bus_id"].as_str().is_some_and(|bus_id| bus_id.ends_with(&address)));
+    let address = unsafe { CStr::from_ptr(address) }
+        .to_string_lossy()
+        .to_uppercase();
+    let position = list(&all["gpus"])?.iter().position(|gpu| {
+        gpu["bus_id"]
+            .as_str()
+            .is_some_and(|bus_id| bus_id.ends_with(&address))
+    });
     position.map(scenario::gpu_handle).ok_or(NOT_FOUND)
 }
 

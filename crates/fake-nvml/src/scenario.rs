@@ -42,7 +42,11 @@ fn read() -> Arc<Value> {
 
 fn current() -> Arc<Value> {
     static FIRST: LazyLock<Arc<Value>> = LazyLock::new(read);
-    if FIRST["watch"] == true { read() } else { Arc::clone(&FIRST) }
+    if FIRST["watch"] == true {
+        read()
+    } else {
+        Arc::clone(&FIRST)
+    }
 }
 
 fn subject(scenario: &Value, handle: Handle) -> &Value {
@@ -55,10 +59,17 @@ fn subject(scenario: &Value, handle: Handle) -> &Value {
 }
 
 /// Logs, delays, hangs or fails as the scenario says, and otherwise lets `answer` see the device and the whole.
-pub fn call(name: &str, handle: Handle, answer: impl FnOnce(&Value, &Value) -> Result<(), u32>) -> u32 {
+pub fn call(
+    name: &str,
+    handle: Handle,
+    answer: impl FnOnce(&Value, &Value) -> Result<(), u32>,
+) -> u32 {
     let mut scenario = current();
     if scenario["watch"] == true {
-        let log = File::options().create(true).append(true).open(FOLDER.join("calls.log"));
+        let log = File::options()
+            .create(true)
+            .append(true)
+            .open(FOLDER.join("calls.log"));
         let _ = log.and_then(|mut log| log.write_all(format!("{name} {handle}\n").as_bytes()));
     }
     if let Some(microseconds) = scenario["latency_us"].as_u64() {
@@ -74,7 +85,10 @@ pub fn call(name: &str, handle: Handle, answer: impl FnOnce(&Value, &Value) -> R
         scenario = current();
     }
     let subject = subject(&scenario, handle);
-    match subject["errors"][name].as_u64().or_else(|| subject["errors"]["*"].as_u64()) {
+    match subject["errors"][name]
+        .as_u64()
+        .or_else(|| subject["errors"]["*"].as_u64())
+    {
         Some(code) => code as u32,
         None if subject.is_null() => INVALID_ARGUMENT,
         None => answer(subject, &scenario).err().unwrap_or(0),

@@ -23,8 +23,19 @@ pub const NO_ENV: [(&str, &str); 0] = [];
 
 /// The same cases on every run, unless `PROPTEST_RNG_SEED` asks for others.
 pub fn seeded(cases: u32) -> Config {
-    let config = Config { cases, failure_persistence: None, ..Config::default() };
-    if config.rng_seed == RngSeed::Random { Config { rng_seed: RngSeed::Fixed(1), ..config } } else { config }
+    let config = Config {
+        cases,
+        failure_persistence: None,
+        ..Config::default()
+    };
+    if config.rng_seed == RngSeed::Random {
+        Config {
+            rng_seed: RngSeed::Fixed(1),
+            ..config
+        }
+    } else {
+        config
+    }
 }
 
 /// Polls until `check` gives a value. The deadline only keeps a broken test from hanging.

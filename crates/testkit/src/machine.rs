@@ -41,7 +41,15 @@ impl Machine {
     pub fn names() -> Vec<String> {
         let files = fs::read_dir(format!("{HOME}/machines")).unwrap();
         let mut names: Vec<String> = files
-            .map(|file| file.unwrap().path().file_stem().unwrap().to_str().unwrap().to_owned())
+            .map(|file| {
+                file.unwrap()
+                    .path()
+                    .file_stem()
+                    .unwrap()
+                    .to_str()
+                    .unwrap()
+                    .to_owned()
+            })
             .collect();
         names.retain(|name| name != "host");
         names.sort();
@@ -59,7 +67,11 @@ impl Machine {
     /// Where a path of the machine really is.
     pub fn path(&self, path: impl AsRef<Path>) -> PathBuf {
         let inside = path.as_ref().strip_prefix("/").unwrap();
-        if inside.starts_with("tools") { self.0.path().join(inside) } else { self.root().join(inside) }
+        if inside.starts_with("tools") {
+            self.0.path().join(inside)
+        } else {
+            self.root().join(inside)
+        }
     }
 
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) -> &Self {
@@ -75,7 +87,9 @@ impl Machine {
     }
 
     pub fn remove(&self, path: &str) -> &Self {
-        fs::remove_file(self.path(path)).or_else(|_| fs::remove_dir_all(self.path(path))).unwrap();
+        fs::remove_file(self.path(path))
+            .or_else(|_| fs::remove_dir_all(self.path(path)))
+            .unwrap();
         self
     }
 
@@ -120,32 +134,42 @@ impl Machine {
 
     pub fn add(&self, description: &str) -> &Self {
         let (mut function, mut dir) = (PathBuf::from("/"), PathBuf::from("/"));
-        for line in
-            description.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'))
+        for line in description
+            .lines()
+            .map(str::trim)
+            .filter(|line| !line.is_empty() && !line.starts_with('#'))
         {
             match line.split_whitespace().collect::<Vec<_>>()[..] {
                 ["pci", address, ids, class, ref driver @ ..] => {
                     function = self.add_function(address, ids, class, driver.first().copied());
                     dir = function.clone();
                 }
-                ["nodes", ref names @ ..] => {
-                    names.iter().for_each(|name| _ = self.write(format!("/dev/{name}"), ""))
-                }
+                ["nodes", ref names @ ..] => names
+                    .iter()
+                    .for_each(|name| _ = self.write(format!("/dev/{name}"), "")),
                 ["tool", name] => {
-                    _ = self.tool(name, &fs::read_to_string(format!("{HOME}/tools/{name}.sh")).unwrap())
+                    _ = self.tool(
+                        name,
+                        &fs::read_to_string(format!("{HOME}/tools/{name}.sh")).unwrap(),
+                    )
                 }
                 [name, "->", target] => _ = self.link(dir.join(name), target),
                 [name, "=", ..] => {
                     let text = line.split_once('=').unwrap().1.trim();
                     self.write(
                         dir.join(name),
-                        text.replace("\\n", "\n").replace("\\t", "\t").replace("\\0", "\0")
+                        text.replace("\\n", "\n")
+                            .replace("\\t", "\t")
+                            .replace("\\0", "\0")
                             + if text.ends_with("\\0") { "" } else { "\n" },
                     );
                 }
                 _ => {
-                    dir = function
-                        .join(line.strip_prefix('[').and_then(|line| line.strip_suffix(']')).expect(line))
+                    dir = function.join(
+                        line.strip_prefix('[')
+                            .and_then(|line| line.strip_suffix(']'))
+                            .expect(line),
+                    )
                 }
             }
         }
@@ -158,12 +182,23 @@ impl Machine {
         for (name, value) in [("vendor", vendor), ("device", device), ("class", class)] {
             self.write(dir.join(name), format!("0x{value}\n"));
         }
-        let bound = driver.map(|driver| format!("DRIVER={driver}\n")).unwrap_or_default();
-        self.write(dir.join("uevent"), format!("{bound}PCI_CLASS={class}\nPCI_ID={ids}\n"));
+        let bound = driver
+            .map(|driver| format!("DRIVER={driver}\n"))
+            .unwrap_or_default();
+        self.write(
+            dir.join("uevent"),
+            format!("{bound}PCI_CLASS={class}\nPCI_ID={ids}\n"),
+        );
         driver.inspect(|driver| {
-            _ = self.link(dir.join("driver"), &format!("../../../bus/pci/drivers/{driver}"))
+            _ = self.link(
+                dir.join("driver"),
+                &format!("../../../bus/pci/drivers/{driver}"),
+            )
         });
-        self.link(format!("/sys/bus/pci/devices/{address}"), &format!("../../../devices/pci0/{address}"));
+        self.link(
+            format!("/sys/bus/pci/devices/{address}"),
+            &format!("../../../devices/pci0/{address}"),
+        );
         dir
     }
 }

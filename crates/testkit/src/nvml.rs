@@ -69,10 +69,15 @@ pub struct Call {
 impl FakeNvml {
     pub fn new(scenario: &Value) -> Self {
         // Cargo leaves the library beside the test. Some systems forbid running code from /tmp.
-        let built =
-            std::env::current_exe().unwrap().with_file_name(format!("{DLL_PREFIX}fake_nvml{DLL_SUFFIX}"));
-        let fake = Self { dir: TempDir::new_in(built.parent().unwrap()).unwrap(), taken: 0.into() };
-        fs::copy(&built, fake.path()).unwrap_or_else(|cause| panic!("{}: {cause}", built.display()));
+        let built = std::env::current_exe()
+            .unwrap()
+            .with_file_name(format!("{DLL_PREFIX}fake_nvml{DLL_SUFFIX}"));
+        let fake = Self {
+            dir: TempDir::new_in(built.parent().unwrap()).unwrap(),
+            taken: 0.into(),
+        };
+        fs::copy(&built, fake.path())
+            .unwrap_or_else(|cause| panic!("{}: {cause}", built.display()));
         fake.set(scenario);
         fake
     }
@@ -109,8 +114,10 @@ impl FakeNvml {
     pub fn take_calls(&self) -> Vec<Call> {
         let text = fs::read_to_string(self.dir().join("calls.log")).unwrap_or_default();
         // A line can be half written just now.
-        let whole: Vec<&str> =
-            text.split_inclusive('\n').filter_map(|line| line.strip_suffix('\n')).collect();
+        let whole: Vec<&str> = text
+            .split_inclusive('\n')
+            .filter_map(|line| line.strip_suffix('\n'))
+            .collect();
         let calls = whole[self.taken.swap(whole.len(), Ordering::Relaxed)..]
             .iter()
             .filter_map(|line| line.split_once(' '));

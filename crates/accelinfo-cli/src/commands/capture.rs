@@ -11,7 +11,9 @@ use crate::output::text::Line;
 use crate::output::{self, units};
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  accelinfo capture my-machine && tar -czf my-machine.tar.gz my-machine")]
+#[command(
+    after_help = "Example:\n  accelinfo capture my-machine && tar -czf my-machine.tar.gz my-machine"
+)]
 pub struct Options {
     /// A new or empty folder
     dir: PathBuf,
@@ -19,22 +21,41 @@ pub struct Options {
 
 pub fn run(Options { dir }: &Options, machine: &Machine) -> Outcome {
     let snapshot = machine.builder().build()?.capture(dir)?;
-    let devices =
-        units::count(snapshot.devices.len(), if snapshot.simulated { "simulated device" } else { "device" });
+    let devices = units::count(
+        snapshot.devices.len(),
+        if snapshot.simulated {
+            "simulated device"
+        } else {
+            "device"
+        },
+    );
     // What came from a tool or a library is not in the files.
-    let from_files = Probe::builder().sysroot(dir.join("root")).build()?.survey().devices;
+    let from_files = Probe::builder()
+        .sysroot(dir.join("root"))
+        .build()?
+        .survey()
+        .devices;
     let files_suffice = !snapshot.simulated
         && from_files
             .iter()
             .map(|device| (device.id, device.memory_total_bytes))
-            .eq(snapshot.devices.iter().map(|status| (status.device.id, status.device.memory_total_bytes)));
+            .eq(snapshot
+                .devices
+                .iter()
+                .map(|status| (status.device.id, status.device.memory_total_bytes)));
     let mut lines = vec![
         format!("Saved {devices} in {}.", dir.display()),
-        "The host name, users, serial numbers and process names are replaced; UUIDs are not.".to_owned(),
+        "The host name, users, serial numbers and process names are replaced; UUIDs are not."
+            .to_owned(),
         "Look it over before you share it. To replay it:".to_owned(),
-        format!("  accelinfo --simulate {}", dir.join("snapshot.json").display()),
+        format!(
+            "  accelinfo --simulate {}",
+            dir.join("snapshot.json").display()
+        ),
     ];
-    lines.extend(files_suffice.then(|| format!("  accelinfo --sysroot {}", dir.join("root").display())));
+    lines.extend(
+        files_suffice.then(|| format!("  accelinfo --sysroot {}", dir.join("root").display())),
+    );
     output::print_lines(&lines.iter().map(Line::plain).collect::<Vec<_>>())?;
     Ok(Answer::Yes)
 }

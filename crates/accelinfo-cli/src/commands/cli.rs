@@ -67,7 +67,11 @@ mod tests {
     fn the_help_names_every_preset_and_vendor() {
         Cli::command().debug_assert();
         let help = Cli::command().render_help().to_string();
-        for name in accelinfo::PRESETS.iter().copied().chain(Vendor::KNOWN.iter().map(Vendor::as_str)) {
+        for name in accelinfo::PRESETS
+            .iter()
+            .copied()
+            .chain(Vendor::KNOWN.iter().map(Vendor::as_str))
+        {
             assert!(help.contains(name), "{name}");
         }
     }

@@ -13,7 +13,13 @@ pub struct Options {
 }
 
 pub fn run(Options { view }: &Options, machine: &Machine) -> Outcome {
-    let survey = view.filter(machine.builder().build()?.monitor().survey_within(machine.wait()));
+    let survey = view.filter(
+        machine
+            .builder()
+            .build()?
+            .monitor()
+            .survey_within(machine.wait()),
+    );
     match view {
         View { json: true, .. } => output::print_json(&survey),
         View { csv: true, .. } => csv::print_report(&survey, csv::Columns::Static),

@@ -28,21 +28,29 @@ fn page() -> io::Result<Vec<u8>> {
     }
     for subcommand in command.get_subcommands() {
         let mut options = Vec::new();
-        Man::new(subcommand.clone().disable_help_flag(true)).render_options_section(&mut options)?;
+        Man::new(subcommand.clone().disable_help_flag(true))
+            .render_options_section(&mut options)?;
         writeln!(
             page,
             ".SH \"ACCELINFO {}\"\n{}.",
             subcommand.get_name().to_uppercase(),
             subcommand.get_about().unwrap_or_default()
         )?;
-        for line in String::from_utf8_lossy(&options).lines().filter(|line| !line.starts_with(".SH")) {
+        for line in String::from_utf8_lossy(&options)
+            .lines()
+            .filter(|line| !line.starts_with(".SH"))
+        {
             writeln!(page, "{line}")?;
         }
     }
     writeln!(
         page,
         ".SH EXAMPLES\n.nf\n{}\n.fi",
-        command.get_after_help().unwrap_or_default().to_string().trim_start_matches("Examples:\n")
+        command
+            .get_after_help()
+            .unwrap_or_default()
+            .to_string()
+            .trim_start_matches("Examples:\n")
     )?;
     Ok(page)
 }

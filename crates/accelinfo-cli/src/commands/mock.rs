@@ -36,7 +36,12 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let &Options { nodes, port, failing, .. } = options;
+    let &Options {
+        nodes,
+        port,
+        failing,
+        ..
+    } = options;
     let last_port = port
         .checked_add(nodes - 1)
         .ok_or_else(|| Failure::Input(format!("{nodes} ports from {port} go past 65535")))?;
@@ -44,17 +49,27 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         .checked_sub(failing)
         .ok_or_else(|| Failure::Input("--failing is more than --nodes".to_owned()))?;
     let token = options.agent.token()?;
-    let rig =
-        machine.simulate.clone().or_else(|| std::env::var(SIMULATE_VAR).ok().filter(|rig| !rig.is_empty()));
-    let builder =
-        machine.builder().simulate(rig.as_deref().unwrap_or("dgx-h100")).processes(options.agent.processes);
-    let addresses: Vec<SocketAddr> =
-        (port..=last_port).map(|port| (Ipv4Addr::LOCALHOST, port).into()).collect();
+    let rig = machine.simulate.clone().or_else(|| {
+        std::env::var(SIMULATE_VAR)
+            .ok()
+            .filter(|rig| !rig.is_empty())
+    });
+    let builder = machine
+        .builder()
+        .simulate(rig.as_deref().unwrap_or("dgx-h100"))
+        .processes(options.agent.processes);
+    let addresses: Vec<SocketAddr> = (port..=last_port)
+        .map(|port| (Ipv4Addr::LOCALHOST, port).into())
+        .collect();
 
     sources::block_on(async {
         let stop = exporter::stop_signal()?;
         for (&address, number) in addresses.iter().zip(0u16..) {
-            let monitor = builder.clone().simulation_seed(u64::from(number) + 1).build()?.monitor();
+            let monitor = builder
+                .clone()
+                .simulation_seed(u64::from(number) + 1)
+                .build()?
+                .monitor();
             let fault = match number.checked_sub(healthy).map(|turn| turn % 3) {
                 None => None,
                 Some(0) => continue,
@@ -65,7 +80,8 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
             tokio::spawn(exporter::serve(exporter::listen(address)?, Arc::new(agent)));
         }
         if let Some(path) = &options.hostfile_out {
-            write_hostfile(path, &addresses).map_err(Failure::cannot(format!("write {}", path.display())))?;
+            write_hostfile(path, &addresses)
+                .map_err(Failure::cannot(format!("write {}", path.display())))?;
         }
         output::warn(format_args!(
             "serving {} on 127.0.0.1, ports {port} to {last_port}",
@@ -77,7 +93,10 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
 }
 
 fn write_hostfile(path: &Path, addresses: &[SocketAddr]) -> io::Result<()> {
-    let text: String = addresses.iter().map(|address| format!("{address}\n")).collect();
+    let text: String = addresses
+        .iter()
+        .map(|address| format!("{address}\n"))
+        .collect();
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
         return fs::write(path, text);
     }

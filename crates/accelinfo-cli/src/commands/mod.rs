@@ -19,8 +19,16 @@ use cli::Command;
 
 use crate::failure::{Failure, Outcome};
 
-pub fn dispatch(Cli { command, status: bare_options, machine }: Cli) -> Outcome {
-    let Some(command) = command else { return status::run(&bare_options, &machine) };
+pub fn dispatch(
+    Cli {
+        command,
+        status: bare_options,
+        machine,
+    }: Cli,
+) -> Outcome {
+    let Some(command) = command else {
+        return status::run(&bare_options, &machine);
+    };
     if bare_options != status::Options::default() {
         return Err(Failure::Input(
             "put a command's own options after its name, as in `accelinfo list --json`".to_owned(),

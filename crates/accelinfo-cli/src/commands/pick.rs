@@ -45,7 +45,10 @@ pub struct Needs {
 
 impl Needs {
     pub fn request(&self) -> Request {
-        Request::new(self.count as usize).memory(self.memory).vendor(self.vendor).kind(self.kind)
+        Request::new(self.count as usize)
+            .memory(self.memory)
+            .vendor(self.vendor)
+            .kind(self.kind)
     }
 }
 
@@ -66,10 +69,20 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let probe = probe(machine)?;
     let snapshot = local::sample_once(&probe.monitor(), machine.wait());
     let taken = Leases::open(&snapshot)?.taken();
-    let document = Document { simulated: snapshot.simulated, ..Document::default() };
+    let document = Document {
+        simulated: snapshot.simulated,
+        ..Document::default()
+    };
     let document = match probe.place(&snapshot, &options.needs.request().excluding(taken)) {
-        Ok(placement) => Document { devices: placement.devices, env: placement.env, ..document },
-        Err(refusal) => Document { refusal: Some(refusal), ..document },
+        Ok(placement) => Document {
+            devices: placement.devices,
+            env: placement.env,
+            ..document
+        },
+        Err(refusal) => Document {
+            refusal: Some(refusal),
+            ..document
+        },
     };
     if options.json {
         output::print_json(&document)?;

@@ -20,7 +20,9 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 const REMINDER_PAUSE: Duration = Duration::from_secs(60);
 
 #[derive(Args)]
-#[command(after_help = "Example:\n  accelinfo run --count 2 --memory 40G --wait 1h -- python train.py")]
+#[command(
+    after_help = "Example:\n  accelinfo run --count 2 --memory 40G --wait 1h -- python train.py"
+)]
 pub struct Options {
     #[command(flatten)]
     needs: Needs,
@@ -35,7 +37,10 @@ pub struct Options {
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let probe = pick::probe(machine)?;
     let (monitor, request) = (probe.monitor(), options.needs.request());
-    let deadline = options.wait.unwrap_or(Some(Duration::ZERO)).map(|limit| Instant::now() + limit);
+    let deadline = options
+        .wait
+        .unwrap_or(Some(Duration::ZERO))
+        .map(|limit| Instant::now() + limit);
     let mut last_report: Option<Instant> = None;
     loop {
         let snapshot = local::sample_once(&monitor, machine.wait());
@@ -91,7 +96,10 @@ fn acquire(
 }
 
 fn warn_of_company(snapshot: &Snapshot, placement: &Placement) {
-    let chosen = snapshot.devices.iter().filter(|status| placement.devices.contains(&status.device.id));
+    let chosen = snapshot
+        .devices
+        .iter()
+        .filter(|status| placement.devices.contains(&status.device.id));
     let busy: Vec<_> = chosen
         .filter(|status| summary::is_idle(status) == Some(false))
         .map(|status| status.device.id)
@@ -109,12 +117,17 @@ fn could_ever_fit(probe: &Probe, snapshot: &Snapshot, request: &Request) -> bool
     for status in &mut idle.devices {
         let mut sample = Sample::default();
         // A device that is not answering may be of any size.
-        sample.memory_available_bytes =
-            status.device.memory_total_bytes.or((status.state != State::Active).then_some(u64::MAX));
+        sample.memory_available_bytes = status
+            .device
+            .memory_total_bytes
+            .or((status.state != State::Active).then_some(u64::MAX));
         (status.state, status.sample) = (State::Active, Some(sample));
     }
     // A driver that is not answering may have any number of devices.
-    probe.place(&idle, request).err().is_none_or(|refusal| !refusal.notes.is_empty())
+    probe
+        .place(&idle, request)
+        .err()
+        .is_none_or(|refusal| !refusal.notes.is_empty())
 }
 
 fn become_job(command: &[OsString], placement: &Placement, lease: Lease) -> Outcome {
@@ -129,8 +142,14 @@ fn become_job(command: &[OsString], placement: &Placement, lease: Lease) -> Outc
     }
     let mut job = Command::new(program);
     job.args(arguments).envs(&placement.env);
-    lease.pass_on().map_err(Failure::cannot("hand the lease to the job"))?;
-    Err(Failure::Input(format!("cannot run {}: {}", program.display(), exec(&mut job))))
+    lease
+        .pass_on()
+        .map_err(Failure::cannot("hand the lease to the job"))?;
+    Err(Failure::Input(format!(
+        "cannot run {}: {}",
+        program.display(),
+        exec(&mut job)
+    )))
 }
 
 #[cfg(unix)]

@@ -25,18 +25,33 @@ pub struct Options {
 }
 
 fn listen_address(text: &str) -> Result<SocketAddr, String> {
-    let address = if text.starts_with(':') { format!("0.0.0.0{text}") } else { text.to_owned() };
-    let found = address.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-    found.ok_or_else(|| "write an address and a port, such as 127.0.0.1:9777 or [::]:9777".to_owned())
+    let address = if text.starts_with(':') {
+        format!("0.0.0.0{text}")
+    } else {
+        text.to_owned()
+    };
+    let found = address
+        .to_socket_addrs()
+        .ok()
+        .and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+    found.ok_or_else(|| {
+        "write an address and a port, such as 127.0.0.1:9777 or [::]:9777".to_owned()
+    })
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let token = options.agent.token()?;
-    let monitor = machine.builder().processes(options.agent.processes).build()?.monitor();
+    let monitor = machine
+        .builder()
+        .processes(options.agent.processes)
+        .build()?
+        .monitor();
     sources::block_on(async {
         let stop = exporter::stop_signal()?;
         let listener = exporter::listen(options.listen)?;
-        let address = listener.local_addr().map_err(Failure::cannot("read the listening address"))?;
+        let address = listener
+            .local_addr()
+            .map_err(Failure::cannot("read the listening address"))?;
         if token.is_none() && !address.ip().is_loopback() {
             output::warn(format_args!(
                 "warning: {address} is open to the network, and there is no --token-file"
@@ -46,11 +61,16 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         let agent = Arc::new(Agent::sampled(token));
         let (first_sample, arrived) = mpsc::sync_channel(1);
         let publisher = Arc::clone(&agent);
-        local::keep_sampling(monitor, options.agent.interval, machine.timeout, move |snapshot| {
-            let simulated = snapshot.simulated;
-            publisher.publish(snapshot);
-            let _ = first_sample.try_send(simulated);
-        })?;
+        local::keep_sampling(
+            monitor,
+            options.agent.interval,
+            machine.timeout,
+            move |snapshot| {
+                let simulated = snapshot.simulated;
+                publisher.publish(snapshot);
+                let _ = first_sample.try_send(simulated);
+            },
+        )?;
         // It comes within a second whatever the driver does, and spares the first scrape an empty page.
         let simulated = arrived.recv_timeout(local::FIRST_WAIT * 2).unwrap_or(false);
         output::warn(format_args!(

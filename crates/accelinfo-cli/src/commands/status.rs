@@ -29,7 +29,10 @@ pub fn run(Options { view, cluster }: &Options, machine: &Machine) -> Outcome {
     if let Some(cluster) = cluster.open(machine.timeout)? {
         return run_on_cluster(view, &cluster);
     }
-    let snapshot = view.filter(local::sample_once(&machine.builder().build()?.monitor(), machine.wait()));
+    let snapshot = view.filter(local::sample_once(
+        &machine.builder().build()?.monitor(),
+        machine.wait(),
+    ));
     match view {
         View { json: true, .. } => output::print_json(&snapshot),
         View { csv: true, .. } => csv::print_report(&snapshot, csv::Columns::Live),
@@ -47,13 +50,16 @@ fn run_on_cluster(view: &View, cluster: &Cluster) -> Outcome {
     let mut fleet = cluster.fetch_once()?;
     fleet.warnings.iter().for_each(output::warn);
     for node in &mut fleet.nodes {
-        node.snapshot =
-            node.snapshot.take().map(|snapshot| Arc::new(view.filter(Arc::unwrap_or_clone(snapshot))));
+        node.snapshot = node
+            .snapshot
+            .take()
+            .map(|snapshot| Arc::new(view.filter(Arc::unwrap_or_clone(snapshot))));
     }
     match view {
-        View { json: true, .. } => {
-            output::print_json(&ClusterDocument { schema: output::SCHEMA, nodes: &fleet.nodes })
-        }
+        View { json: true, .. } => output::print_json(&ClusterDocument {
+            schema: output::SCHEMA,
+            nodes: &fleet.nodes,
+        }),
         View { csv: true, .. } => csv::print_nodes(&fleet.nodes),
         _ => output::print_lines(&cluster::page(&fleet.nodes, output::width())),
     }?;

@@ -46,7 +46,12 @@ struct Check {
 }
 
 pub fn run(options: Options, machine: &Machine) -> Outcome {
-    let survey = machine.builder().wake(true).build()?.monitor().survey_within(machine.wait());
+    let survey = machine
+        .builder()
+        .wake(true)
+        .build()?
+        .monitor()
+        .survey_within(machine.wait());
     let targets = survey.targets();
     let build = options.check.map(|build| build.with_cuda(options.cuda));
     let check = build.as_ref().map(|build| {
@@ -58,15 +63,32 @@ pub fn run(options: Options, machine: &Machine) -> Outcome {
     });
     let explains_a_gap = |note: &&Note| match note.device {
         Some(id) => targets.unknown.contains(&id),
-        None => note.is_driver_fault() || targets.unknown.iter().any(|id| Some(id.vendor) == note.vendor),
+        None => {
+            note.is_driver_fault()
+                || targets
+                    .unknown
+                    .iter()
+                    .any(|id| Some(id.vendor) == note.vendor)
+        }
     };
-    let notes: Vec<Note> = survey.notes.iter().filter(explains_a_gap).cloned().collect();
+    let notes: Vec<Note> = survey
+        .notes
+        .iter()
+        .filter(explains_a_gap)
+        .cloned()
+        .collect();
 
     let is_unlisted = |note: &&Note| {
-        note.is_driver_fault() && !survey.devices.iter().any(|device| Some(device.vendor) == note.vendor)
+        note.is_driver_fault()
+            && !survey
+                .devices
+                .iter()
+                .any(|device| Some(device.vendor) == note.vendor)
     };
     if let Some(fault) = notes.iter().find(is_unlisted) {
-        return Err(Failure::Work(format!("cannot tell what is installed: {fault}")));
+        return Err(Failure::Work(format!(
+            "cannot tell what is installed: {fault}"
+        )));
     }
 
     if options.json {
@@ -84,8 +106,13 @@ pub fn run(options: Options, machine: &Machine) -> Outcome {
             |(build, check)| verdict_lines(&survey, build, check, width),
         );
         output::print_lines(
-            &[machine::heading(&survey, width), vec![Line::default()], body, notes::section(&notes, width)]
-                .concat(),
+            &[
+                machine::heading(&survey, width),
+                vec![Line::default()],
+                body,
+                notes::section(&notes, width),
+            ]
+            .concat(),
         )?;
     }
     Ok(check.map_or(Answer::Yes, |check| check.ok.into()))
@@ -94,15 +121,30 @@ pub fn run(options: Options, machine: &Machine) -> Outcome {
 fn target_lines(targets: &Targets) -> Vec<Line> {
     let unknown = (!targets.unknown.is_empty()).then(|| units::ids(&targets.unknown));
     let facts = [
-        targets.torch_cuda_arch_list.as_ref().map(|list| format!("TORCH_CUDA_ARCH_LIST=\"{list}\"")),
-        targets.pytorch_rocm_arch.as_ref().map(|list| format!("PYTORCH_ROCM_ARCH=\"{list}\"")),
-        targets.cuda_version.as_ref().map(|version| format!("The driver supports CUDA up to {version}.")),
-        targets.rocm_version.as_ref().map(|version| format!("ROCm {version} is installed.")),
-        unknown.map(|ids| format!("The architecture of {ids} is unknown, and so not in these lists.")),
+        targets
+            .torch_cuda_arch_list
+            .as_ref()
+            .map(|list| format!("TORCH_CUDA_ARCH_LIST=\"{list}\"")),
+        targets
+            .pytorch_rocm_arch
+            .as_ref()
+            .map(|list| format!("PYTORCH_ROCM_ARCH=\"{list}\"")),
+        targets
+            .cuda_version
+            .as_ref()
+            .map(|version| format!("The driver supports CUDA up to {version}.")),
+        targets
+            .rocm_version
+            .as_ref()
+            .map(|version| format!("ROCm {version} is installed.")),
+        unknown
+            .map(|ids| format!("The architecture of {ids} is unknown, and so not in these lists.")),
     ];
     let lines: Vec<Line> = facts.into_iter().flatten().map(Line::plain).collect();
     if lines.is_empty() {
-        vec![Line::plain("No NVIDIA or AMD GPU is installed: no CUDA or ROCm build is needed.")]
+        vec![Line::plain(
+            "No NVIDIA or AMD GPU is installed: no CUDA or ROCm build is needed.",
+        )]
     } else {
         lines
     }
@@ -111,7 +153,10 @@ fn target_lines(targets: &Targets) -> Vec<Line> {
 fn verdict_lines(survey: &Survey, build: &Build, check: &Check, width: usize) -> Vec<Line> {
     if check.verdicts.is_empty() {
         return vec![Line::toned(
-            format!("No {} GPU is installed, so this build has nothing to run on.", build.vendor()),
+            format!(
+                "No {} GPU is installed, so this build has nothing to run on.",
+                build.vendor()
+            ),
             Tone::Bad,
         )];
     }
@@ -123,7 +168,13 @@ fn verdict_lines(survey: &Survey, build: &Build, check: &Check, width: usize) ->
     ]);
     let mut reasons: Vec<Note> = Vec::new();
     for verdict in &check.verdicts {
-        let Some(device) = survey.devices.iter().find(|device| device.id == verdict.device) else { continue };
+        let Some(device) = survey
+            .devices
+            .iter()
+            .find(|device| device.id == verdict.device)
+        else {
+            continue;
+        };
         let tone = match verdict.runs {
             Compatibility::Native => Tone::Good,
             Compatibility::Ptx => Tone::Warn,
@@ -141,5 +192,10 @@ fn verdict_lines(survey: &Survey, build: &Build, check: &Check, width: usize) ->
         true => Line::toned("This build runs on every GPU.", Tone::Good),
         false => Line::toned("This build cannot be relied on here.", Tone::Bad),
     };
-    [grid.lines(width), notes::section(&reasons, width), vec![verdict]].concat()
+    [
+        grid.lines(width),
+        notes::section(&reasons, width),
+        vec![verdict],
+    ]
+    .concat()
 }

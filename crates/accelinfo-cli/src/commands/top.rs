@@ -38,10 +38,16 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
             App::for_cluster()
         }
         None => {
-            let (interval, inbox) = (options.interval.unwrap_or(Duration::from_secs(1)), Arc::clone(&inbox));
-            local::keep_sampling(probe.monitor(), interval, machine.timeout, move |snapshot| {
-                inbox.put_node(Node::up(String::new(), snapshot))
-            })?;
+            let (interval, inbox) = (
+                options.interval.unwrap_or(Duration::from_secs(1)),
+                Arc::clone(&inbox),
+            );
+            local::keep_sampling(
+                probe.monitor(),
+                interval,
+                machine.timeout,
+                move |snapshot| inbox.put_node(Node::up(String::new(), snapshot)),
+            )?;
             App::for_one_machine()
         }
     };

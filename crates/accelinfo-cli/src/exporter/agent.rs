@@ -35,7 +35,11 @@ pub enum Fault {
 impl Agent {
     /// An agent whose snapshots come through [`Self::publish`].
     pub fn sampled(token: Option<Token>) -> Self {
-        Self { token, pages: Mutex::new(Pages::new(Snapshot::new(Vec::new()))), simulation: None }
+        Self {
+            token,
+            pages: Mutex::new(Pages::new(Snapshot::new(Vec::new()))),
+            simulation: None,
+        }
     }
 
     pub fn simulated(
@@ -47,7 +51,11 @@ impl Agent {
         Self {
             token,
             pages: Mutex::new(Pages::new(monitor.snapshot())),
-            simulation: Some(Simulation { monitor, interval, fault }),
+            simulation: Some(Simulation {
+                monitor,
+                interval,
+                fault,
+            }),
         }
     }
 
@@ -60,11 +68,17 @@ impl Agent {
     }
 
     pub async fn respond(&self, request: &Request<impl Body>) -> Response<Full<Bytes>> {
-        match self.simulation.as_ref().and_then(|simulation| simulation.fault) {
+        match self
+            .simulation
+            .as_ref()
+            .and_then(|simulation| simulation.fault)
+        {
             Some(Fault::Silence) => std::future::pending().await,
-            Some(Fault::Html) => {
-                response(StatusCode::OK, "text/html", "<html><body>A simulated fault</body></html>\n")
-            }
+            Some(Fault::Html) => response(
+                StatusCode::OK,
+                "text/html",
+                "<html><body>A simulated fault</body></html>\n",
+            ),
             None => self.route(request),
         }
     }
@@ -73,7 +87,10 @@ impl Agent {
         let text = |status, body| response(status, "text/plain; charset=utf-8", body);
         let (path, headers) = (request.uri().path(), request.headers());
         if path != "/healthz"
-            && self.token.as_ref().is_some_and(|token| !token.admits(headers.get(header::AUTHORIZATION)))
+            && self
+                .token
+                .as_ref()
+                .is_some_and(|token| !token.admits(headers.get(header::AUTHORIZATION)))
         {
             return with_header(
                 text(StatusCode::UNAUTHORIZED, "a bearer token is required\n"),
@@ -90,7 +107,10 @@ impl Agent {
         }
         if !request.body().is_end_stream() {
             return with_header(
-                text(StatusCode::PAYLOAD_TOO_LARGE, "a request has no body here\n"),
+                text(
+                    StatusCode::PAYLOAD_TOO_LARGE,
+                    "a request has no body here\n",
+                ),
                 header::CONNECTION,
                 "close",
             );
@@ -99,17 +119,23 @@ impl Agent {
             "/metrics" => self.page(Page::Metrics, headers),
             "/v1/snapshot" => self.page(Page::Snapshot, headers),
             "/healthz" => text(StatusCode::OK, "ok\n"),
-            "/" => text(StatusCode::OK, "accelinfo serves /metrics, /v1/snapshot and /healthz\n"),
-            _ => {
-                text(StatusCode::NOT_FOUND, "not found; the routes are /metrics, /v1/snapshot and /healthz\n")
-            }
+            "/" => text(
+                StatusCode::OK,
+                "accelinfo serves /metrics, /v1/snapshot and /healthz\n",
+            ),
+            _ => text(
+                StatusCode::NOT_FOUND,
+                "not found; the routes are /metrics, /v1/snapshot and /healthz\n",
+            ),
         }
     }
 
     fn page(&self, page: Page, headers: &HeaderMap) -> Response<Full<Bytes>> {
         let mut pages = self.pages();
-        if let Some(simulation) =
-            self.simulation.as_ref().filter(|simulation| pages.age() >= simulation.interval.mul_f64(0.9))
+        if let Some(simulation) = self
+            .simulation
+            .as_ref()
+            .filter(|simulation| pages.age() >= simulation.interval.mul_f64(0.9))
         {
             *pages = Pages::new(simulation.monitor.snapshot());
         }
@@ -119,7 +145,11 @@ impl Agent {
             header::VARY,
             "Accept-Encoding",
         );
-        if gzip { with_header(response, header::CONTENT_ENCODING, "gzip") } else { response }
+        if gzip {
+            with_header(response, header::CONTENT_ENCODING, "gzip")
+        } else {
+            response
+        }
     }
 }
 
@@ -129,19 +159,34 @@ fn accepts_gzip(headers: &HeaderMap) -> bool {
         .iter()
         .filter_map(|value| value.to_str().ok())
         .flat_map(|value| value.split(','));
-    codings.map(|coding| coding.split_once(';').unwrap_or((coding, ""))).any(|(name, weight)| {
-        name.trim().eq_ignore_ascii_case("gzip")
-            && weight.trim().strip_prefix("q=").is_none_or(|weight| weight.parse() != Ok(0.0))
-    })
+    codings
+        .map(|coding| coding.split_once(';').unwrap_or((coding, "")))
+        .any(|(name, weight)| {
+            name.trim().eq_ignore_ascii_case("gzip")
+                && weight
+                    .trim()
+                    .strip_prefix("q=")
+                    .is_none_or(|weight| weight.parse() != Ok(0.0))
+        })
 }
 
-fn response(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Response<Full<Bytes>> {
+fn response(
+    status: StatusCode,
+    content_type: &'static str,
+    body: impl Into<Bytes>,
+) -> Response<Full<Bytes>> {
     let mut response = Response::new(Full::new(body.into()));
     *response.status_mut() = status;
     with_header(response, header::CONTENT_TYPE, content_type)
 }
 
-fn with_header<B>(mut response: Response<B>, name: header::HeaderName, value: &'static str) -> Response<B> {
-    response.headers_mut().insert(name, HeaderValue::from_static(value));
+fn with_header<B>(
+    mut response: Response<B>,
+    name: header::HeaderName,
+    value: &'static str,
+) -> Response<B> {
+    response
+        .headers_mut()
+        .insert(name, HeaderValue::from_static(value));
     response
 }

@@ -44,7 +44,12 @@ struct Rendered {
 
 impl Pages {
     pub fn new(snapshot: Snapshot) -> Self {
-        Self { snapshot, published: Instant::now(), metrics: None, json: None }
+        Self {
+            snapshot,
+            published: Instant::now(),
+            metrics: None,
+            json: None,
+        }
     }
 
     pub fn age(&self) -> Duration {
@@ -57,16 +62,24 @@ impl Pages {
             plain: text.into_boxed_str().into_boxed_bytes().into(),
             gzipped: None,
         };
-        self.metrics.take_if(|metrics| metrics.made.elapsed() >= METRICS_LIFETIME);
+        self.metrics
+            .take_if(|metrics| metrics.made.elapsed() >= METRICS_LIFETIME);
         let (snapshot, age) = (&self.snapshot, self.age());
         let rendered = match page {
-            Page::Metrics => self.metrics.get_or_insert_with(|| rendered(metrics::render(snapshot, age))),
+            Page::Metrics => self
+                .metrics
+                .get_or_insert_with(|| rendered(metrics::render(snapshot, age))),
             Page::Snapshot => self.json.get_or_insert_with(|| {
-                rendered(escape_controls(serde_json::to_string(snapshot).unwrap_or_default()) + "\n")
+                rendered(
+                    escape_controls(serde_json::to_string(snapshot).unwrap_or_default()) + "\n",
+                )
             }),
         };
         if gzip {
-            rendered.gzipped.get_or_insert_with(|| compress(&rendered.plain)).clone()
+            rendered
+                .gzipped
+                .get_or_insert_with(|| compress(&rendered.plain))
+                .clone()
         } else {
             rendered.plain.clone()
         }
@@ -76,5 +89,9 @@ impl Pages {
 fn compress(plain: &[u8]) -> Bytes {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
     // Writing to memory cannot fail.
-    encoder.write_all(plain).and_then(|()| encoder.finish()).unwrap_or_default().into()
+    encoder
+        .write_all(plain)
+        .and_then(|()| encoder.finish())
+        .unwrap_or_default()
+        .into()
 }

@@ -24,7 +24,11 @@ const MAX_CONNECTIONS: usize = 2048;
 
 pub fn listen(address: SocketAddr) -> Result<TcpListener, Failure> {
     let bind = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         // On Windows this would let two servers share a port.
         socket.set_reuseaddr(cfg!(unix))?;
         socket.bind(address)?;
@@ -85,7 +89,10 @@ async fn converse(stream: TcpStream, agent: &Agent) {
 pub fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
     use tokio::signal::unix::{SignalKind, signal};
     let watch = |kind| signal(kind).map_err(Failure::cannot("watch for signals"));
-    let (mut terminate, mut interrupt) = (watch(SignalKind::terminate())?, watch(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        watch(SignalKind::terminate())?,
+        watch(SignalKind::interrupt())?,
+    );
     Ok(async move {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -96,6 +103,7 @@ pub fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
 
 #[cfg(not(unix))]
 pub fn stop_signal() -> Result<impl Future<Output = ()>, Failure> {
-    let mut interrupt = tokio::signal::windows::ctrl_c().map_err(Failure::cannot("watch for Ctrl-C"))?;
+    let mut interrupt =
+        tokio::signal::windows::ctrl_c().map_err(Failure::cannot("watch for Ctrl-C"))?;
     Ok(async move { _ = interrupt.recv().await })
 }

@@ -17,23 +17,37 @@ pub struct Member {
 
 impl From<Node> for Member {
     fn from(node: Node) -> Self {
-        Self { summary: node.snapshot.as_deref().map(Summary::of).unwrap_or_default(), node }
+        Self {
+            summary: node
+                .snapshot
+                .as_deref()
+                .map(Summary::of)
+                .unwrap_or_default(),
+            node,
+        }
     }
 }
 
 pub fn total(members: &[Member]) -> Summary {
-    members.iter().fold(Summary::default(), |mut total, member| {
-        total.add(&member.summary);
-        total
-    })
+    members
+        .iter()
+        .fold(Summary::default(), |mut total, member| {
+            total.add(&member.summary);
+            total
+        })
 }
 
 pub fn page(nodes: &[Node], width: usize) -> Vec<Line> {
     let members: Vec<Member> = nodes.iter().cloned().map(Member::from).collect();
     let total = total(&members);
     let tables = [
-        (!members.is_empty())
-            .then(|| node_lines(&members.iter().collect::<Vec<_>>(), SystemTime::now(), width)),
+        (!members.is_empty()).then(|| {
+            node_lines(
+                &members.iter().collect::<Vec<_>>(),
+                SystemTime::now(),
+                width,
+            )
+        }),
         (!total.models.is_empty()).then(|| model_grid(&members, &total, usize::MAX).lines(width)),
         (!total.users.is_empty()).then(|| user_grid(&total, usize::MAX).lines(width)),
     ];
@@ -47,20 +61,39 @@ pub fn heading(members: &[Member], total: &Summary, width: usize) -> Vec<Line> {
         return vec![Line::toned("no nodes", Tone::Strong)];
     }
     let up = members.iter().filter(|member| member.node.is_up()).count();
-    let down = members.iter().filter(|member| member.node.error.is_some()).count();
-    let memory = total.memory.map(|fill| units::fill(Some(fill.used_bytes), Some(fill.total_bytes)));
+    let down = members
+        .iter()
+        .filter(|member| member.node.error.is_some())
+        .count();
+    let memory = total
+        .memory
+        .map(|fill| units::fill(Some(fill.used_bytes), Some(fill.total_bytes)));
     let parts = [
-        Some(Line::toned(format_args!("{up}/{} nodes up", members.len()), Tone::Strong)),
-        total.simulated.then(|| Line::toned("SIMULATED", Tone::Warn)),
+        Some(Line::toned(
+            format_args!("{up}/{} nodes up", members.len()),
+            Tone::Strong,
+        )),
+        total
+            .simulated
+            .then(|| Line::toned("SIMULATED", Tone::Warn)),
         (down > 0).then(|| Line::toned(format_args!("{down} down"), Tone::Bad)),
         Some(
             Line::plain(format_args!("{}, ", units::count(total.devices, "device")))
                 .and(format_args!("{} idle", total.idle), Tone::Good),
         ),
         (total.unwell > 0).then(|| Line::toned(format_args!("{} unwell", total.unwell), Tone::Bad)),
-        Some(Line::plain(format_args!("load {}", units::percent(total.load_percent())))),
-        Some(Line::plain(format_args!("memory {}", units::or_unknown(memory)))),
-        Some(Line::plain(format_args!("power {}", units::power(total.power_watts, None)))),
+        Some(Line::plain(format_args!(
+            "load {}",
+            units::percent(total.load_percent())
+        ))),
+        Some(Line::plain(format_args!(
+            "memory {}",
+            units::or_unknown(memory)
+        ))),
+        Some(Line::plain(format_args!(
+            "power {}",
+            units::power(total.power_watts, None)
+        ))),
     ];
     machine::flow(parts.into_iter().flatten().collect(), width)
 }
@@ -78,13 +111,24 @@ pub fn node_lines(members: &[&Member], now: SystemTime, width: usize) -> Vec<Lin
         Column::right("POWER").optional(),
     ]);
     for Member { node, summary } in members {
-        let address = Line::toned(&node.address, if node.error.is_some() { Tone::Bad } else { Tone::Accent });
+        let address = Line::toned(
+            &node.address,
+            if node.error.is_some() {
+                Tone::Bad
+            } else {
+                Tone::Accent
+            },
+        );
         let Some(snapshot) = &node.snapshot else {
             grid.push([address]);
             continue;
         };
 
-        let unwell = if summary.unwell > 0 { format!("{} unwell, ", summary.unwell) } else { String::new() };
+        let unwell = if summary.unwell > 0 {
+            format!("{} unwell, ", summary.unwell)
+        } else {
+            String::new()
+        };
         grid.push([
             Cell::from(address),
             snapshot
@@ -95,8 +139,18 @@ pub fn node_lines(members: &[&Member], now: SystemTime, width: usize) -> Vec<Lin
                 .map(Line::plain)
                 .unwrap_or_default()
                 .into(),
-            Line::toned(unwell, Tone::Bad).and(equipment(summary), Tone::Plain).into(),
-            Line::toned(summary.idle, if summary.idle > 0 { Tone::Good } else { Tone::Plain }).into(),
+            Line::toned(unwell, Tone::Bad)
+                .and(equipment(summary), Tone::Plain)
+                .into(),
+            Line::toned(
+                summary.idle,
+                if summary.idle > 0 {
+                    Tone::Good
+                } else {
+                    Tone::Plain
+                },
+            )
+            .into(),
             devices::fill_cell(summary.memory),
             Line::plain(units::percent(summary.load_percent())).into(),
             units::temperature(summary.hottest_celsius).into(),
@@ -104,13 +158,23 @@ pub fn node_lines(members: &[&Member], now: SystemTime, width: usize) -> Vec<Lin
         ]);
     }
     let mut lines = grid.lines(width);
-    let absent: Vec<_> =
-        lines.iter_mut().skip(1).zip(members).filter(|(_, member)| !member.node.is_up()).collect();
-    let address_width = absent.iter().map(|(line, _)| line.width()).max().unwrap_or(0);
+    let absent: Vec<_> = lines
+        .iter_mut()
+        .skip(1)
+        .zip(members)
+        .filter(|(_, member)| !member.node.is_up())
+        .collect();
+    let address_width = absent
+        .iter()
+        .map(|(line, _)| line.width())
+        .max()
+        .unwrap_or(0);
     for (line, member) in absent {
         // The reason is never cut: it is what the reader came for.
         let padding = " ".repeat(address_width - line.width() + 2);
-        *line = std::mem::take(line).and(padding, Tone::Plain).then(absence(&member.node, now));
+        *line = std::mem::take(line)
+            .and(padding, Tone::Plain)
+            .then(absence(&member.node, now));
     }
     lines
 }
@@ -125,11 +189,20 @@ fn equipment(summary: &Summary) -> String {
 }
 
 pub fn absence(node: &Node, now: SystemTime) -> Line {
-    let Some(error) = &node.error else { return Line::toned("connecting", Tone::Dim) };
-    let seen = node
-        .last_seen
-        .map(|seen| format!(", last seen {} ago", units::age(now.duration_since(seen).unwrap_or_default())));
-    Line::toned(format_args!("down{}: ", seen.unwrap_or_default()), Tone::Bad).and(error, Tone::Plain)
+    let Some(error) = &node.error else {
+        return Line::toned("connecting", Tone::Dim);
+    };
+    let seen = node.last_seen.map(|seen| {
+        format!(
+            ", last seen {} ago",
+            units::age(now.duration_since(seen).unwrap_or_default())
+        )
+    });
+    Line::toned(
+        format_args!("down{}: ", seen.unwrap_or_default()),
+        Tone::Bad,
+    )
+    .and(error, Tone::Plain)
 }
 
 /// For each model, how many are idle and which nodes have most of those.
@@ -144,26 +217,33 @@ pub fn model_grid(members: &[Member], total: &Summary, most_rows: usize) -> Grid
     let mut models: Vec<_> = total.models.iter().collect();
     models.sort_by_key(|(_, count)| Reverse((count.idle, count.devices)));
     for (model, count) in models.into_iter().take(most_rows) {
-        let idle_on = members
-            .iter()
-            .filter_map(|member| Some((member.summary.models.get(model)?.idle, &member.node.address)));
+        let idle_on = members.iter().filter_map(|member| {
+            Some((member.summary.models.get(model)?.idle, &member.node.address))
+        });
         let mut places: Vec<_> = idle_on.filter(|(idle, _)| *idle > 0).collect();
         places.sort_by_key(|(idle, _)| Reverse(*idle));
-        let mut places =
-            places.iter().map(|(idle, address)| Line::plain(format_args!("{idle} on {address}")));
+        let mut places = places
+            .iter()
+            .map(|(idle, address)| Line::plain(format_args!("{idle} on {address}")));
         grid.push([
             Line::plain(model),
-            Line::toned(count.idle, Tone::Good).and(format_args!("/{}", count.devices), Tone::Plain),
+            Line::toned(count.idle, Tone::Good)
+                .and(format_args!("/{}", count.devices), Tone::Plain),
             places.next().unwrap_or_default(),
         ]);
-        places.take(rows_each - 1).for_each(|place| grid.push([Line::default(), Line::default(), place]));
+        places
+            .take(rows_each - 1)
+            .for_each(|place| grid.push([Line::default(), Line::default(), place]));
     }
     grid
 }
 
 pub fn user_grid(total: &Summary, most_rows: usize) -> Grid {
-    let mut grid =
-        Grid::new([Column::left("USER").shrinks_to(6), Column::right("DEVICES"), Column::right("MEMORY")]);
+    let mut grid = Grid::new([
+        Column::left("USER").shrinks_to(6),
+        Column::right("DEVICES"),
+        Column::right("MEMORY"),
+    ]);
     let mut users: Vec<_> = total.users.iter().collect();
     users.sort_by_key(|(_, used)| Reverse((used.devices, used.memory_bytes)));
     for (user, used) in users.into_iter().take(most_rows) {

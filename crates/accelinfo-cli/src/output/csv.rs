@@ -32,7 +32,10 @@ pub enum Columns {
 
 impl Columns {
     fn keys(self) -> impl Iterator<Item = &'static str> {
-        STATIC.iter().chain(if self == Self::Live { LIVE } else { &[] }).copied()
+        STATIC
+            .iter()
+            .chain(if self == Self::Live { LIVE } else { &[] })
+            .copied()
     }
 }
 
@@ -50,12 +53,16 @@ pub fn print_nodes(nodes: &[Node]) -> Result<(), Failure> {
             node.state().to_owned(),
             text_cell(node.error.as_deref().unwrap_or_default()),
         ];
-        let mut rows =
-            node.snapshot.as_ref().map(|snapshot| device_rows(snapshot, Columns::Live)).unwrap_or_default();
+        let mut rows = node
+            .snapshot
+            .as_ref()
+            .map(|snapshot| device_rows(snapshot, Columns::Live))
+            .unwrap_or_default();
         if rows.is_empty() {
             rows.push(Columns::Live.keys().map(|_| String::new()).collect());
         }
-        rows.into_iter().map(move |row| start.iter().cloned().chain(row).collect())
+        rows.into_iter()
+            .map(move |row| start.iter().cloned().chain(row).collect())
     });
     print(NODE.into_iter().chain(Columns::Live.keys()), rows)
 }
@@ -87,7 +94,11 @@ fn cell(value: &Value) -> String {
 /// A spreadsheet would run text that starts like a formula.
 fn text_cell(text: &str) -> String {
     let text = printable(text);
-    if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
+    if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{text}")
+    } else {
+        text
+    }
 }
 
 fn print<'a>(
@@ -97,7 +108,10 @@ fn print<'a>(
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer
         .write_record(header)
-        .and_then(|()| rows.into_iter().try_for_each(|row| writer.write_record(row)))
+        .and_then(|()| {
+            rows.into_iter()
+                .try_for_each(|row| writer.write_record(row))
+        })
         .map_err(Failure::cannot("write CSV"))?;
     super::print(&writer.into_inner().map_err(Failure::cannot("write CSV"))?)
 }

@@ -15,7 +15,10 @@ fn id_and_name<'a>(device: &Device, mut all: impl Iterator<Item = &'a Device>) -
             let own = name.strip_prefix(board.short_name()).unwrap_or(name).trim();
             [
                 Line::plain(format_args!(" {}", device.id)),
-                Line::plain(format_args!("└ {}", if own.is_empty() { "partition" } else { own })),
+                Line::plain(format_args!(
+                    "└ {}",
+                    if own.is_empty() { "partition" } else { own }
+                )),
             ]
         }
         None => [Line::toned(device.id, Tone::Accent), Line::plain(name)],
@@ -28,7 +31,8 @@ fn shared_mark(device: &Device) -> &'static str {
 
 /// A hidden device has no access or a note of its own. Metrics carry no masks, and so hide nothing.
 fn is_hidden(device: &Device, notes: &[Note]) -> bool {
-    let is_explained = || !device.accessible || notes.iter().any(|note| note.device == Some(device.id));
+    let is_explained =
+        || !device.accessible || notes.iter().any(|note| note.device == Some(device.id));
     device.runtime_index.is_none() && !device.partitioned && is_explained()
 }
 
@@ -48,7 +52,14 @@ pub fn static_grid(survey: &Survey) -> Grid {
             (Some(ordinal), Some(backend)) => Line::plain(format_args!("{backend} {ordinal}")),
             (Some(ordinal), None) => Line::plain(ordinal),
             _ if !device.accessible => Line::toned("no access", Tone::Warn),
-            _ => Line::toned(if device.partitioned { "its parts" } else { "hidden" }, Tone::Dim),
+            _ => Line::toned(
+                if device.partitioned {
+                    "its parts"
+                } else {
+                    "hidden"
+                },
+                Tone::Dim,
+            ),
         };
         let [id, name] = id_and_name(device, survey.devices.iter());
         grid.push([
@@ -77,23 +88,36 @@ pub fn live_grid(snapshot: &Snapshot, with_load_bars: bool) -> Grid {
         Column::left("STATE"),
     ]);
     let load_cell = |percent: Option<f64>| {
-        Cell::Bar(percent.filter(|_| with_load_bars), Line::plain(units::percent(percent)))
+        Cell::Bar(
+            percent.filter(|_| with_load_bars),
+            Line::plain(units::percent(percent)),
+        )
     };
     for status in &snapshot.devices {
-        let (device, memory, sample) =
-            (&status.device, status.memory(), status.sample.clone().unwrap_or_default());
+        let (device, memory, sample) = (
+            &status.device,
+            status.memory(),
+            status.sample.clone().unwrap_or_default(),
+        );
         let [id, name] = id_and_name(device, snapshot.devices.iter().map(AsRef::as_ref));
         let hidden = is_hidden(device, &snapshot.notes);
         let cells = [
             id.into(),
             name.into(),
-            Cell::Bar(memory.used_percent(), Line::plain(units::fill(memory.used_bytes, memory.total_bytes))),
+            Cell::Bar(
+                memory.used_percent(),
+                Line::plain(units::fill(memory.used_bytes, memory.total_bytes)),
+            ),
             load_cell(sample.utilization_percent),
             units::temperature(sample.temperature_celsius).into(),
             Line::plain(units::power(sample.power_watts, sample.power_limit_watts)).into(),
             state(status, hidden).into(),
         ];
-        if hidden { grid.push_dimmed(cells) } else { grid.push(cells) }
+        if hidden {
+            grid.push_dimmed(cells)
+        } else {
+            grid.push(cells)
+        }
     }
     let summary = Summary::of(snapshot);
     if summary.devices > 1 {
@@ -119,25 +143,35 @@ pub fn fill_cell(fill: Option<Fill>) -> Cell {
         .map(|fill| fill.used_bytes as f64 / fill.total_bytes as f64 * 100.0);
     Cell::Bar(
         percent,
-        Line::plain(units::fill(fill.map(|fill| fill.used_bytes), fill.map(|fill| fill.total_bytes))),
+        Line::plain(units::fill(
+            fill.map(|fill| fill.used_bytes),
+            fill.map(|fill| fill.total_bytes),
+        )),
     )
 }
 
 /// The one thing most worth knowing, and nothing for a device that simply works.
 fn state(status: &DeviceStatus, hidden: bool) -> Line {
     let (device, sample) = (&status.device, status.sample.as_ref());
-    let throttled =
-        sample.and_then(|sample| sample.throttle_reasons.as_ref()).is_some_and(|reasons| !reasons.is_empty());
+    let throttled = sample
+        .and_then(|sample| sample.throttle_reasons.as_ref())
+        .is_some_and(|reasons| !reasons.is_empty());
     let state = match status.state {
         State::Failed => Line::toned(status.state, Tone::Bad),
         State::Active if !device.accessible => Line::toned("no access", Tone::Warn),
         State::Active if hidden => Line::toned("hidden", Tone::Dim),
         State::Active if throttled => Line::toned("throttled", Tone::Warn),
-        State::Active if sample.is_some_and(|sample| sample.held == Some(true)) => Line::plain("held"),
+        State::Active if sample.is_some_and(|sample| sample.held == Some(true)) => {
+            Line::plain("held")
+        }
         State::Active => Line::default(),
         State::Suspended => Line::toned(status.state, Tone::Dim),
         other => Line::toned(other, Tone::Warn),
     };
-    let mark = if state.width() == 0 { shared_mark(device).trim() } else { shared_mark(device) };
+    let mark = if state.width() == 0 {
+        shared_mark(device).trim()
+    } else {
+        shared_mark(device)
+    };
     state.and(mark, Tone::Dim)
 }

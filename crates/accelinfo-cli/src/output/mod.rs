@@ -30,8 +30,14 @@ pub fn width() -> usize {
             .then(|| ratatui::crossterm::terminal::size().ok())?
             .map(|(columns, _)| columns)
     };
-    let columns: Option<u16> = std::env::var("COLUMNS").ok().and_then(|text| text.parse().ok());
-    columns.or_else(of_terminal).filter(|&columns| columns > 0).unwrap_or(80).into()
+    let columns: Option<u16> = std::env::var("COLUMNS")
+        .ok()
+        .and_then(|text| text.parse().ok());
+    columns
+        .or_else(of_terminal)
+        .filter(|&columns| columns > 0)
+        .unwrap_or(80)
+        .into()
 }
 
 fn write_to(mut stream: impl Write, bytes: &[u8]) -> Result<(), Failure> {
@@ -50,7 +56,11 @@ pub fn print(bytes: &[u8]) -> Result<(), Failure> {
 pub fn print_lines(lines: &[Line]) -> Result<(), Failure> {
     write_to(
         anstream::stdout().lock(),
-        lines.iter().map(|line| line.to_ansi() + "\n").collect::<String>().as_bytes(),
+        lines
+            .iter()
+            .map(|line| line.to_ansi() + "\n")
+            .collect::<String>()
+            .as_bytes(),
     )
 }
 

@@ -14,7 +14,10 @@ pub struct Row<'a> {
 
 pub fn rows(snapshot: &Snapshot) -> Vec<Row<'_>> {
     let on_each = snapshot.devices.iter().map(|status| {
-        status.processes.iter().flatten().map(|process| Row { device: status.device.id, process })
+        status.processes.iter().flatten().map(|process| Row {
+            device: status.device.id,
+            process,
+        })
     });
     on_each.flatten().collect()
 }
@@ -22,9 +25,16 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Row<'_>> {
 /// The Slurm job, or the container by the 12 digits that its tools show.
 pub fn origin(process: &Process) -> Option<String> {
     let container = || {
-        process.container.as_ref().map(|id| format!("container {}", id.chars().take(12).collect::<String>()))
+        process
+            .container
+            .as_ref()
+            .map(|id| format!("container {}", id.chars().take(12).collect::<String>()))
     };
-    process.slurm_job.as_ref().map(|id| format!("slurm {id}")).or_else(container)
+    process
+        .slurm_job
+        .as_ref()
+        .map(|id| format!("slurm {id}"))
+        .or_else(container)
 }
 
 pub fn grid(rows: &[Row]) -> Grid {

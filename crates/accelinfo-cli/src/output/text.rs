@@ -23,7 +23,8 @@ pub struct Line {
 
 /// Control codes, and the marks that reorder or break a line.
 pub fn is_control(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    c.is_control()
+        || matches!(c, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 pub fn printable(text: &str) -> String {
@@ -42,7 +43,14 @@ impl Line {
     pub fn and(mut self, text: impl Display, tone: Tone) -> Self {
         let text = text.to_string();
         if !text.is_empty() {
-            self.spans.push((if text.contains(is_control) { printable(&text) } else { text }, tone));
+            self.spans.push((
+                if text.contains(is_control) {
+                    printable(&text)
+                } else {
+                    text
+                },
+                tone,
+            ));
         }
         self
     }
@@ -58,7 +66,10 @@ impl Line {
             .initial_indent(first)
             .subsequent_indent(rest)
             .word_splitter(textwrap::WordSplitter::NoHyphenation);
-        textwrap::wrap(&printable(text), options).into_iter().map(|line| Self::toned(line, tone)).collect()
+        textwrap::wrap(&printable(text), options)
+            .into_iter()
+            .map(|line| Self::toned(line, tone))
+            .collect()
     }
 
     pub fn spans(&self) -> impl Iterator<Item = (&str, Tone)> {
@@ -81,7 +92,11 @@ impl Line {
         }
         let (mut room, mut line) = (width.saturating_sub(1), Self::default());
         for (text, tone) in self.spans() {
-            let fits = |c: &char| room.checked_sub(c.width().unwrap_or(0)).map(|left| room = left).is_some();
+            let fits = |c: &char| {
+                room.checked_sub(c.width().unwrap_or(0))
+                    .map(|left| room = left)
+                    .is_some()
+            };
             let kept: String = text.chars().take_while(fits).collect();
             let whole = kept.len() == text.len();
             line = line.and(kept, tone);

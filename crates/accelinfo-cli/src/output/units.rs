@@ -28,14 +28,20 @@ fn scaled(bytes: u64, (name, size): (&str, f64)) -> String {
 }
 
 pub fn size(bytes: Option<u64>) -> String {
-    or_unknown(bytes.map(|bytes| format!("{} {}", scaled(bytes, unit_for(bytes)), unit_for(bytes).0)))
+    or_unknown(
+        bytes.map(|bytes| format!("{} {}", scaled(bytes, unit_for(bytes)), unit_for(bytes).0)),
+    )
 }
 
 /// `12.5/79.6 GiB`
 pub fn fill(used: Option<u64>, total: Option<u64>) -> String {
     match total {
         Some(total) => {
-            format!("{}/{}", or_unknown(used.map(|used| scaled(used, unit_for(total)))), size(Some(total)))
+            format!(
+                "{}/{}",
+                or_unknown(used.map(|used| scaled(used, unit_for(total)))),
+                size(Some(total))
+            )
         }
         None if used.is_some() => format!("{}/{UNKNOWN}", size(used)),
         None => UNKNOWN.to_owned(),
@@ -47,13 +53,20 @@ pub fn percent(value: Option<f64>) -> String {
 }
 
 pub fn temperature(celsius: Option<f64>) -> Line {
-    let tone = celsius.map_or(Tone::Plain, |celsius| by_level(celsius, 80.0, 88.0, Tone::Plain));
-    Line::toned(or_unknown(celsius.map(|celsius| format!("{celsius:.0}°C"))), tone)
+    let tone = celsius.map_or(Tone::Plain, |celsius| {
+        by_level(celsius, 80.0, 88.0, Tone::Plain)
+    });
+    Line::toned(
+        or_unknown(celsius.map(|celsius| format!("{celsius:.0}°C"))),
+        tone,
+    )
 }
 
 /// `434/700 W`
 pub fn power(watts: Option<f64>, limit: Option<f64>) -> String {
-    let limit = limit.map(|limit| format!("/{limit:.0}")).unwrap_or_default();
+    let limit = limit
+        .map(|limit| format!("/{limit:.0}"))
+        .unwrap_or_default();
     or_unknown(watts.map(|watts| match watts {
         10_000.0.. => format!("{:.1} kW", watts / 1e3),
         _ => format!("{watts:.*}{limit} W", usize::from(watts < 9.95)),
@@ -84,9 +97,11 @@ pub fn fullness_tone(percent: f64) -> Tone {
 }
 
 pub fn bar(percent: f64, width: usize) -> Line {
-    let filled =
-        ((percent / 100.0 * width as f64).round() as usize).max(usize::from(percent >= 1.0)).min(width);
-    Line::toned("█".repeat(filled), fullness_tone(percent)).and("░".repeat(width - filled), Tone::Dim)
+    let filled = ((percent / 100.0 * width as f64).round() as usize)
+        .max(usize::from(percent >= 1.0))
+        .min(width);
+    Line::toned("█".repeat(filled), fullness_tone(percent))
+        .and("░".repeat(width - filled), Tone::Dim)
 }
 
 /// `nvidia:0-3,6 amd:0.0-7`
@@ -96,19 +111,31 @@ pub fn ids(ids: &[DeviceId]) -> String {
         a.vendor == b.vendor && a.partition.map(|_| a.index) == b.partition.map(|_| b.index)
     };
     let lists = ids.chunk_by(same_list).map(|list| {
-        let runs = list.chunk_by(|a, b| place(a).checked_add(1) == Some(place(b))).map(|run| match run {
-            [first, .., last] => format!("{}-{}", place(first), place(last)),
-            _ => place(&run[0]).to_string(),
-        });
-        let board = list[0].partition.map(|_| format!("{}.", list[0].index)).unwrap_or_default();
-        format!("{}:{board}{}", list[0].vendor, runs.collect::<Vec<_>>().join(","))
+        let runs = list
+            .chunk_by(|a, b| place(a).checked_add(1) == Some(place(b)))
+            .map(|run| match run {
+                [first, .., last] => format!("{}-{}", place(first), place(last)),
+                _ => place(&run[0]).to_string(),
+            });
+        let board = list[0]
+            .partition
+            .map(|_| format!("{}.", list[0].index))
+            .unwrap_or_default();
+        format!(
+            "{}:{board}{}",
+            list[0].vendor,
+            runs.collect::<Vec<_>>().join(",")
+        )
     });
     lists.collect::<Vec<_>>().join(" ")
 }
 
 /// The known parts, with commas between; `None` if there are none.
 pub fn joined(parts: impl IntoIterator<Item = Option<String>>) -> Option<String> {
-    parts.into_iter().flatten().reduce(|first, second| format!("{first}, {second}"))
+    parts
+        .into_iter()
+        .flatten()
+        .reduce(|first, second| format!("{first}, {second}"))
 }
 
 #[cfg(test)]
@@ -117,8 +144,10 @@ mod tests {
 
     #[test]
     fn runs_of_ids_are_joined() {
-        let list = ["nvidia:0", "nvidia:1", "nvidia:2", "nvidia:6", "amd:0.0", "amd:0.1", "amd:1.0"]
-            .map(|id| id.parse().unwrap());
+        let list = [
+            "nvidia:0", "nvidia:1", "nvidia:2", "nvidia:6", "amd:0.0", "amd:0.1", "amd:1.0",
+        ]
+        .map(|id| id.parse().unwrap());
         assert_eq!(ids(&list), "nvidia:0-2,6 amd:0.0-1 amd:1.0");
     }
 

@@ -37,7 +37,11 @@ pub struct Reply {
 
 fn pool<C: Connect + Clone>(connector: C) -> Box<Pool<C>> {
     const LARGEST_READ: usize = 64 << 10;
-    Box::new(legacy::Client::builder(TokioExecutor::new()).http1_max_buf_size(LARGEST_READ).build(connector))
+    Box::new(
+        legacy::Client::builder(TokioExecutor::new())
+            .http1_max_buf_size(LARGEST_READ)
+            .build(connector),
+    )
 }
 
 impl Transport {
@@ -47,21 +51,32 @@ impl Transport {
         let builder = hyper_rustls::HttpsConnectorBuilder::new()
             .with_provider_and_native_roots(rustls::crypto::aws_lc_rs::default_provider())
             .map_err(Failure::cannot("load certificates for https"))?;
-        Ok(Self::Secure(pool(builder.https_or_http().enable_http1().build())))
+        Ok(Self::Secure(pool(
+            builder.https_or_http().enable_http1().build(),
+        )))
     }
 
     #[cfg(not(feature = "tls"))]
     fn secure() -> Result<Self, Failure> {
-        Err(Failure::Input("this build has no https; install it with the `tls` feature".to_owned()))
+        Err(Failure::Input(
+            "this build has no https; install it with the `tls` feature".to_owned(),
+        ))
     }
 }
 
 impl Client {
     /// Certificates are loaded only if some host is `secure`.
     pub fn new(secure: bool, token: Option<&Token>, timeout: Duration) -> Result<Self, Failure> {
-        let transport =
-            if secure { Transport::secure()? } else { Transport::Plain(pool(HttpConnector::new())) };
-        Ok(Self { transport, authorization: token.and_then(Token::header), timeout })
+        let transport = if secure {
+            Transport::secure()?
+        } else {
+            Transport::Plain(pool(HttpConnector::new()))
+        };
+        Ok(Self {
+            transport,
+            authorization: token.and_then(Token::header),
+            timeout,
+        })
     }
 
     /// The error is a reason to show beside the host.
@@ -75,7 +90,11 @@ impl Client {
             .header(ACCEPT, "application/json")
             .body(Empty::new())
             .map_err(|cause| root_cause(&cause))?;
-        request.headers_mut().extend(self.authorization.clone().map(|value| (AUTHORIZATION, value)));
+        request.headers_mut().extend(
+            self.authorization
+                .clone()
+                .map(|value| (AUTHORIZATION, value)),
+        );
         let pending = match &self.transport {
             Transport::Plain(pool) => pool.request(request),
             #[cfg(feature = "tls")]
@@ -84,15 +103,24 @@ impl Client {
         let response = pending.await.map_err(|cause| root_cause(&cause))?;
         let status = response.status();
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
-            return Err(format!("unauthorised (HTTP {}); check --token-file", status.as_u16()));
+            return Err(format!(
+                "unauthorised (HTTP {}); check --token-file",
+                status.as_u16()
+            ));
         }
         let not_json = |what| {
-            if status.is_success() { format!("it sent {what}, not JSON") } else { format!("HTTP {status}") }
+            if status.is_success() {
+                format!("it sent {what}, not JSON")
+            } else {
+                format!("HTTP {status}")
+            }
         };
         let (mut frames, mut body) = (response.into_body(), Vec::new());
         let mut started = false;
         while let Some(frame) = frames.frame().await {
-            let Ok(bytes) = frame.map_err(|cause| root_cause(&cause))?.into_data() else { continue };
+            let Ok(bytes) = frame.map_err(|cause| root_cause(&cause))?.into_data() else {
+                continue;
+            };
             match bytes.trim_ascii_start().first().filter(|_| !started) {
                 Some(b'{') => started = true,
                 Some(b'<') => return Err(not_json("HTML")),
@@ -100,17 +128,30 @@ impl Client {
                 None => {}
             }
             if body.len() + bytes.len() > limit {
-                return Err(format!("its answer is too large (the limit is {} MiB)", limit >> 20));
+                return Err(format!(
+                    "its answer is too large (the limit is {} MiB)",
+                    limit >> 20
+                ));
             }
             body.extend_from_slice(&bytes);
         }
-        if started { Ok(Reply { status, body }) } else { Err(not_json("nothing")) }
+        if started {
+            Ok(Reply { status, body })
+        } else {
+            Err(not_json("nothing"))
+        }
     }
 }
 
 /// The outer errors only say that a request failed.
 fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let cause =
-        std::iter::successors(Some(error), |&error| error.source()).last().unwrap_or(error).to_string();
-    cause.split(" (os error").next().unwrap_or_default().to_lowercase()
+    let cause = std::iter::successors(Some(error), |&error| error.source())
+        .last()
+        .unwrap_or(error)
+        .to_string();
+    cause
+        .split(" (os error")
+        .next()
+        .unwrap_or_default()
+        .to_lowercase()
 }

@@ -61,7 +61,10 @@ impl ClusterOptions {
             Origin::Prometheus(server) => server.secure,
         };
         let token = self.token_file.as_deref().map(Token::read).transpose()?;
-        Ok(Some(Cluster { client: Client::new(secure, token.as_ref(), timeout)?, origin }))
+        Ok(Some(Cluster {
+            client: Client::new(secure, token.as_ref(), timeout)?,
+            origin,
+        }))
     }
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, String> {
@@ -73,7 +76,8 @@ impl ClusterOptions {
         if let Some(path) = &self.hostfile {
             let text = accelinfo::__private::read_user_file(path, MAX_HOSTFILE_BYTES)
                 .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
-            list.add_file(&text).map_err(|problem| format!("{}, {problem}", path.display()))?;
+            list.add_file(&text)
+                .map_err(|problem| format!("{}, {problem}", path.display()))?;
         }
         Some(list.into_endpoints())
             .filter(|endpoints| !endpoints.is_empty())
@@ -96,20 +100,34 @@ impl Cluster {
     }
 
     /// Fills `inbox` from a thread that lasts as long as the process.
-    pub fn keep_polling(self, interval: Option<Duration>, inbox: Arc<Inbox>) -> Result<(), Failure> {
+    pub fn keep_polling(
+        self,
+        interval: Option<Duration>,
+        inbox: Arc<Inbox>,
+    ) -> Result<(), Failure> {
         let every = move |seconds| interval.unwrap_or(Duration::from_secs(seconds));
         let poller = move || {
             let outcome = match self.origin {
-                Origin::Agents(endpoints) => {
-                    block_on(agents::keep_polling(self.client, endpoints, every(2), Arc::clone(&inbox)))
-                }
-                Origin::Prometheus(server) => {
-                    block_on(prometheus::keep_polling(&self.client, &server, every(5), &inbox))
-                }
+                Origin::Agents(endpoints) => block_on(agents::keep_polling(
+                    self.client,
+                    endpoints,
+                    every(2),
+                    Arc::clone(&inbox),
+                )),
+                Origin::Prometheus(server) => block_on(prometheus::keep_polling(
+                    &self.client,
+                    &server,
+                    every(5),
+                    &inbox,
+                )),
             };
             inbox.put_fleet(Fleet {
                 nodes: Vec::new(),
-                warnings: outcome.err().map(|failure| failure.to_string()).into_iter().collect(),
+                warnings: outcome
+                    .err()
+                    .map(|failure| failure.to_string())
+                    .into_iter()
+                    .collect(),
             });
         };
         thread::Builder::new()

@@ -29,22 +29,36 @@ impl Endpoint {
         };
         let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
         let path = path.trim_end_matches('/');
-        let prefix =
-            ["/metrics", "/v1/snapshot"].iter().find_map(|route| path.strip_suffix(route)).unwrap_or(path);
-        if !prefix.chars().all(|c| c.is_ascii_alphanumeric() || "/-_.~%:".contains(c)) {
+        let prefix = ["/metrics", "/v1/snapshot"]
+            .iter()
+            .find_map(|route| path.strip_suffix(route))
+            .unwrap_or(path);
+        if !prefix
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "/-_.~%:".contains(c))
+        {
             return Err("its path has a character that a URL cannot".to_owned());
         }
         let (host, port) = match authority.rsplit_once(':') {
-            Some((host, port)) if authority.parse::<Ipv6Addr>().is_err() && !authority.ends_with(']') => (
-                host,
-                port.parse()
-                    .ok()
-                    .filter(|&port| port > 0)
-                    .ok_or("its port is not a number from 1 to 65535")?,
-            ),
+            Some((host, port))
+                if authority.parse::<Ipv6Addr>().is_err() && !authority.ends_with(']') =>
+            {
+                (
+                    host,
+                    port.parse()
+                        .ok()
+                        .filter(|&port| port > 0)
+                        .ok_or("its port is not a number from 1 to 65535")?,
+                )
+            }
             _ => (authority, if secure { 443 } else { plain_port }),
         };
-        Ok(Self { secure, host: host_name(host)?, port, prefix: prefix.to_owned() })
+        Ok(Self {
+            secure,
+            host: host_name(host)?,
+            port,
+            prefix: prefix.to_owned(),
+        })
     }
 
     pub fn url(&self, route: &str) -> String {
@@ -54,18 +68,30 @@ impl Endpoint {
 
 impl fmt::Display for Endpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}{}:{}{}", if self.secure { "https://" } else { "" }, self.host, self.port, self.prefix)
+        write!(
+            f,
+            "{}{}:{}{}",
+            if self.secure { "https://" } else { "" },
+            self.host,
+            self.port,
+            self.prefix
+        )
     }
 }
 
 fn host_name(host: &str) -> Result<String, String> {
-    let unbracketed = host.strip_prefix('[').and_then(|host| host.strip_suffix(']')).unwrap_or(host);
+    let unbracketed = host
+        .strip_prefix('[')
+        .and_then(|host| host.strip_suffix(']'))
+        .unwrap_or(host);
     if let Ok(address) = unbracketed.parse::<Ipv6Addr>() {
         return Ok(format!("[{address}]"));
     }
     let is_name = host.len() <= LONGEST_NAME
         && host.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && host.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+        && host
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && !host.chars().all(|c| c.is_ascii_digit() || c == '.');
     if is_name || host.parse::<Ipv4Addr>().is_ok() {
         Ok(host.to_ascii_lowercase())
@@ -102,7 +128,10 @@ impl HostList {
                 .windows(2)
                 .find(|pair| !pair[0].ends_with(',') && !pair[1].starts_with(','))
             {
-                Some(pair) => Err(format!("{:?} follows the host; write one host a line", excerpt(pair[1]))),
+                Some(pair) => Err(format!(
+                    "{:?} follows the host; write one host a line",
+                    excerpt(pair[1])
+                )),
                 None => self.add_list(&words.concat()),
             };
             outcome.map_err(|problem| format!("line {number}: {problem}"))?;
@@ -117,8 +146,12 @@ impl HostList {
             in_brackets = c == '[' || (in_brackets && c != ']');
             !in_brackets && (c == ',' || c.is_whitespace())
         });
-        for entry in entries.map(|entry| entry.trim_matches(['"', '\''])).filter(|entry| !entry.is_empty()) {
-            self.add_entry(entry).map_err(|problem| format!("{:?}: {problem}", excerpt(entry)))?;
+        for entry in entries
+            .map(|entry| entry.trim_matches(['"', '\'']))
+            .filter(|entry| !entry.is_empty())
+        {
+            self.add_entry(entry)
+                .map_err(|problem| format!("{:?}: {problem}", excerpt(entry)))?;
         }
         Ok(())
     }
@@ -155,7 +188,11 @@ fn expand(entry: &str) -> Result<Vec<String>, String> {
     let (mut names, mut rest) = (vec![String::new()], entry);
     while let Some((before, after)) = rest.split_once('[') {
         let (inside, after) = after.split_once(']').ok_or("a bracket is not closed")?;
-        let choices = if inside.contains(':') { vec![format!("[{inside}]")] } else { numbers(inside)? };
+        let choices = if inside.contains(':') {
+            vec![format!("[{inside}]")]
+        } else {
+            numbers(inside)?
+        };
         if names.len() * choices.len() > MAX_HOSTS {
             return Err(too_many());
         }
@@ -164,7 +201,11 @@ fn expand(entry: &str) -> Result<Vec<String>, String> {
         }
         names = names
             .iter()
-            .flat_map(|name| choices.iter().map(move |choice| format!("{name}{before}{choice}")))
+            .flat_map(|name| {
+                choices
+                    .iter()
+                    .map(move |choice| format!("{name}{before}{choice}"))
+            })
             .collect();
         rest = after;
     }
@@ -182,10 +223,15 @@ fn numbers(ranges: &str) -> Result<Vec<String>, String> {
             _ if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) => {
                 Err("a range must look like [01-16,20]".to_owned())
             }
-            parsed => parsed.ok().filter(|_| digits.len() <= 20).ok_or_else(too_many),
+            parsed => parsed
+                .ok()
+                .filter(|_| digits.len() <= 20)
+                .ok_or_else(too_many),
         };
         let (low, high) = (number(first)?, number(last)?);
-        if high.checked_sub(low).ok_or("a range runs backwards")? >= (MAX_HOSTS - numbers.len()) as u64 {
+        if high.checked_sub(low).ok_or("a range runs backwards")?
+            >= (MAX_HOSTS - numbers.len()) as u64
+        {
             return Err(too_many());
         }
         numbers.extend((low..=high).map(|number| format!("{number:0width$}", width = first.len())));
@@ -202,7 +248,11 @@ mod tests {
     fn read(text: &str) -> Result<Vec<String>, String> {
         let mut list = HostList::default();
         list.add_file(text)?;
-        Ok(list.into_endpoints().iter().map(Endpoint::to_string).collect())
+        Ok(list
+            .into_endpoints()
+            .iter()
+            .map(Endpoint::to_string)
+            .collect())
     }
 
     #[test]
@@ -211,9 +261,20 @@ mod tests {
         let hosts = read(file).unwrap();
         assert_eq!(
             hosts[..7],
-            ["a:9777", "b:80", "c:9777", "https://d:443", "[::1]:9777", "[fe80::2]:90", "n08x1:5"]
+            [
+                "a:9777",
+                "b:80",
+                "c:9777",
+                "https://d:443",
+                "[::1]:9777",
+                "[fe80::2]:90",
+                "n08x1:5"
+            ]
         );
-        assert_eq!((hosts.len(), hosts.last().unwrap().as_str()), (14, "n3x2:5"));
+        assert_eq!(
+            (hosts.len(), hosts.last().unwrap().as_str()),
+            (14, "n3x2:5")
+        );
     }
 
     #[test]
@@ -232,7 +293,10 @@ mod tests {
         ];
         for (line, cause) in cases {
             let message = read(&format!("ok\n\n{line}\n")).unwrap_err();
-            assert!(message.starts_with("line 3: ") && message.contains(cause), "{message}");
+            assert!(
+                message.starts_with("line 3: ") && message.contains(cause),
+                "{message}"
+            );
         }
     }
 

@@ -27,7 +27,11 @@ pub fn sample_once(monitor: &Monitor, wait: Duration) -> Snapshot {
         return snapshot;
     }
     thread::sleep(RATE_PAUSE);
-    monitor.snapshot_within(deadline.saturating_duration_since(Instant::now()).max(RATE_PAUSE))
+    monitor.snapshot_within(
+        deadline
+            .saturating_duration_since(Instant::now())
+            .max(RATE_PAUSE),
+    )
 }
 
 /// Gives `publish` a snapshot every `interval`, from a thread that lasts as long as the process.
@@ -42,16 +46,31 @@ pub fn keep_sampling(
         loop {
             let started = Instant::now();
             let snapshot = monitor.snapshot_within(
-                if is_first { FIRST_WAIT } else { interval.max(SHORTEST_WAIT) }.min(timeout),
+                if is_first {
+                    FIRST_WAIT
+                } else {
+                    interval.max(SHORTEST_WAIT)
+                }
+                .min(timeout),
             );
             let settled = is_settled(&snapshot);
             publish(snapshot);
-            if discovered.elapsed() >= if settled { SETTLED_REDISCOVERY } else { UNSETTLED_REDISCOVERY } {
+            if discovered.elapsed()
+                >= if settled {
+                    SETTLED_REDISCOVERY
+                } else {
+                    UNSETTLED_REDISCOVERY
+                }
+            {
                 monitor.rediscover();
                 discovered = Instant::now();
             }
             // A driver that was only slow to start must not be missing for a whole long interval.
-            let pause = if is_first && !settled { interval.min(UNSETTLED_REDISCOVERY) } else { interval };
+            let pause = if is_first && !settled {
+                interval.min(UNSETTLED_REDISCOVERY)
+            } else {
+                interval
+            };
             is_first = false;
             thread::sleep(pause.saturating_sub(started.elapsed()));
         }
@@ -69,5 +88,8 @@ fn is_settled(snapshot: &Snapshot) -> bool {
         && snapshot.devices.iter().all(|status| {
             matches!(status.state, State::Active | State::Suspended) || !status.device.accessible
         })
-        && !snapshot.notes.iter().any(|note| note.kind == NoteKind::DriverMissing || note.is_driver_fault())
+        && !snapshot
+            .notes
+            .iter()
+            .any(|note| note.kind == NoteKind::DriverMissing || note.is_driver_fault())
 }

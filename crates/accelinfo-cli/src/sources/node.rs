@@ -20,19 +20,36 @@ impl Node {
     /// Another machine's figures are checked as ours are, so that one cannot spoil a fleet's totals.
     pub fn remote(address: String, mut snapshot: Snapshot) -> Self {
         for status in &mut snapshot.devices {
-            let notes =
-                status.sample.as_mut().map(accelinfo::__private::drop_out_of_range).unwrap_or_default();
-            snapshot.notes.extend(notes.into_iter().map(|note| note.with_device(status.device.id)));
+            let notes = status
+                .sample
+                .as_mut()
+                .map(accelinfo::__private::drop_out_of_range)
+                .unwrap_or_default();
+            snapshot.notes.extend(
+                notes
+                    .into_iter()
+                    .map(|note| note.with_device(status.device.id)),
+            );
         }
         Self::up(address, snapshot)
     }
 
     pub fn up(address: String, snapshot: Snapshot) -> Self {
-        Self { address, snapshot: Some(Arc::new(snapshot)), error: None, last_seen: Some(SystemTime::now()) }
+        Self {
+            address,
+            snapshot: Some(Arc::new(snapshot)),
+            error: None,
+            last_seen: Some(SystemTime::now()),
+        }
     }
 
     pub fn down(address: String, error: String, last_seen: Option<SystemTime>) -> Self {
-        Self { address, snapshot: None, error: Some(error), last_seen }
+        Self {
+            address,
+            snapshot: None,
+            error: Some(error),
+            last_seen,
+        }
     }
 
     pub fn is_up(&self) -> bool {
@@ -80,7 +97,10 @@ impl Inbox {
     }
 
     pub fn put_fleet(&self, fleet: Fleet) {
-        *self.news() = News { fleet: Some(fleet), nodes: HashMap::new() };
+        *self.news() = News {
+            fleet: Some(fleet),
+            nodes: HashMap::new(),
+        };
     }
 
     pub fn put_node(&self, node: Node) {

@@ -15,13 +15,18 @@ pub struct Token(String);
 impl Token {
     pub fn read(path: &Path) -> Result<Self, Failure> {
         let refuse = |cause: &dyn std::fmt::Display| {
-            Failure::Input(format!("cannot use the token file {}: {cause}", path.display()))
+            Failure::Input(format!(
+                "cannot use the token file {}: {cause}",
+                path.display()
+            ))
         };
-        let text =
-            accelinfo::__private::read_user_file(path, MAX_FILE_BYTES).map_err(|cause| refuse(&cause))?;
+        let text = accelinfo::__private::read_user_file(path, MAX_FILE_BYTES)
+            .map_err(|cause| refuse(&cause))?;
         match text.trim() {
             "" => Err(refuse(&"it is empty")),
-            token if token.bytes().all(|byte| byte.is_ascii_graphic()) => Ok(Self(token.to_owned())),
+            token if token.bytes().all(|byte| byte.is_ascii_graphic()) => {
+                Ok(Self(token.to_owned()))
+            }
             _ => Err(refuse(&"it must hold one word of printable ASCII")),
         }
     }

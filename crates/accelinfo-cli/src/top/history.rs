@@ -34,13 +34,18 @@ impl History {
     pub fn record(&mut self, snapshot: &Snapshot) {
         let ids = || snapshot.devices.iter().map(|status| status.device.id);
         if !self.0.iter().map(|(id, _)| *id).eq(ids()) {
-            self.0 = ids().map(|id| (id, self.of(id).cloned().unwrap_or_default())).collect();
+            self.0 = ids()
+                .map(|id| (id, self.of(id).cloned().unwrap_or_default()))
+                .collect();
         }
         for ((_, points), status) in self.0.iter_mut().zip(&snapshot.devices) {
             if points.len() == LENGTH {
                 points.pop_front();
             }
-            let load = status.sample.as_ref().and_then(|sample| sample.utilization_percent);
+            let load = status
+                .sample
+                .as_ref()
+                .and_then(|sample| sample.utilization_percent);
             points.push_back(Point {
                 load: Level::new(load),
                 memory: Level::new(status.memory().used_percent()),
@@ -49,6 +54,9 @@ impl History {
     }
 
     pub fn of(&self, id: DeviceId) -> Option<&VecDeque<Point>> {
-        self.0.iter().find(|(known, _)| *known == id).map(|(_, points)| points)
+        self.0
+            .iter()
+            .find(|(known, _)| *known == id)
+            .map(|(_, points)| points)
     }
 }

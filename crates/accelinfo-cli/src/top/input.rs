@@ -22,7 +22,11 @@ pub fn handle(app: &mut App, key: KeyEvent) {
 }
 
 fn filter(app: &mut App) -> &mut String {
-    if app.screen == Screen::Cluster { &mut app.nodes.filter } else { &mut app.processes.filter }
+    if app.screen == Screen::Cluster {
+        &mut app.nodes.filter
+    } else {
+        &mut app.processes.filter
+    }
 }
 
 fn type_filter(app: &mut App, code: KeyCode) {
@@ -32,7 +36,10 @@ fn type_filter(app: &mut App, code: KeyCode) {
         KeyCode::Esc => filter(app).clear(),
         _ => {}
     }
-    app.typing = !matches!(code, KeyCode::Enter | KeyCode::Esc | KeyCode::Up | KeyCode::Down);
+    app.typing = !matches!(
+        code,
+        KeyCode::Enter | KeyCode::Esc | KeyCode::Up | KeyCode::Down
+    );
 }
 
 /// How many rows a key moves a selection.
@@ -51,7 +58,10 @@ fn step(code: KeyCode) -> Option<isize> {
 fn select_node(app: &mut App, step: isize) {
     let listed = app.listed_nodes();
     let row = app.selected_row(&listed).saturating_add_signed(step);
-    app.selected_node = listed.get(row).or(listed.last()).map(|member| member.node.address.clone());
+    app.selected_node = listed
+        .get(row)
+        .or(listed.last())
+        .map(|member| member.node.address.clone());
 }
 
 fn on_cluster(app: &mut App, code: KeyCode) {
@@ -61,27 +71,52 @@ fn on_cluster(app: &mut App, code: KeyCode) {
         KeyCode::Enter | KeyCode::Right => {
             select_node(app, 0);
             if app.selected_node.is_some() {
-                (app.screen, app.selected_device, app.scroll, app.pane, app.processes) =
-                    (Screen::Machine, 0, 0, Pane::Processes, List::default());
+                (
+                    app.screen,
+                    app.selected_device,
+                    app.scroll,
+                    app.pane,
+                    app.processes,
+                ) = (Screen::Machine, 0, 0, Pane::Processes, List::default());
             }
         }
-        code => step(code).into_iter().for_each(|step| select_node(app, step)),
+        code => step(code)
+            .into_iter()
+            .for_each(|step| select_node(app, step)),
     }
 }
 
 fn on_machine(app: &mut App, code: KeyCode) {
-    let mut toggle =
-        |pane| (app.pane, app.scroll) = (if app.pane == pane { Pane::Processes } else { pane }, 0);
+    let mut toggle = |pane| {
+        (app.pane, app.scroll) = (
+            if app.pane == pane {
+                Pane::Processes
+            } else {
+                pane
+            },
+            0,
+        )
+    };
     match code {
         KeyCode::Enter | KeyCode::Char('d') => toggle(Pane::Detail),
         KeyCode::Char('n') => toggle(Pane::Notes),
-        KeyCode::Esc if app.pane != Pane::Processes => (app.pane, app.scroll) = (Pane::Processes, 0),
-        KeyCode::Esc | KeyCode::Left | KeyCode::Backspace if app.is_cluster => app.screen = Screen::Cluster,
-        KeyCode::Char('s') => (app.processes.order, app.pane) = (app.processes.order.next(), Pane::Processes),
+        KeyCode::Esc if app.pane != Pane::Processes => {
+            (app.pane, app.scroll) = (Pane::Processes, 0)
+        }
+        KeyCode::Esc | KeyCode::Left | KeyCode::Backspace if app.is_cluster => {
+            app.screen = Screen::Cluster
+        }
+        KeyCode::Char('s') => {
+            (app.processes.order, app.pane) = (app.processes.order.next(), Pane::Processes)
+        }
         KeyCode::Char('r') => app.processes.reversed ^= true,
         KeyCode::PageUp => app.scroll = app.scroll.saturating_sub(3),
         KeyCode::PageDown => app.scroll = (app.scroll + 3).min(pane_length(app)),
-        code => app.selected_device = app.device_row().saturating_add_signed(step(code).unwrap_or(0)),
+        code => {
+            app.selected_device = app
+                .device_row()
+                .saturating_add_signed(step(code).unwrap_or(0))
+        }
     }
 }
 
@@ -90,6 +125,8 @@ fn pane_length(app: &App) -> usize {
     match app.pane {
         Pane::Processes => app.listed_processes().len(),
         Pane::Detail => 30,
-        Pane::Notes => app.snapshot().map_or(0, |snapshot| 3 * snapshot.notes.len()),
+        Pane::Notes => app
+            .snapshot()
+            .map_or(0, |snapshot| 3 * snapshot.notes.len()),
     }
 }

@@ -45,7 +45,12 @@ pub fn run(app: App, inbox: &Inbox) -> io::Result<()> {
     ratatui::try_restore().and(outcome)
 }
 
-fn watch(terminal: &mut DefaultTerminal, mut app: App, inbox: &Inbox, stop: &AtomicBool) -> io::Result<()> {
+fn watch(
+    terminal: &mut DefaultTerminal,
+    mut app: App,
+    inbox: &Inbox,
+    stop: &AtomicBool,
+) -> io::Result<()> {
     let (events, started) = (events()?, Instant::now());
     let (mut drawn, mut stale, mut touched) = (started, false, true);
     while !app.done && !stop.load(Ordering::Relaxed) {

@@ -78,13 +78,26 @@ pub enum ProcessOrder {
 
 impl NodeOrder {
     pub fn next(self) -> Self {
-        [Self::Idle, Self::Load, Self::Memory, Self::Temperature, Self::Trouble, Self::Listed][self as usize]
+        [
+            Self::Idle,
+            Self::Load,
+            Self::Memory,
+            Self::Temperature,
+            Self::Trouble,
+            Self::Listed,
+        ][self as usize]
     }
 }
 
 impl ProcessOrder {
     pub fn next(self) -> Self {
-        [Self::Memory, Self::Load, Self::User, Self::Pid, Self::Device][self as usize]
+        [
+            Self::Memory,
+            Self::Load,
+            Self::User,
+            Self::Pid,
+            Self::Device,
+        ][self as usize]
     }
 }
 
@@ -122,16 +135,22 @@ impl App {
     }
 
     pub fn for_cluster() -> Self {
-        Self { is_cluster: true, screen: Screen::Cluster, ..Self::default() }
+        Self {
+            is_cluster: true,
+            screen: Screen::Cluster,
+            ..Self::default()
+        }
     }
 
     /// Returns whether there was anything new.
     pub fn receive(&mut self, news: News) -> bool {
         let any = news.fleet.is_some() || !news.nodes.is_empty();
         if let Some(fleet) = news.fleet {
-            (self.members, self.places, self.warnings) = (Vec::new(), HashMap::new(), fleet.warnings);
+            (self.members, self.places, self.warnings) =
+                (Vec::new(), HashMap::new(), fleet.warnings);
             fleet.nodes.into_iter().for_each(|node| self.update(node));
-            self.histories.retain(|address, _| self.places.contains_key(address));
+            self.histories
+                .retain(|address, _| self.places.contains_key(address));
         }
         news.nodes.into_values().for_each(|node| self.update(node));
         any
@@ -139,7 +158,10 @@ impl App {
 
     fn update(&mut self, node: Node) {
         if let Some(snapshot) = &node.snapshot {
-            self.histories.entry(node.address.clone()).or_default().record(snapshot);
+            self.histories
+                .entry(node.address.clone())
+                .or_default()
+                .record(snapshot);
         }
         match self.places.get(&node.address) {
             Some(&place) => self.members[place] = node.into(),
@@ -153,13 +175,21 @@ impl App {
     /// The rows of the node list.
     pub fn listed_nodes(&self) -> Vec<&Member> {
         let text_of = |member: &&Member| {
-            let host = member.node.snapshot.as_ref().and_then(|snapshot| snapshot.host.name.as_ref());
+            let host = member
+                .node
+                .snapshot
+                .as_ref()
+                .and_then(|snapshot| snapshot.host.name.as_ref());
             let names = [&member.node.address]
                 .into_iter()
                 .chain(host)
                 .chain(member.summary.models.keys())
                 .chain(member.summary.users.keys());
-            names.map(String::as_str).chain([member.node.state()]).collect::<Vec<_>>().join(" ")
+            names
+                .map(String::as_str)
+                .chain([member.node.state()])
+                .collect::<Vec<_>>()
+                .join(" ")
         };
         let key = |Member { node, summary }: &Member| match self.nodes.order {
             NodeOrder::Listed => None,
@@ -167,9 +197,16 @@ impl App {
             NodeOrder::Load => summary.load_percent(),
             NodeOrder::Memory => summary.memory.map(|fill| fill.used_bytes as f64),
             NodeOrder::Temperature => summary.hottest_celsius,
-            NodeOrder::Trouble => Some(if node.is_up() { summary.unwell as f64 } else { f64::MAX }),
+            NodeOrder::Trouble => Some(if node.is_up() {
+                summary.unwell as f64
+            } else {
+                f64::MAX
+            }),
         };
-        self.nodes.arrange(self.members.iter().collect(), text_of, |a, b| descending(key(a), key(b)))
+        self.nodes
+            .arrange(self.members.iter().collect(), text_of, |a, b| {
+                descending(key(a), key(b))
+            })
     }
 
     pub fn selected_row(&self, listed: &[&Member]) -> usize {
@@ -181,7 +218,11 @@ impl App {
 
     /// The node that the one-machine view shows.
     pub fn open_node(&self) -> Option<&Node> {
-        let place = if self.is_cluster { *self.places.get(self.selected_node.as_ref()?)? } else { 0 };
+        let place = if self.is_cluster {
+            *self.places.get(self.selected_node.as_ref()?)?
+        } else {
+            0
+        };
         self.members.get(place).map(|member| &member.node)
     }
 
@@ -194,8 +235,10 @@ impl App {
     }
 
     pub fn device_row(&self) -> usize {
-        self.selected_device
-            .min(self.snapshot().map_or(0, |snapshot| snapshot.devices.len().saturating_sub(1)))
+        self.selected_device.min(
+            self.snapshot()
+                .map_or(0, |snapshot| snapshot.devices.len().saturating_sub(1)),
+        )
     }
 
     pub fn device(&self) -> Option<&DeviceStatus> {
@@ -204,16 +247,32 @@ impl App {
 
     pub fn listed_processes(&self) -> Vec<Row<'_>> {
         let text_of = |Row { device, process }: &Row| {
-            let names = [process.user.clone(), process.command.clone(), processes::origin(process)];
-            format!("{device} {} {}", process.pid, names.map(Option::unwrap_or_default).join(" "))
+            let names = [
+                process.user.clone(),
+                process.command.clone(),
+                processes::origin(process),
+            ];
+            format!(
+                "{device} {} {}",
+                process.pid,
+                names.map(Option::unwrap_or_default).join(" ")
+            )
         };
         let compare = |a: &Row, b: &Row| match self.processes.order {
             ProcessOrder::Device => Ordering::Equal,
-            ProcessOrder::Memory => Reverse(a.process.memory_bytes).cmp(&Reverse(b.process.memory_bytes)),
-            ProcessOrder::Load => descending(a.process.utilization_percent, b.process.utilization_percent),
+            ProcessOrder::Memory => {
+                Reverse(a.process.memory_bytes).cmp(&Reverse(b.process.memory_bytes))
+            }
+            ProcessOrder::Load => {
+                descending(a.process.utilization_percent, b.process.utilization_percent)
+            }
             ProcessOrder::User => a.process.user.cmp(&b.process.user),
             ProcessOrder::Pid => a.process.pid.cmp(&b.process.pid),
         };
-        self.processes.arrange(self.snapshot().map(processes::rows).unwrap_or_default(), text_of, compare)
+        self.processes.arrange(
+            self.snapshot().map(processes::rows).unwrap_or_default(),
+            text_of,
+            compare,
+        )
     }
 }

@@ -13,23 +13,40 @@ use crate::support::*;
 fn a_mock_fleet_is_read_in_every_format() {
     let fleet = mock(6, &["--failing", "3", "--processes"]);
     let status = |format: &[&str]| {
-        accelinfo(&["status", "--hostfile", &fleet.hostfile, "--timeout", "2s"]).args(format).exits(0)
+        accelinfo(&["status", "--hostfile", &fleet.hostfile, "--timeout", "2s"])
+            .args(format)
+            .exits(0)
     };
     let document = status(&["--json"]).json();
     assert_conforms("cluster", &document);
-    assert_eq!(column(&document["nodes"], "address"), json!(fleet.addresses));
+    assert_eq!(
+        column(&document["nodes"], "address"),
+        json!(fleet.addresses)
+    );
     assert_eq!(
         column(&document["nodes"], "error"),
-        json!([null, null, null, "connection refused", "timed out after 2s", "it sent HTML, not JSON"])
+        json!([
+            null,
+            null,
+            null,
+            "connection refused",
+            "timed out after 2s",
+            "it sent HTML, not JSON"
+        ])
     );
     let uuid = |node: usize| &document["nodes"][node]["snapshot"]["devices"][0]["uuid"];
     assert_ne!(uuid(0), uuid(1));
 
     assert_eq!(status(&["--csv"]).stdout.lines().count(), 1 + 3 * 8 + 3);
     let page = status(&[]).stdout;
-    for said in
-        ["3/6 nodes up", "SIMULATED", "24 devices", "down: connection refused", "MOST IDLE ON", "USER"]
-    {
+    for said in [
+        "3/6 nodes up",
+        "SIMULATED",
+        "24 devices",
+        "down: connection refused",
+        "MOST IDLE ON",
+        "USER",
+    ] {
         assert_has(&page, said);
     }
 }
@@ -38,7 +55,9 @@ fn a_mock_fleet_is_read_in_every_format() {
 fn a_mock_holds_a_thousand_nodes() {
     let fleet = mock(1000, &[]);
     assert_has(
-        accelinfo(&["--hostfile", &fleet.hostfile, "--timeout", "60s"]).exits(0).stdout,
+        accelinfo(&["--hostfile", &fleet.hostfile, "--timeout", "60s"])
+            .exits(0)
+            .stdout,
         "1000/1000 nodes up · SIMULATED · 8000 devices",
     );
 }
@@ -57,15 +76,29 @@ fn each_bad_host_is_down_with_its_reason_and_none_up_is_exit_3() {
         (stub_with(302, ""), "HTTP 302"),
         (stub_with(200, "{\"hello\":1}"), "not a snapshot"),
         (
-            stub_with(200, format!("{{\"schema\":1,\"devices\":[{{\"x\":{}", "[".repeat(100_000))),
+            stub_with(
+                200,
+                format!(
+                    "{{\"schema\":1,\"devices\":[{{\"x\":{}",
+                    "[".repeat(100_000)
+                ),
+            ),
             "not a snapshot",
         ),
-        (stub(|stream| stream.write_all(b"SSH-2.0-OpenSSH\r\n")), "invalid http"),
+        (
+            stub(|stream| stream.write_all(b"SSH-2.0-OpenSSH\r\n")),
+            "invalid http",
+        ),
     ];
     let hosts: Vec<&str> = cases.iter().map(|(address, _)| address.as_str()).collect();
-    let document = accelinfo(&["--json", "--timeout", "60s", "--hosts", &hosts.join(",")]).exits(3).json();
+    let document = accelinfo(&["--json", "--timeout", "60s", "--hosts", &hosts.join(",")])
+        .exits(3)
+        .json();
     for (node, (_, reason)) in document["nodes"].as_array().unwrap().iter().zip(&cases) {
-        assert_eq!((&node["state"], &node["snapshot"]), (&json!("down"), &json!(null)));
+        assert_eq!(
+            (&node["state"], &node["snapshot"]),
+            (&json!("down"), &json!(null))
+        );
         assert_has(node["error"].as_str().unwrap(), reason);
     }
 }
@@ -73,14 +106,27 @@ fn each_bad_host_is_down_with_its_reason_and_none_up_is_exit_3() {
 #[test]
 fn a_newer_or_hostile_agent_is_shown_safely() {
     let device = json!({"id": "gaudi:0", "vendor": "gaudi", "kind": "dpu", "index": 0, "accessible": true, "name": "=1+1\x1b[2J", "state": "resting", "new": {}, "sample": {"power_watts": 1e300}});
-    let agent =
-        stub_with(200, json!({"schema": 1, "new": 1, "host": {"name": "\x1b]0;x\x07"}, "devices": [device]}));
-    let output =
-        |format: &[&str]| accelinfo(&["--hosts", &agent]).args(format).env("CLICOLOR_FORCE", "1").exits(0);
-    assert_eq!(output(&["--json"]).json()["nodes"][0]["snapshot"]["devices"][0]["vendor"], "gaudi");
+    let agent = stub_with(
+        200,
+        json!({"schema": 1, "new": 1, "host": {"name": "\x1b]0;x\x07"}, "devices": [device]}),
+    );
+    let output = |format: &[&str]| {
+        accelinfo(&["--hosts", &agent])
+            .args(format)
+            .env("CLICOLOR_FORCE", "1")
+            .exits(0)
+    };
+    assert_eq!(
+        output(&["--json"]).json()["nodes"][0]["snapshot"]["devices"][0]["vendor"],
+        "gaudi"
+    );
     assert_has(output(&[]).stdout, "power -");
     assert_has(output(&["--csv"]).stdout, ",'=1+1\u{fffd}[2J,");
-    assert!(!["\x1b[2J", "\x07"].iter().any(|code| output(&[]).stdout.contains(code)));
+    assert!(
+        !["\x1b[2J", "\x07"]
+            .iter()
+            .any(|code| output(&[]).stdout.contains(code))
+    );
 }
 
 #[test]
@@ -89,25 +135,48 @@ fn a_token_is_sent_and_a_windows_host_file_is_read() {
     let (token, hostfile) = (dir.path().join("token"), dir.path().join("hosts"));
     std::fs::write(&token, "sesame").unwrap();
     let fleet = mock(1, &["--token-file", text(&token)]);
-    let lines = format!("\u{feff}# nœuds\r\n\r\nhttp://{0}/ slots=8\r\n{0}\r\n", fleet.addresses[0]);
-    std::fs::write(&hostfile, lines.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>()).unwrap();
+    let lines = format!(
+        "\u{feff}# nœuds\r\n\r\nhttp://{0}/ slots=8\r\n{0}\r\n",
+        fleet.addresses[0]
+    );
+    std::fs::write(
+        &hostfile,
+        lines
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<_>>(),
+    )
+    .unwrap();
     assert_has(
-        accelinfo(&["--hostfile", text(&hostfile), "--token-file", text(&token)]).exits(0).stdout,
+        accelinfo(&["--hostfile", text(&hostfile), "--token-file", text(&token)])
+            .exits(0)
+            .stdout,
         "1/1 nodes up",
     );
-    assert_has(accelinfo(&["--hostfile", text(&hostfile)]).exits(3).stdout, "unauthorised");
+    assert_has(
+        accelinfo(&["--hostfile", text(&hostfile)]).exits(3).stdout,
+        "unauthorised",
+    );
 
     std::fs::write(&hostfile, "localhost\nlocalhost:port\n").unwrap();
-    assert_has(accelinfo(&["--hostfile", text(&hostfile)]).exits(2).stderr, "line 2");
+    assert_has(
+        accelinfo(&["--hostfile", text(&hostfile)]).exits(2).stderr,
+        "line 2",
+    );
 }
 
 #[test]
 fn prometheus_s_errors_warnings_and_empty_answers_are_told() {
     let ask = |status, body: serde_json::Value| {
-        accelinfo(&["--prometheus", &stub_with(status, body)]).exits(3).stderr
+        accelinfo(&["--prometheus", &stub_with(status, body)])
+            .exits(3)
+            .stderr
     };
     assert_has(
-        ask(503, json!({"status": "error", "errorType": "timeout", "error": "query timed out"})),
+        ask(
+            503,
+            json!({"status": "error", "errorType": "timeout", "error": "query timed out"}),
+        ),
         "(timeout): query timed out",
     );
     let empty = ask(
@@ -125,15 +194,23 @@ fn https_is_verified() {
     let dir = TempDir::new().unwrap();
     let openssl = |arguments: &str| {
         let mut command = Command::new("openssl");
-        command.args(arguments.split(' ')).current_dir(&dir).stdout(Stdio::null());
+        command
+            .args(arguments.split(' '))
+            .current_dir(&dir)
+            .stdout(Stdio::null());
         command
     };
     for name in ["right", "wrong"] {
-        let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+        let extensions =
+            "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
         openssl(&format!("req -x509 -newkey rsa:2048 -nodes -keyout {name}.key -out {name}.pem -subj /CN={name} {extensions}")).exits(0);
     }
     std::fs::create_dir(dir.path().join("v1")).unwrap();
-    std::fs::write(dir.path().join("v1/snapshot"), on_rig("mig", &["--json"]).exits(0).stdout).unwrap();
+    std::fs::write(
+        dir.path().join("v1/snapshot"),
+        on_rig("mig", &["--json"]).exits(0).stdout,
+    )
+    .unwrap();
     let address = format!("127.0.0.1:{}", free_ports(1));
     let _server = Background::start(&mut openssl(&format!(
         "s_server -WWW -accept {address} -cert right.pem -key right.key"

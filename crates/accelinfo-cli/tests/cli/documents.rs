@@ -8,12 +8,16 @@ use crate::support::*;
 fn closed(mut schema: Value) -> Value {
     match &mut schema {
         Value::Object(fields) => {
-            fields.values_mut().for_each(|value| *value = closed(value.take()));
+            fields
+                .values_mut()
+                .for_each(|value| *value = closed(value.take()));
             if fields.contains_key("properties") {
                 fields.insert("additionalProperties".to_owned(), json!(false));
             }
         }
-        Value::Array(items) => items.iter_mut().for_each(|value| *value = closed(value.take())),
+        Value::Array(items) => items
+            .iter_mut()
+            .for_each(|value| *value = closed(value.take())),
         _ => {}
     }
     schema
@@ -22,7 +26,8 @@ fn closed(mut schema: Value) -> Value {
 #[track_caller]
 pub fn assert_conforms(name: &str, document: &Value) {
     let published: Value =
-        serde_json::from_slice(&std::fs::read(repository().join("docs/schema.json")).unwrap()).unwrap();
+        serde_json::from_slice(&std::fs::read(repository().join("docs/schema.json")).unwrap())
+            .unwrap();
     let schema = closed(
         json!({"$schema": published["$schema"], "$defs": published["$defs"], "$ref": format!("#/$defs/{name}")}),
     );
@@ -42,10 +47,23 @@ fn every_command_s_json_follows_the_schema() {
         for command in ["status", "list", "doctor", "targets", "pick"] {
             assert_conforms(
                 command,
-                &on_rig(rig, &[command, "--json"]).env("ZE_AFFINITY_MASK", "9").exits(0).json(),
+                &on_rig(rig, &[command, "--json"])
+                    .env("ZE_AFFINITY_MASK", "9")
+                    .exits(0)
+                    .json(),
             );
         }
     }
-    assert_conforms("pick", &on_rig("mixed", &["pick", "--json", "--count", "9"]).exits(1).json());
-    assert_conforms("targets", &on_rig("mixed", &["targets", "--json", "--check", "9.0"]).exits(1).json());
+    assert_conforms(
+        "pick",
+        &on_rig("mixed", &["pick", "--json", "--count", "9"])
+            .exits(1)
+            .json(),
+    );
+    assert_conforms(
+        "targets",
+        &on_rig("mixed", &["targets", "--json", "--check", "9.0"])
+            .exits(1)
+            .json(),
+    );
 }

@@ -12,7 +12,12 @@ use crate::support::*;
 #[test]
 fn every_reader_s_output_follows_the_schema() {
     for name in Machine::names() {
-        assert_conforms("status", &on_machine(&Machine::of(&["host", &name]), &["--json"]).exits(0).json());
+        assert_conforms(
+            "status",
+            &on_machine(&Machine::of(&["host", &name]), &["--json"])
+                .exits(0)
+                .json(),
+        );
     }
 }
 
@@ -25,7 +30,10 @@ fn status_reads_twice_only_when_a_device_needs_a_rate() {
     let machine = Machine::of(&["rebellions", "intel"]);
     let document = on_machine(&machine, &["--json"]).exits(0).json();
     assert_eq!(
-        (machine.tool_runs("rbln-smi").len(), &document["devices"][0]["sample"]["power_watts"]),
+        (
+            machine.tool_runs("rbln-smi").len(),
+            &document["devices"][0]["sample"]["power_watts"]
+        ),
         (2, &json!(0.0))
     );
 }
@@ -33,17 +41,24 @@ fn status_reads_twice_only_when_a_device_needs_a_rate() {
 #[test]
 fn status_returns_at_its_timeout_with_what_it_has() {
     let fake = FakeNvml::with(3, |scenario| scenario["gpus"][1]["hangs"] = json!(["*"]));
-    let document =
-        on_machine(&Machine::empty(), &["--json", "--timeout", "4s", "--nvml", text(&fake.path())])
-            .exits(0)
-            .json();
-    assert_eq!(column(&document["devices"], "state"), json!(["active", "unavailable", "active"]));
+    let document = on_machine(
+        &Machine::empty(),
+        &["--json", "--timeout", "4s", "--nvml", text(&fake.path())],
+    )
+    .exits(0)
+    .json();
+    assert_eq!(
+        column(&document["devices"], "state"),
+        json!(["active", "unavailable", "active"])
+    );
 }
 
 #[test]
 fn a_broken_driver_is_never_taken_for_a_machine_without_gpus() {
-    let (machine, fake) =
-        (Machine::empty(), FakeNvml::with(1, |scenario| scenario["errors"] = json!({"*": 18})));
+    let (machine, fake) = (
+        Machine::empty(),
+        FakeNvml::with(1, |scenario| scenario["errors"] = json!({"*": 18})),
+    );
     for (command, code) in [("doctor", 1), ("pick", 1), ("targets", 3)] {
         let finished = on_machine(&machine, &[command, "--nvml", text(&fake.path())]).exits(code);
         assert_has(finished.stdout + &finished.stderr, "version mismatch");
@@ -54,32 +69,66 @@ fn a_broken_driver_is_never_taken_for_a_machine_without_gpus() {
 fn doctor_names_the_check_that_failed() {
     let machine = Machine::of(&["nvidia-smi", "amd-radeon"]);
     machine
-        .tool("nvidia-smi", "echo 'Driver/library version mismatch'; exit 18")
+        .tool(
+            "nvidia-smi",
+            "echo 'Driver/library version mismatch'; exit 18",
+        )
         .remove("/dev/kfd")
         .add("pci 0000:50:00.0 10de:2330 030200 vfio-pci");
     let checks = column(
-        &on_machine(&machine, &["doctor", "--json", "--vendor", "nvidia"]).exits(1).json()["devices"],
+        &on_machine(&machine, &["doctor", "--json", "--vendor", "nvidia"])
+            .exits(1)
+            .json()["devices"],
         "checks",
     );
     assert_eq!(
-        [&checks[0]["versions"], &checks[2]["driver"], &checks[3]["access"], &checks[3]["driver"]],
+        [
+            &checks[0]["versions"],
+            &checks[2]["driver"],
+            &checks[3]["access"],
+            &checks[3]["driver"]
+        ],
         [false, false, false, true]
     );
 }
 
 #[test]
 fn a_capture_replays_both_ways_and_runs_nothing() {
-    let (machine, dir) = (Machine::of(&["host", "amd-radeon"]), tempfile::TempDir::new().unwrap());
+    let (machine, dir) = (
+        Machine::of(&["host", "amd-radeon"]),
+        tempfile::TempDir::new().unwrap(),
+    );
     on_machine(&machine, &["capture", text(dir.path())]).exits(0);
-    assert_has(on_machine(&machine, &["capture", text(dir.path())]).exits(2).stderr, "not empty");
+    assert_has(
+        on_machine(&machine, &["capture", text(dir.path())])
+            .exits(2)
+            .stderr,
+        "not empty",
+    );
     let bait = Machine::of(&["nvidia-smi"]);
     std::fs::write(dir.path().join("root/dev/nvidiactl"), "").unwrap();
     let samples = |command: &mut Command| {
-        column(&command.env("PATH", bait.tools()).exits(0).json()["devices"], "sample")
+        column(
+            &command.env("PATH", bait.tools()).exits(0).json()["devices"],
+            "sample",
+        )
     };
     let original = samples(&mut on_machine(&machine, &["--json"]));
-    assert_eq!(samples(&mut accelinfo(&["--json", "--sysroot", text(&dir.path().join("root"))])), original);
-    assert_eq!(samples(&mut on_rig(text(&dir.path().join("snapshot.json")), &["--json"])), original);
+    assert_eq!(
+        samples(&mut accelinfo(&[
+            "--json",
+            "--sysroot",
+            text(&dir.path().join("root"))
+        ])),
+        original
+    );
+    assert_eq!(
+        samples(&mut on_rig(
+            text(&dir.path().join("snapshot.json")),
+            &["--json"]
+        )),
+        original
+    );
     assert_eq!(bait.tool_runs("nvidia-smi"), [""; 0]);
 }
 
@@ -88,11 +137,22 @@ fn a_capture_replays_both_ways_and_runs_nothing() {
 #[cfg(target_os = "linux")]
 fn the_library_is_found_by_its_versioned_name_and_no_vendor_s_is_linked() {
     let fake = FakeNvml::with(1, |_| {});
-    let document = accelinfo(&["--json", "--wake"]).env("LD_LIBRARY_PATH", fake.dir()).exits(0).json();
-    assert_has(column(&document["devices"], "uuid").to_string(), "GPU-00000000-1111");
-    let linked = accelinfo(&[]).env("LD_TRACE_LOADED_OBJECTS", "1").exits(0).stdout;
+    let document = accelinfo(&["--json", "--wake"])
+        .env("LD_LIBRARY_PATH", fake.dir())
+        .exits(0)
+        .json();
+    assert_has(
+        column(&document["devices"], "uuid").to_string(),
+        "GPU-00000000-1111",
+    );
+    let linked = accelinfo(&[])
+        .env("LD_TRACE_LOADED_OBJECTS", "1")
+        .exits(0)
+        .stdout;
     assert!(
-        !["drm", "nvidia", "cuda", "amd"].iter().any(|name| linked.contains(&format!("lib{name}"))),
+        !["drm", "nvidia", "cuda", "amd"]
+            .iter()
+            .any(|name| linked.contains(&format!("lib{name}"))),
         "{linked}"
     );
 }
@@ -102,9 +162,9 @@ fn the_library_is_found_by_its_versioned_name_and_no_vendor_s_is_linked() {
 fn nvidia_s_own_bindings_read_the_fake_as_we_do() {
     fn assert_agrees(theirs: &Value, ours: &Value, key: &str) {
         match theirs {
-            Value::Object(fields) => {
-                fields.iter().for_each(|(key, value)| assert_agrees(value, &ours[key], key))
-            }
+            Value::Object(fields) => fields
+                .iter()
+                .for_each(|(key, value)| assert_agrees(value, &ours[key], key)),
             Value::Array(items) if items.len() == ours.as_array().unwrap().len() => items
                 .iter()
                 .enumerate()
@@ -118,10 +178,16 @@ fn nvidia_s_own_bindings_read_the_fake_as_we_do() {
         scenario["gpus"][1]["mig"][0]["graphics"] = json!([]);
     });
     let script = repository().join("crates/fake-nvml/read_with_pynvml.py");
-    let theirs = Command::new("python3").arg(script).env("LD_LIBRARY_PATH", fake.dir()).exits(0).json();
+    let theirs = Command::new("python3")
+        .arg(script)
+        .env("LD_LIBRARY_PATH", fake.dir())
+        .exits(0)
+        .json();
     assert_agrees(
         &theirs,
-        &on_machine(&Machine::empty(), &["--json", "--nvml", text(&fake.path())]).exits(0).json()["devices"],
+        &on_machine(&Machine::empty(), &["--json", "--nvml", text(&fake.path())])
+            .exits(0)
+            .json()["devices"],
         "devices",
     );
 }

@@ -24,9 +24,11 @@ impl Reply {
 }
 
 pub fn connect(address: &str) -> Option<TcpStream> {
-    TcpStream::connect(address)
-        .ok()
-        .inspect(|stream| stream.set_read_timeout(Some(Duration::from_secs(60))).unwrap())
+    TcpStream::connect(address).ok().inspect(|stream| {
+        stream
+            .set_read_timeout(Some(Duration::from_secs(60)))
+            .unwrap()
+    })
 }
 
 /// `None` if the connection ends without an answer.
@@ -36,7 +38,11 @@ pub fn send(address: &str, request: &str) -> Option<Reply> {
     let _ = stream.read_to_end(&mut bytes);
     let split = bytes.windows(4).position(|four| four == b"\r\n\r\n")?;
     let head = String::from_utf8_lossy(&bytes[..split]).to_lowercase();
-    Some(Reply { status: head.split(' ').nth(1)?.parse().ok()?, head, body: bytes[split + 4..].to_vec() })
+    Some(Reply {
+        status: head.split(' ').nth(1)?.parse().ok()?,
+        head,
+        body: bytes[split + 4..].to_vec(),
+    })
 }
 
 pub fn try_get(address: &str, path: &str, headers: &str) -> Option<Reply> {
@@ -48,12 +54,18 @@ pub fn get(address: &str, path: &str) -> Reply {
 }
 
 /// A server that hands each connection to `answer`, once the request has been read.
-pub fn stub(answer: impl Fn(&mut TcpStream) -> std::io::Result<()> + Send + Copy + 'static) -> String {
+pub fn stub(
+    answer: impl Fn(&mut TcpStream) -> std::io::Result<()> + Send + Copy + 'static,
+) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = listener.local_addr().unwrap().to_string();
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            std::thread::spawn(move || stream.read(&mut [0; 8192]).and_then(|_| answer(&mut stream)));
+            std::thread::spawn(move || {
+                stream
+                    .read(&mut [0; 8192])
+                    .and_then(|_| answer(&mut stream))
+            });
         }
     });
     address
@@ -75,11 +87,15 @@ pub fn stub_with(status: u16, body: impl ToString) -> String {
 pub fn free_ports(count: u16) -> u16 {
     static USED: AtomicU16 = AtomicU16::new(0);
     let candidates = std::iter::repeat_with(|| {
-        20_000 + ((std::process::id() % 100) as u16 * 100 + USED.fetch_add(count, Ordering::Relaxed)) % 10_000
+        20_000
+            + ((std::process::id() % 100) as u16 * 100 + USED.fetch_add(count, Ordering::Relaxed))
+                % 10_000
     });
     candidates
         .take(500)
-        .find(|&first| (first..first + count).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok()))
+        .find(|&first| {
+            (first..first + count).all(|port| TcpListener::bind(("127.0.0.1", port)).is_ok())
+        })
         .unwrap()
 }
 
@@ -95,9 +111,17 @@ pub fn mock(nodes: u16, arguments: &[&str]) -> Mock {
     let hostfile = text(&dir.path().join("hosts")).to_owned();
     let start = |_| {
         let (nodes, port) = (nodes.to_string(), free_ports(nodes).to_string());
-        accelinfo(&["mock", "--nodes", &nodes, "--port", &port, "--hostfile-out", &hostfile])
-            .args(arguments)
-            .serving()
+        accelinfo(&[
+            "mock",
+            "--nodes",
+            &nodes,
+            "--port",
+            &port,
+            "--hostfile-out",
+            &hostfile,
+        ])
+        .args(arguments)
+        .serving()
     };
     // Another program may take a port between the check and the start.
     let server = (0..5)
@@ -105,6 +129,15 @@ pub fn mock(nodes: u16, arguments: &[&str]) -> Mock {
         .find(|outcome| !outcome.as_ref().is_err_and(|said| said.contains("in use")))
         .unwrap()
         .unwrap();
-    let addresses = std::fs::read_to_string(&hostfile).unwrap().lines().map(str::to_owned).collect();
-    Mock { server, hostfile, addresses, _dir: dir }
+    let addresses = std::fs::read_to_string(&hostfile)
+        .unwrap()
+        .lines()
+        .map(str::to_owned)
+        .collect();
+    Mock {
+        server,
+        hostfile,
+        addresses,
+        _dir: dir,
+    }
 }

@@ -15,34 +15,50 @@ use crate::support::*;
 const JOB: [&str; 4] = ["--", "sh", "-c", "echo $CUDA_VISIBLE_DEVICES; exec cat"];
 
 fn on_gpus(count: u32, leases: &Path, arguments: &[&str]) -> Command {
-    let mut command =
-        on_rig(&json!([{"vendor": "nvidia", "vram_mb": 8192, "count": count}]).to_string(), arguments);
+    let mut command = on_rig(
+        &json!([{"vendor": "nvidia", "vram_mb": 8192, "count": count}]).to_string(),
+        arguments,
+    );
     command.env("ACCELINFO_LEASE_DIR", leases);
     command
 }
 
 fn launch(count: u32, leases: &Path, options: &[&str]) -> Background {
     Background::start(
-        on_gpus(count, leases, &["run"]).args(options).args(JOB).stdin(Stdio::piped()).stdout(Stdio::piped()),
+        on_gpus(count, leases, &["run"])
+            .args(options)
+            .args(JOB)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped()),
     )
 }
 
 /// Empty if it was refused.
 fn granted(job: &mut Background) -> Vec<String> {
-    let line = BufReader::new(job.child.stdout.take().unwrap()).lines().next();
-    line.map(|line| line.unwrap().split(',').map(str::to_owned).collect()).unwrap_or_default()
+    let line = BufReader::new(job.child.stdout.take().unwrap())
+        .lines()
+        .next();
+    line.map(|line| line.unwrap().split(',').map(str::to_owned).collect())
+        .unwrap_or_default()
 }
 
 #[test]
 fn sixteen_launches_race_for_eight_devices() {
     for (each, winners) in [("1", 8), ("3", 2)] {
         let dir = TempDir::new().unwrap();
-        let mut jobs: Vec<_> =
-            (0..16).map(|_| launch(8, &dir.path().join("new"), &["--count", each])).collect();
-        let grants: Vec<Vec<String>> =
-            jobs.iter_mut().map(granted).filter(|devices| !devices.is_empty()).collect();
+        let mut jobs: Vec<_> = (0..16)
+            .map(|_| launch(8, &dir.path().join("new"), &["--count", each]))
+            .collect();
+        let grants: Vec<Vec<String>> = jobs
+            .iter_mut()
+            .map(granted)
+            .filter(|devices| !devices.is_empty())
+            .collect();
         let distinct: BTreeSet<&String> = grants.iter().flatten().collect();
-        assert_eq!((grants.len(), distinct.len()), (winners, winners * each.parse::<usize>().unwrap()));
+        assert_eq!(
+            (grants.len(), distinct.len()),
+            (winners, winners * each.parse::<usize>().unwrap())
+        );
     }
 }
 
@@ -51,9 +67,14 @@ fn pick_avoids_a_lease_until_kill_9_ends_it() {
     let dir = TempDir::new().unwrap();
     let mut job = launch(2, dir.path(), &[]);
     assert_eq!(granted(&mut job), ["0"]);
-    assert_eq!(on_gpus(2, dir.path(), &["pick", "--json"]).exits(0).json()["devices"], json!(["nvidia:1"]));
+    assert_eq!(
+        on_gpus(2, dir.path(), &["pick", "--json"]).exits(0).json()["devices"],
+        json!(["nvidia:1"])
+    );
     assert_has(
-        on_gpus(2, dir.path(), &["run", "--count", "2", "--", "true"]).exits(1).stderr,
+        on_gpus(2, dir.path(), &["run", "--count", "2", "--", "true"])
+            .exits(1)
+            .stderr,
         "nvidia:0: leased",
     );
     drop(job);
@@ -63,18 +84,34 @@ fn pick_avoids_a_lease_until_kill_9_ends_it() {
 #[test]
 fn the_pid_the_exit_code_and_signals_are_the_job_s() {
     let dir = TempDir::new().unwrap();
-    let job = on_gpus(1, dir.path(), &["run", "--", "sh", "-c", "echo $$; exit 42"])
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .unwrap();
+    let job = on_gpus(
+        1,
+        dir.path(),
+        &["run", "--", "sh", "-c", "echo $$; exit 42"],
+    )
+    .stdout(Stdio::piped())
+    .stderr(Stdio::null())
+    .spawn()
+    .unwrap();
     let (pid, output) = (job.id(), job.wait_with_output().unwrap());
-    assert_eq!((output.stdout, output.status.code()), (format!("{pid}\n").into_bytes(), Some(42)));
     assert_eq!(
-        on_gpus(1, dir.path(), &["run", "--", "sh", "-c", "kill -PIPE $$"]).output().unwrap().status.signal(),
+        (output.stdout, output.status.code()),
+        (format!("{pid}\n").into_bytes(), Some(42))
+    );
+    assert_eq!(
+        on_gpus(1, dir.path(), &["run", "--", "sh", "-c", "kill -PIPE $$"])
+            .output()
+            .unwrap()
+            .status
+            .signal(),
         Some(13)
     );
-    assert_has(on_gpus(1, dir.path(), &["run", "--", "/no/such/job"]).exits(2).stderr, "/no/such/job");
+    assert_has(
+        on_gpus(1, dir.path(), &["run", "--", "/no/such/job"])
+            .exits(2)
+            .stderr,
+        "/no/such/job",
+    );
 }
 
 #[test]
@@ -83,11 +120,19 @@ fn waiting_says_why_and_ends_when_the_device_is_free() {
     let mut first = launch(1, dir.path(), &[]);
     granted(&mut first);
     assert_has(
-        on_gpus(1, dir.path(), &["run", "--wait", "100ms", "--", "true"]).exits(1).stderr,
+        on_gpus(1, dir.path(), &["run", "--wait", "100ms", "--", "true"])
+            .exits(1)
+            .stderr,
         "gave up waiting",
     );
     assert_has(
-        on_gpus(1, dir.path(), &["run", "--wait", "--memory", "9G", "--", "true"]).exits(1).stderr,
+        on_gpus(
+            1,
+            dir.path(),
+            &["run", "--wait", "--memory", "9G", "--", "true"],
+        )
+        .exits(1)
+        .stderr,
         "even an idle machine",
     );
     let mut second = launch(1, dir.path(), &["--wait"]);
@@ -107,9 +152,17 @@ fn the_folder_is_safe_between_users() {
         [0o1777, 0o444]
     );
 
-    fs::remove_file(&lock).and_then(|()| std::os::unix::fs::symlink(&victim, &lock)).unwrap();
-    assert_has(on_gpus(2, &leases, &["run", "--", "true"]).exits(0).stderr, "counts as leased");
+    fs::remove_file(&lock)
+        .and_then(|()| std::os::unix::fs::symlink(&victim, &lock))
+        .unwrap();
+    assert_has(
+        on_gpus(2, &leases, &["run", "--", "true"]).exits(0).stderr,
+        "counts as leased",
+    );
     assert!(!victim.exists());
     fs::set_permissions(&leases, fs::Permissions::from_mode(0o777)).unwrap();
-    assert_has(on_gpus(1, &leases, &["run", "--", "true"]).exits(3).stderr, "chmod +t");
+    assert_has(
+        on_gpus(1, &leases, &["run", "--", "true"]).exits(3).stderr,
+        "chmod +t",
+    );
 }

@@ -15,7 +15,12 @@ fn capped(arguments: &[&str]) -> Command {
     command
         .env_clear()
         .env("RUST_MIN_STACK", "262144")
-        .args(["-c", "ulimit -d 262144; ulimit -t 20; exec \"$@\"", "sh", BINARY])
+        .args([
+            "-c",
+            "ulimit -d 262144; ulimit -t 20; exec \"$@\"",
+            "sh",
+            BINARY,
+        ])
         .args(arguments);
     command
 }
@@ -38,14 +43,22 @@ fn files_that_users_name() {
     fs::remove_file(&file).unwrap();
     Command::new("mkfifo").arg(&file).exits(0);
     refuses("--simulate", "empty");
-    assert_has(capped(&["--simulate", "/dev/zero"]).exits(2).stderr, "limit");
+    assert_has(
+        capped(&["--simulate", "/dev/zero"]).exits(2).stderr,
+        "limit",
+    );
 }
 
 #[test]
 fn ranges_and_counts() {
-    assert_has(capped(&["--hosts", "n[1-999999999999]"]).exits(2).stderr, "limit of 10000 hosts");
     assert_has(
-        capped(&["--simulate", r#"[{"vendor":"amd","count":1e14}]"#]).exits(0).stdout,
+        capped(&["--hosts", "n[1-999999999999]"]).exits(2).stderr,
+        "limit of 10000 hosts",
+    );
+    assert_has(
+        capped(&["--simulate", r#"[{"vendor":"amd","count":1e14}]"#])
+            .exits(0)
+            .stdout,
         "more than 256",
     );
 }
@@ -57,8 +70,15 @@ fn machines_and_tools() {
         .unwrap()
         .set_len(1 << 40)
         .unwrap();
-    let flags = ["--sysroot", text(&machine.root()), "--tools", text(&machine.tools()), "--timeout", "60s"]
-        .map(str::to_owned);
+    let flags = [
+        "--sysroot",
+        text(&machine.root()),
+        "--tools",
+        text(&machine.tools()),
+        "--timeout",
+        "60s",
+    ]
+    .map(str::to_owned);
     assert_has(capped(&[]).args(flags).exits(0).stdout, "more than 16 MiB");
 }
 
@@ -69,5 +89,10 @@ fn http_bodies() {
             .write_all(b"HTTP/1.1 200 OK\r\n\r\n{")
             .and_then(|()| (0..8192).try_for_each(|_| stream.write_all(&[b' '; 65536])))
     });
-    assert_has(capped(&["--hosts", &endless, "--timeout", "60s"]).exits(3).stdout, "limit is 4 MiB");
+    assert_has(
+        capped(&["--hosts", &endless, "--timeout", "60s"])
+            .exits(3)
+            .stdout,
+        "limit is 4 MiB",
+    );
 }

@@ -11,34 +11,53 @@ use crate::http::*;
 use crate::support::*;
 
 fn assert_passes_promtool(serve: &mut Command) {
-    let server = serve.args(["serve", "--listen", "127.0.0.1:0", "--processes"]).serving().unwrap();
+    let server = serve
+        .args(["serve", "--listen", "127.0.0.1:0", "--processes"])
+        .serving()
+        .unwrap();
     let page = tempfile::NamedTempFile::new().unwrap();
     let has_devices = || {
-        Some(get(server.address(), "/metrics")).filter(|page| page.text().contains("accelinfo_device_info"))
+        Some(get(server.address(), "/metrics"))
+            .filter(|page| page.text().contains("accelinfo_device_info"))
     };
     fs::write(&page, eventually("there are devices", has_devices).body).unwrap();
-    let verdict =
-        Command::new("promtool").args(["check", "metrics"]).stdin(File::open(&page).unwrap()).exits(0);
-    assert_eq!(verdict.stdout.trim().to_owned() + verdict.stderr.trim(), "", "{serve:?}");
+    let verdict = Command::new("promtool")
+        .args(["check", "metrics"])
+        .stdin(File::open(&page).unwrap())
+        .exits(0);
+    assert_eq!(
+        verdict.stdout.trim().to_owned() + verdict.stderr.trim(),
+        "",
+        "{serve:?}"
+    );
 }
 
 #[test]
 #[ignore = "needs promtool"]
 fn promtool_has_no_remark_on_any_page() {
-    accelinfo::PRESETS.iter().for_each(|preset| assert_passes_promtool(&mut on_rig(preset, &[])));
+    accelinfo::PRESETS
+        .iter()
+        .for_each(|preset| assert_passes_promtool(&mut on_rig(preset, &[])));
     for name in Machine::names() {
         let machine = Machine::of(&["host", &name]);
-        assert_passes_promtool(&mut on_machine(machine.write("/proc/4242/comm", "\"}\n\\\x1b"), &[]));
+        assert_passes_promtool(&mut on_machine(
+            machine.write("/proc/4242/comm", "\"}\n\\\x1b"),
+            &[],
+        ));
     }
 }
 
 #[test]
 #[ignore = "needs promtool"]
 fn the_rules_and_the_scrape_config_pass() {
-    for arguments in
-        [&["test", "rules", "alerts.test.yml"][..], &["check", "config", "--syntax-only", "prometheus.yml"]]
-    {
-        Command::new("promtool").args(arguments).current_dir(repository().join("deploy")).exits(0);
+    for arguments in [
+        &["test", "rules", "alerts.test.yml"][..],
+        &["check", "config", "--syntax-only", "prometheus.yml"],
+    ] {
+        Command::new("promtool")
+            .args(arguments)
+            .current_dir(repository().join("deploy"))
+            .exits(0);
     }
 }
 
@@ -50,7 +69,10 @@ struct Prometheus {
 
 impl Prometheus {
     fn scraping(targets: &[String]) -> Self {
-        let (dir, address) = (TempDir::new().unwrap(), format!("127.0.0.1:{}", free_ports(1)));
+        let (dir, address) = (
+            TempDir::new().unwrap(),
+            format!("127.0.0.1:{}", free_ports(1)),
+        );
         let config = json!({"scrape_configs": [{"job_name": "gpus", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}]});
         fs::write(dir.path().join("prometheus.yml"), config.to_string()).unwrap();
         let flags = [
@@ -73,7 +95,8 @@ impl Prometheus {
             form_urlencoded::byte_serialize(query.as_bytes()).collect::<String>()
         );
         eventually(&format!("{query} has a result"), || {
-            let answer: Value = serde_json::from_slice(&try_get(&self.address, &path, "")?.body).ok()?;
+            let answer: Value =
+                serde_json::from_slice(&try_get(&self.address, &path, "")?.body).ok()?;
             assert_eq!(answer["status"], "success", "{query}: {answer}");
             let values = answer["data"]["result"]
                 .as_array()?
@@ -90,17 +113,35 @@ fn a_real_server_answers_promql_the_dashboard_and_status() {
     // With a long interval the readings stand still, and can be compared across the two ways.
     let mut fleets =
         [("dgx-h100", 3, "1"), ("mig", 1, "0"), ("mixed", 1, "0")].map(|(rig, nodes, failing)| {
-            mock(nodes, &["--simulate", rig, "--failing", failing, "--processes", "--interval", "1h"])
+            mock(
+                nodes,
+                &[
+                    "--simulate",
+                    rig,
+                    "--failing",
+                    failing,
+                    "--processes",
+                    "--interval",
+                    "1h",
+                ],
+            )
         });
-    let targets: Vec<String> = fleets.iter().flat_map(|fleet| fleet.addresses.clone()).collect();
+    let targets: Vec<String> = fleets
+        .iter()
+        .flat_map(|fleet| fleet.addresses.clone())
+        .collect();
     let prometheus = Prometheus::scraping(&targets);
     prometheus.values("count(up) == 5 and sum(up) == 4");
     assert_eq!(prometheus.values(r#"sum(accelinfo_memory_size_bytes * on(instance, id) accelinfo_device_info{name=~".*H100.*"}) / 2^20"#), [16.0 * 81559.0]);
-    assert_eq!(prometheus.values("count(accelinfo_partition_memory_size_bytes)"), [4.0]);
+    assert_eq!(
+        prometheus.values("count(accelinfo_partition_memory_size_bytes)"),
+        [4.0]
+    );
     assert_eq!(prometheus.values("min(accelinfo_simulated)"), [1.0]);
 
     let dashboard: Value =
-        serde_json::from_slice(&fs::read(repository().join("deploy/dashboard.json")).unwrap()).unwrap();
+        serde_json::from_slice(&fs::read(repository().join("deploy/dashboard.json")).unwrap())
+            .unwrap();
     let queries: Vec<&Value> = dashboard["panels"]
         .as_array()
         .unwrap()
@@ -123,12 +164,17 @@ fn a_real_server_answers_promql_the_dashboard_and_status() {
 
     let url = format!("http://{}", prometheus.address);
     let nodes = |source: [&str; 2]| {
-        let mut nodes =
-            accelinfo(&["--json"]).args(source).exits(0).json()["nodes"].as_array().unwrap().clone();
+        let mut nodes = accelinfo(&["--json"]).args(source).exits(0).json()["nodes"]
+            .as_array()
+            .unwrap()
+            .clone();
         nodes.sort_by_key(|node| node["address"].to_string());
         json!(nodes)
     };
-    let (direct, relayed) = (nodes(["--hosts", &targets.join(",")]), nodes(["--prometheus", &url]));
+    let (direct, relayed) = (
+        nodes(["--hosts", &targets.join(",")]),
+        nodes(["--prometheus", &url]),
+    );
     assert_eq!(
         (column(&direct, "address"), column(&direct, "state")),
         (column(&relayed, "address"), column(&relayed, "state"))
@@ -154,12 +200,17 @@ fn a_real_server_answers_promql_the_dashboard_and_status() {
             "/sample/power_watts",
             "/sample/held",
         ];
-        devices.map(|device| json!(keys.map(|key| device.pointer(key)))).collect()
+        devices
+            .map(|device| json!(keys.map(|key| device.pointer(key))))
+            .collect()
     };
     assert_eq!(carried(&direct), carried(&relayed));
     assert_has(accelinfo(&["--prometheus", &url]).exits(0).stdout, "USER");
 
     fleets[1].server.child.kill().unwrap();
     prometheus.values("sum(up) == 3");
-    assert_has(accelinfo(&["--prometheus", &url]).exits(0).stdout, "3/5 nodes up");
+    assert_has(
+        accelinfo(&["--prometheus", &url]).exits(0).stdout,
+        "3/5 nodes up",
+    );
 }

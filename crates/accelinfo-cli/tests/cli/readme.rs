@@ -6,7 +6,10 @@ use crate::support::*;
 
 /// Each `$ command` of the `console` blocks, with the lines under it.
 fn transcripts(readme: &str) -> impl Iterator<Item = (&str, &str)> {
-    let blocks = readme.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let blocks = readme
+        .split("```console")
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap());
     blocks
         .flat_map(|block| block.split("\n$ ").skip(1))
         .map(|entry| entry.split_once('\n').unwrap_or((entry, "")))
@@ -14,9 +17,14 @@ fn transcripts(readme: &str) -> impl Iterator<Item = (&str, &str)> {
 
 #[test]
 fn each_transcript_is_real_output() {
-    let (readme, dir) =
-        (std::fs::read_to_string(repository().join("README.md")).unwrap(), tempfile::TempDir::new().unwrap());
-    let path = format!("{}:/usr/bin:/bin", text(std::path::Path::new(BINARY).parent().unwrap()));
+    let (readme, dir) = (
+        std::fs::read_to_string(repository().join("README.md")).unwrap(),
+        tempfile::TempDir::new().unwrap(),
+    );
+    let path = format!(
+        "{}:/usr/bin:/bin",
+        text(std::path::Path::new(BINARY).parent().unwrap())
+    );
     assert!(transcripts(&readme).count() >= 5);
     for (command, shown) in transcripts(&readme) {
         let environment = [
@@ -24,8 +32,12 @@ fn each_transcript_is_real_output() {
             ("ACCELINFO_SIMULATE", "dgx-h100"),
             ("ACCELINFO_LEASE_DIR", text(dir.path())),
         ];
-        let printed =
-            Command::new("/bin/sh").args(["-c", command]).env_clear().envs(environment).exits(0).stdout;
+        let printed = Command::new("/bin/sh")
+            .args(["-c", command])
+            .env_clear()
+            .envs(environment)
+            .exits(0)
+            .stdout;
         assert_eq!(printed.trim_end(), shown.trim_end(), "{command}");
     }
 }
@@ -42,7 +54,11 @@ fn each_other_command_is_understood() {
     assert!(!commands.is_empty());
     for command in commands {
         accelinfo(&[])
-            .args(command.split_whitespace().map(|word| word.trim_matches('\'')))
+            .args(
+                command
+                    .split_whitespace()
+                    .map(|word| word.trim_matches('\'')),
+            )
             .arg("--help")
             .exits(0);
     }

@@ -21,35 +21,61 @@ fn serve_fake(machine: &Machine, fake: &FakeNvml, interval: &str) -> Background 
 /// The values of one metric, in the page's order.
 fn values(server: &Background, metric: &str) -> Vec<f64> {
     let page = get(server.address(), "/metrics");
-    let series = page.text().lines().filter(|line| line.starts_with(&format!("accelinfo_{metric}{{")));
-    series.map(|line| line.rsplit(' ').next().unwrap().parse().unwrap()).collect()
+    let series = page
+        .text()
+        .lines()
+        .filter(|line| line.starts_with(&format!("accelinfo_{metric}{{")));
+    series
+        .map(|line| line.rsplit(' ').next().unwrap().parse().unwrap())
+        .collect()
 }
 
 fn until_up(server: &Background, wanted: &[f64]) {
-    eventually(&format!("device_up is {wanted:?}"), || (values(server, "device_up") == wanted).then_some(()));
+    eventually(&format!("device_up is {wanted:?}"), || {
+        (values(server, "device_up") == wanted).then_some(())
+    });
 }
 
 fn assert_stops_cleanly(mut server: Background) {
-    Command::new("sh").args(["-c", &format!("kill -TERM {}", server.child.id())]).exits(0);
-    assert_eq!(eventually("it exits", || server.child.try_wait().unwrap()).code(), Some(0));
+    Command::new("sh")
+        .args(["-c", &format!("kill -TERM {}", server.child.id())])
+        .exits(0);
+    assert_eq!(
+        eventually("it exits", || server.child.try_wait().unwrap()).code(),
+        Some(0)
+    );
 }
 
 #[test]
 fn the_whole_page_of_a_stored_machine() {
-    let (machine, fake) =
-        (Machine::of(&["host", "amd-partitions", "tenstorrent"]), FakeNvml::with(1, |_| {}));
-    let server =
-        on_machine(&machine, &SERVE).args(["--processes", "--nvml", text(&fake.path())]).serving().unwrap();
+    let (machine, fake) = (
+        Machine::of(&["host", "amd-partitions", "tenstorrent"]),
+        FakeNvml::with(1, |_| {}),
+    );
+    let server = on_machine(&machine, &SERVE)
+        .args(["--processes", "--nvml", text(&fake.path())])
+        .serving()
+        .unwrap();
     until_up(&server, &[1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 0.0]);
     let page = get(server.address(), "/metrics");
     let steady = page.text().lines().map(|line| {
-        if line.starts_with("accelinfo_sample_age") { line.rsplit_once(' ').unwrap().0 } else { line }
+        if line.starts_with("accelinfo_sample_age") {
+            line.rsplit_once(' ').unwrap().0
+        } else {
+            line
+        }
     });
     insta::assert_snapshot!(
         "metrics",
-        steady.collect::<Vec<_>>().join("\n").replace(env!("CARGO_PKG_VERSION"), "VERSION")
+        steady
+            .collect::<Vec<_>>()
+            .join("\n")
+            .replace(env!("CARGO_PKG_VERSION"), "VERSION")
     );
-    assert_conforms("status", &serde_json::from_slice(&get(server.address(), "/v1/snapshot").body).unwrap());
+    assert_conforms(
+        "status",
+        &serde_json::from_slice(&get(server.address(), "/v1/snapshot").body).unwrap(),
+    );
 }
 
 #[test]
@@ -59,7 +85,9 @@ fn a_scrape_calls_no_driver() {
     until_up(&server, &[1.0; 2]);
     fake.take_calls();
     std::thread::scope(|scope| {
-        (0..50).for_each(|_| _ = scope.spawn(|| assert_eq!(values(&server, "power_watts"), [433.78; 2])))
+        (0..50).for_each(|_| {
+            _ = scope.spawn(|| assert_eq!(values(&server, "power_watts"), [433.78; 2]))
+        })
     });
     assert_eq!(fake.take_calls(), []);
 }
@@ -83,7 +111,11 @@ fn a_hung_device_goes_down_alone_and_comes_back() {
     });
     assert!(fake.take_calls().iter().all(|call| call.gpu != Some(1)));
     eventually("no threads pile up", || {
-        (std::fs::read_dir(format!("/proc/{}/task", server.child.id())).unwrap().count() <= 3).then_some(())
+        (std::fs::read_dir(format!("/proc/{}/task", server.child.id()))
+            .unwrap()
+            .count()
+            <= 3)
+            .then_some(())
     });
 
     hang(json!([]));
@@ -95,18 +127,29 @@ fn a_hung_device_goes_down_alone_and_comes_back() {
 
 #[test]
 fn a_hang_in_start_up_is_survived() {
-    let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |scenario| scenario["hangs"] = json!(["*"])));
+    let (machine, fake) = (
+        Machine::empty(),
+        FakeNvml::with(1, |scenario| scenario["hangs"] = json!(["*"])),
+    );
     machine.add("pci 0000:1a:00.0 10de:2330 030200 nvidia");
     let server = serve_fake(&machine, &fake, "100ms");
     until_up(&server, &[0.0]);
-    assert_eq!((get(server.address(), "/healthz").status, values(&server, "driver_fault")), (200, vec![1.0]));
+    assert_eq!(
+        (
+            get(server.address(), "/healthz").status,
+            values(&server, "driver_fault")
+        ),
+        (200, vec![1.0])
+    );
     assert_stops_cleanly(server);
 }
 
 #[test]
 fn a_late_driver_is_picked_up() {
-    let (machine, fake) =
-        (Machine::empty(), FakeNvml::with(1, |scenario| scenario["errors"] = json!({"*": 9})));
+    let (machine, fake) = (
+        Machine::empty(),
+        FakeNvml::with(1, |scenario| scenario["errors"] = json!({"*": 9})),
+    );
     let server = serve_fake(&machine, &fake, "100ms");
     assert_eq!(values(&server, "device_up"), [0.0; 0]);
     fake.change(|scenario| scenario["errors"] = json!({}));
@@ -119,7 +162,10 @@ fn a_sleeping_card_stays_asleep() {
     machine.add("pci 0000:1a:00.0 10de:2860 030000 nvidia\npower/runtime_status = suspended");
     let server = serve_fake(&machine, &fake, "100ms");
     until_up(&server, &[1.0]);
-    assert_eq!((values(&server, "device_suspended"), fake.take_calls()), (vec![1.0], vec![]));
+    assert_eq!(
+        (values(&server, "device_suspended"), fake.take_calls()),
+        (vec![1.0], vec![])
+    );
 }
 
 #[test]
@@ -127,24 +173,47 @@ fn processes_are_opt_in_and_their_names_stay_text() {
     let machine = Machine::of(&["host", "nvidia-smi"]);
     machine.write("/proc/4242/comm", "a\"} 1\nfake\\\x1b\n");
     let pages = |arguments: &[&str]| {
-        let server = on_machine(&machine, &SERVE).args(arguments).serving().unwrap();
+        let server = on_machine(&machine, &SERVE)
+            .args(arguments)
+            .serving()
+            .unwrap();
         until_up(&server, &[1.0; 2]);
-        ["/metrics", "/v1/snapshot"].map(|path| get(server.address(), path).text().to_owned()).concat()
+        ["/metrics", "/v1/snapshot"]
+            .map(|path| get(server.address(), path).text().to_owned())
+            .concat()
     };
     assert!(!pages(&[]).contains("4242"));
     let with = pages(&["--processes"]);
-    assert_has(&with, "command=\"a\\\"} 1\\nfake\\\\\u{fffd}\",container=\"\",slurm_job=\"77\"} 2097152000");
+    assert_has(
+        &with,
+        "command=\"a\\\"} 1\\nfake\\\\\u{fffd}\",container=\"\",slurm_job=\"77\"} 2097152000",
+    );
     assert!(!with.contains("secret-word"));
 }
 
 #[test]
 fn a_token_guards_all_but_healthz() {
     let token = tempfile::NamedTempFile::new().unwrap();
-    assert_has(on_rig("mig", &SERVE).args(["--token-file", text(token.path())]).exits(2).stderr, "empty");
+    assert_has(
+        on_rig("mig", &SERVE)
+            .args(["--token-file", text(token.path())])
+            .exits(2)
+            .stderr,
+        "empty",
+    );
     std::fs::write(&token, "\u{feff}sesame\r\n").unwrap();
-    let server = on_rig("mig", &SERVE).args(["--token-file", text(token.path())]).serving().unwrap();
+    let server = on_rig("mig", &SERVE)
+        .args(["--token-file", text(token.path())])
+        .serving()
+        .unwrap();
     let status = |path, credentials| {
-        try_get(server.address(), path, &format!("Authorization: {credentials}\r\n")).unwrap().status
+        try_get(
+            server.address(),
+            path,
+            &format!("Authorization: {credentials}\r\n"),
+        )
+        .unwrap()
+        .status
     };
     for path in ["/metrics", "/v1/snapshot", "/other"] {
         assert_eq!(
@@ -154,7 +223,11 @@ fn a_token_guards_all_but_healthz() {
         );
     }
     assert_eq!(
-        [status("/healthz", ""), status("/metrics", "bearer sesame"), status("/other", "Bearer sesame")],
+        [
+            status("/healthz", ""),
+            status("/metrics", "bearer sesame"),
+            status("/other", "Bearer sesame")
+        ],
         [200, 200, 404]
     );
 }
@@ -162,10 +235,19 @@ fn a_token_guards_all_but_healthz() {
 #[test]
 fn gzip_is_sent_only_when_asked() {
     let server = on_rig("mig", &SERVE).serving().unwrap();
-    let reply =
-        |codings| try_get(server.address(), "/metrics", &format!("Accept-Encoding: {codings}\r\n")).unwrap();
+    let reply = |codings| {
+        try_get(
+            server.address(),
+            "/metrics",
+            &format!("Accept-Encoding: {codings}\r\n"),
+        )
+        .unwrap()
+    };
     assert_has(
-        std::io::read_to_string(flate2::read::GzDecoder::new(&reply("br, gzip;q=0.5").body[..])).unwrap(),
+        std::io::read_to_string(flate2::read::GzDecoder::new(
+            &reply("br, gzip;q=0.5").body[..],
+        ))
+        .unwrap(),
         "accelinfo_simulated 1",
     );
     assert!(!reply("gzip;q=0").head.contains("content-encoding"));
@@ -178,14 +260,28 @@ fn slow_idle_and_oversized_requests_are_cut_off() {
     let [idle, mut slow] = [(); 2].map(|()| connect(address).unwrap());
     slow.write_all(b"GET /metrics HTTP/1.1\r\nHost:").unwrap();
     assert!(
-        try_get(address, "/metrics", &format!("X: {}\r\n", "x".repeat(40_000)))
-            .is_none_or(|reply| reply.status == 431)
+        try_get(
+            address,
+            "/metrics",
+            &format!("X: {}\r\n", "x".repeat(40_000))
+        )
+        .is_none_or(|reply| reply.status == 431)
     );
     assert_eq!(
-        send(address, "GET /metrics HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n").unwrap().status,
+        send(
+            address,
+            "GET /metrics HTTP/1.1\r\nContent-Length: 9999999999\r\n\r\n"
+        )
+        .unwrap()
+        .status,
         413
     );
-    assert_eq!(send(address, "POST /metrics HTTP/1.0\r\n\r\n").unwrap().status, 405);
+    assert_eq!(
+        send(address, "POST /metrics HTTP/1.0\r\n\r\n")
+            .unwrap()
+            .status,
+        405
+    );
     for mut stream in [idle, slow] {
         assert_eq!(stream.read(&mut [0]).unwrap(), 0);
     }
@@ -195,7 +291,23 @@ fn slow_idle_and_oversized_requests_are_cut_off() {
 fn addresses_are_checked_and_an_open_one_is_warned_of() {
     let server = on_rig("mig", &SERVE).serving().unwrap();
     assert!(!server.said.contains("warning"));
-    assert_has(on_rig("mig", &["serve", "--listen", server.address()]).exits(3).stderr, "in use");
-    assert_has(on_rig("mig", &["serve", "--listen", "9777"]).exits(2).stderr, "127.0.0.1:9777");
-    assert_has(&on_rig("mig", &["serve", "--listen", ":0"]).serving().unwrap().said, "no --token-file");
+    assert_has(
+        on_rig("mig", &["serve", "--listen", server.address()])
+            .exits(3)
+            .stderr,
+        "in use",
+    );
+    assert_has(
+        on_rig("mig", &["serve", "--listen", "9777"])
+            .exits(2)
+            .stderr,
+        "127.0.0.1:9777",
+    );
+    assert_has(
+        &on_rig("mig", &["serve", "--listen", ":0"])
+            .serving()
+            .unwrap()
+            .said,
+        "no --token-file",
+    );
 }

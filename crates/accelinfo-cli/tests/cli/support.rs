@@ -35,7 +35,12 @@ pub fn on_rig(rig: &str, arguments: &[&str]) -> Command {
 
 #[cfg(unix)]
 pub fn on_machine(machine: &testkit::Machine, arguments: &[&str]) -> Command {
-    let mut command = accelinfo(&["--sysroot", text(&machine.root()), "--tools", text(&machine.tools())]);
+    let mut command = accelinfo(&[
+        "--sysroot",
+        text(&machine.root()),
+        "--tools",
+        text(&machine.tools()),
+    ]);
     command.args(arguments);
     command
 }
@@ -68,9 +73,16 @@ pub trait Run {
 impl Run for Command {
     #[track_caller]
     fn exits(&mut self, code: i32) -> Finished {
-        let output = self.output().unwrap_or_else(|cause| panic!("cannot run {self:?}: {cause}"));
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        let finished = Finished { code: output.status.code(), stdout, stderr };
+        let output = self
+            .output()
+            .unwrap_or_else(|cause| panic!("cannot run {self:?}: {cause}"));
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let finished = Finished {
+            code: output.status.code(),
+            stdout,
+            stderr,
+        };
         assert_eq!(finished.code, Some(code), "{self:?}: {finished:#?}");
         finished
     }
@@ -95,7 +107,11 @@ impl Background {
             .stderr(Stdio::piped())
             .spawn()
             .unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
-        Self { stderr: BufReader::new(child.stderr.take().unwrap()), child, said: String::new() }
+        Self {
+            stderr: BufReader::new(child.stderr.take().unwrap()),
+            child,
+            said: String::new(),
+        }
     }
 
     /// Reads stderr up to the line with `word`. The error is all that it said before it ended.
@@ -123,10 +139,18 @@ impl Drop for Background {
 
 #[track_caller]
 pub fn assert_has(text: impl AsRef<str>, wanted: &str) {
-    assert!(text.as_ref().contains(wanted), "{wanted:?} is not in:\n{}", text.as_ref());
+    assert!(
+        text.as_ref().contains(wanted),
+        "{wanted:?} is not in:\n{}",
+        text.as_ref()
+    );
 }
 
 /// One key of each object in a list.
 pub fn column(list: &Value, key: &str) -> Value {
-    list.as_array().unwrap().iter().map(|item| item[key].clone()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[key].clone())
+        .collect()
 }

@@ -7,8 +7,8 @@ use crate::support::*;
 #[test]
 fn every_preset_fits_80_by_24() {
     for preset in accelinfo::PRESETS {
-        let pages =
-            ["status", "list", "doctor", "targets"].map(|command| on_rig(preset, &[command]).exits(0).stdout);
+        let pages = ["status", "list", "doctor", "targets"]
+            .map(|command| on_rig(preset, &[command]).exits(0).stdout);
         for page in &pages {
             assert!(
                 page.lines().count() <= 24 && page.lines().all(|line| line.chars().count() <= 80),
@@ -23,8 +23,14 @@ fn every_preset_fits_80_by_24() {
 #[test]
 fn any_width_is_kept_to() {
     for width in [20, 40, 60, 200] {
-        let page = on_rig("mixed", &[]).env("COLUMNS", width.to_string()).exits(0).stdout;
-        assert!(page.lines().all(|line| line.chars().count() <= width), "{page}");
+        let page = on_rig("mixed", &[])
+            .env("COLUMNS", width.to_string())
+            .exits(0)
+            .stdout;
+        assert!(
+            page.lines().all(|line| line.chars().count() <= width),
+            "{page}"
+        );
     }
 }
 
@@ -35,7 +41,9 @@ fn no_accelerator_is_no_error() {
     std::fs::write(dir.path().join("proc/meminfo"), "MemTotal: 1048576 kB\n").unwrap();
     for command in ["status", "list"] {
         assert_eq!(
-            accelinfo(&[command, "--sysroot", text(dir.path())]).exits(0).stdout,
+            accelinfo(&[command, "--sysroot", text(dir.path())])
+                .exits(0)
+                .stdout,
             "RAM 1.0 GiB\n\nNo accelerator found.\n"
         );
     }
@@ -52,7 +60,10 @@ fn bad_input_is_exit_2_with_the_cause() {
     let cases: [(&[&str], &str); 7] = [
         (&["--sysroot", "/no/such"], "/no/such"),
         (&["list", "--vendor", "nvida"], "nvidia, amd"),
-        (&["--simulate", r#"[{"vendor":"amd","vram":1}]"#], "\"vram\""),
+        (
+            &["--simulate", r#"[{"vendor":"amd","vram":1}]"#],
+            "\"vram\"",
+        ),
         (&["--json", "--csv"], "--csv"),
         (&["--json", "list"], "after its name"),
         (&["--timeout", "0"], "above zero"),
@@ -70,7 +81,13 @@ fn a_closed_pipe_is_no_error() {
     for format in [&[][..], &["--json"], &["--csv"]] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        assert_eq!(on_rig("dgx-h100", format).stdout(Stdio::from(writer)).exits(0).stderr, "");
+        assert_eq!(
+            on_rig("dgx-h100", format)
+                .stdout(Stdio::from(writer))
+                .exits(0)
+                .stderr,
+            ""
+        );
     }
 }
 
@@ -81,7 +98,10 @@ fn visible_and_vendor_filter_with_a_note_for_each_removal() {
         .env("CUDA_VISIBLE_DEVICES", "3,1")
         .exits(0)
         .json();
-    assert_eq!(column(&document["devices"], "id"), json!(["nvidia:3", "nvidia:1"]));
+    assert_eq!(
+        column(&document["devices"], "id"),
+        json!(["nvidia:3", "nvidia:1"])
+    );
     assert_eq!(
         column(&document["notes"], "kind"),
         json!(["mask_applied", "mask_applied", "vendor_mismatch"])
@@ -91,11 +111,24 @@ fn visible_and_vendor_filter_with_a_note_for_each_removal() {
 
 #[test]
 fn csv_leaves_unknown_empty_and_defuses_formulas() {
-    let csv = on_rig(r#"[{"vendor":"amd","name":"=cmd|' /C x',1","vram_mb":2}]"#, &["--csv"]).exits(0).stdout;
-    let row: std::collections::HashMap<String, String> =
-        csv::Reader::from_reader(csv.as_bytes()).deserialize().next().unwrap().unwrap();
-    let cells =
-        ["name", "memory_available_bytes", "temperature_celsius", "simulated"].map(|key| row[key].as_str());
+    let csv = on_rig(
+        r#"[{"vendor":"amd","name":"=cmd|' /C x',1","vram_mb":2}]"#,
+        &["--csv"],
+    )
+    .exits(0)
+    .stdout;
+    let row: std::collections::HashMap<String, String> = csv::Reader::from_reader(csv.as_bytes())
+        .deserialize()
+        .next()
+        .unwrap()
+        .unwrap();
+    let cells = [
+        "name",
+        "memory_available_bytes",
+        "temperature_celsius",
+        "simulated",
+    ]
+    .map(|key| row[key].as_str());
     assert_eq!(cells, ["'=cmd|' /C x',1", "2097152", "", "true"]);
 }
 
@@ -103,7 +136,13 @@ fn csv_leaves_unknown_empty_and_defuses_formulas() {
 fn control_characters_never_come_out_raw() {
     let name = "a\x1b[2J\u{9b}\x07b";
     let rig = json!({"devices": [{"vendor": "amd", "name": name}], "notes": [name]}).to_string();
-    for arguments in [&["status"][..], &["list"], &["doctor"], &["--json"], &["--csv"]] {
+    for arguments in [
+        &["status"][..],
+        &["list"],
+        &["doctor"],
+        &["--json"],
+        &["--csv"],
+    ] {
         let finished = on_rig(&rig, arguments).env("CLICOLOR_FORCE", "1").exits(0);
         assert!(
             ![&finished.stdout, &finished.stderr]
@@ -112,13 +151,22 @@ fn control_characters_never_come_out_raw() {
             "{finished:?}"
         );
     }
-    assert_eq!(on_rig(&rig, &["--json"]).exits(0).json()["devices"][0]["name"], name);
+    assert_eq!(
+        on_rig(&rig, &["--json"]).exits(0).json()["devices"][0]["name"],
+        name
+    );
 }
 
 #[test]
 fn completions_and_the_manual_know_the_commands() {
     for shell in ["bash", "zsh", "fish", "powershell", "elvish"] {
-        assert_has(accelinfo(&["completions", shell]).exits(0).stdout, "hostfile-out");
+        assert_has(
+            accelinfo(&["completions", shell]).exits(0).stdout,
+            "hostfile-out",
+        );
     }
-    assert_has(accelinfo(&["man"]).exits(0).stdout, ".SH \"ACCELINFO PICK\"");
+    assert_has(
+        accelinfo(&["man"]).exits(0).stdout,
+        ".SH \"ACCELINFO PICK\"",
+    );
 }

@@ -15,7 +15,9 @@ impl Tmux {
     /// The pane records the binary's pid, and afterwards says whether the terminal's modes are as before.
     fn running(environment: &str, arguments: &str) -> Self {
         let tmux = Self(TempDir::new().unwrap());
-        let job = format!("sh -c 'echo $$ > pid; exec env -i TERM=$TERM {environment} {BINARY} {arguments}'");
+        let job = format!(
+            "sh -c 'echo $$ > pid; exec env -i TERM=$TERM {environment} {BINARY} {arguments}'"
+        );
         let script = format!(
             "before=$(stty -g); {job}; code=$?; [ \"$before\" = \"$(stty -g)\" ] && echo \"restored, exit $code\"; exec sleep 120"
         );
@@ -37,7 +39,13 @@ impl Tmux {
 
     fn command(&self, arguments: &[&str]) -> String {
         Command::new("tmux")
-            .args(["-u", "-f", "/dev/null", "-S", text(&self.0.path().join("socket"))])
+            .args([
+                "-u",
+                "-f",
+                "/dev/null",
+                "-S",
+                text(&self.0.path().join("socket")),
+            ])
             .args(arguments)
             .exits(0)
             .stdout
@@ -46,14 +54,19 @@ impl Tmux {
     /// The screen with its colours, once it shows `wanted`.
     fn showing(&self, wanted: &str) -> String {
         eventually(&format!("the screen shows {wanted}"), || {
-            self.command(&["capture-pane", "-p"]).contains(wanted).then_some(())
+            self.command(&["capture-pane", "-p"])
+                .contains(wanted)
+                .then_some(())
         });
         self.command(&["capture-pane", "-p", "-e"])
     }
 
     fn assert_restored(&self) {
         self.showing("restored, exit 0");
-        assert_eq!(self.command(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"]), "0 1\n");
+        assert_eq!(
+            self.command(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"]),
+            "0 1\n"
+        );
     }
 }
 
@@ -66,8 +79,11 @@ impl Drop for Tmux {
 #[test]
 #[ignore = "needs tmux"]
 fn colour_is_for_a_terminal_without_no_color() {
-    let is_coloured =
-        |environment| Tmux::running(environment, "--simulate dgx-h100").showing("restored").contains('\x1b');
+    let is_coloured = |environment| {
+        Tmux::running(environment, "--simulate dgx-h100")
+            .showing("restored")
+            .contains('\x1b')
+    };
     assert_eq!(["", "NO_COLOR=1"].map(is_coloured), [true, false]);
 }
 
@@ -102,15 +118,22 @@ fn top_ends_when_its_terminal_is_closed() {
     let pid = std::fs::read_to_string(tmux.0.path().join("pid")).unwrap();
     drop(tmux);
     // An orphan that has ended can stay listed, but no longer has a program.
-    eventually("it ends", || std::fs::read_link(format!("/proc/{}/exe", pid.trim())).err());
+    eventually("it ends", || {
+        std::fs::read_link(format!("/proc/{}/exe", pid.trim())).err()
+    });
 }
 
 #[test]
 #[ignore = "needs tmux"]
 fn top_opens_a_node_and_shows_when_it_was_last_seen() {
     let fleet = mock(5, &["--failing", "2", "--processes"]);
-    let tmux =
-        Tmux::running("", &format!("top --interval 300ms --timeout 60s --hostfile {}", fleet.hostfile));
+    let tmux = Tmux::running(
+        "",
+        &format!(
+            "top --interval 300ms --timeout 60s --hostfile {}",
+            fleet.hostfile
+        ),
+    );
     // The node that never answers is still pending, and has held up no other.
     tmux.showing("3/5 nodes up");
     tmux.showing("connecting");

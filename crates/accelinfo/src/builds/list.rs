@@ -48,12 +48,19 @@ impl Build {
     /// Says which toolkit built it, so that the driver's age is checked too.
     #[must_use]
     pub fn with_cuda(self, version: impl Into<Option<CudaVersion>>) -> Self {
-        Self { cuda: version.into(), ..self }
+        Self {
+            cuda: version.into(),
+            ..self
+        }
     }
 
     /// Returns the vendor whose GPUs it is for.
     pub fn vendor(&self) -> Vendor {
-        if self.targets.iter().all(Target::is_nvidia) { Vendor::Nvidia } else { Vendor::Amd }
+        if self.targets.iter().all(Target::is_nvidia) {
+            Vendor::Nvidia
+        } else {
+            Vendor::Amd
+        }
     }
 }
 
@@ -62,8 +69,10 @@ impl FromStr for Build {
 
     fn from_str(list: &str) -> Result<Self, Error> {
         // A pasted assignment keeps only its value.
-        let list =
-            list.split_once('=').filter(|(name, _)| name.contains("ARCH")).map_or(list, |(_, value)| value);
+        let list = list
+            .split_once('=')
+            .filter(|(name, _)| name.contains("ARCH"))
+            .map_or(list, |(_, value)| value);
         let words = list
             .split(|c: char| c.is_whitespace() || ",;[]()'\"‘’“”".contains(c))
             .filter(|word| !word.is_empty());
@@ -79,10 +88,17 @@ impl FromStr for Build {
         }
         match targets.first() {
             None => Err(Error::invalid("the list of targets is empty")),
-            Some(first) if targets.iter().any(|target| target.is_nvidia() != first.is_nvidia()) => {
+            Some(first)
+                if targets
+                    .iter()
+                    .any(|target| target.is_nvidia() != first.is_nvidia()) =>
+            {
                 Err(Error::invalid("the list mixes NVIDIA and AMD targets"))
             }
-            Some(_) => Ok(Self { targets, cuda: None }),
+            Some(_) => Ok(Self {
+                targets,
+                cuda: None,
+            }),
         }
     }
 }
@@ -93,19 +109,28 @@ fn parse_word(word: &str) -> Option<Vec<Target>> {
     const BOTH: &[bool] = &[false, true];
     if word.starts_with("gfx") {
         let arch = Arch::from_label(word.split(':').next()?);
-        return matches!(arch, Arch::Gfx { .. })
-            .then(|| vec![Target { arch, reach: Reach::Exact, is_ptx: false }]);
+        return matches!(arch, Arch::Gfx { .. }).then(|| {
+            vec![Target {
+                arch,
+                reach: Reach::Exact,
+                is_ptx: false,
+            }]
+        });
     }
     let (name, forms) = match word.split_once(['+', '-']) {
         Some((name, "ptx")) => (name, BOTH),
         Some((name, "real")) => (name, CODE),
         Some((name, "virtual")) => (name, PTX),
         Some(_) => return None,
-        None => word.strip_prefix("compute_").map_or((word, CODE), |name| (name, PTX)),
+        None => word
+            .strip_prefix("compute_")
+            .map_or((word, CODE), |name| (name, PTX)),
     };
     let (name, reach) = match name.strip_suffix('a') {
         Some(name) => (name, Reach::Exact),
-        None => name.strip_suffix('f').map_or((name, Reach::Usual), |name| (name, Reach::Family)),
+        None => name
+            .strip_suffix('f')
+            .map_or((name, Reach::Usual), |name| (name, Reach::Family)),
     };
     let number = name.trim_start_matches("sm").trim_start_matches('_');
     let arch = Arch::from_capability(number).or_else(|| {
@@ -115,7 +140,16 @@ fn parse_word(word: &str) -> Option<Vec<Target>> {
             .filter(|&number| number >= 20)
             .and_then(|number: u32| Arch::capability(number / 10, number % 10))
     })?;
-    Some(forms.iter().map(|&is_ptx| Target { arch: arch.clone(), reach, is_ptx }).collect())
+    Some(
+        forms
+            .iter()
+            .map(|&is_ptx| Target {
+                arch: arch.clone(),
+                reach,
+                is_ptx,
+            })
+            .collect(),
+    )
 }
 
 /// As PyTorch's build variables write it.

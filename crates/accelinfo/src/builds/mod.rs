@@ -34,7 +34,9 @@ impl Survey {
     /// Returns what a build for these devices must target. For provisioning, use the installed ones.
     pub fn targets(&self) -> Targets {
         let list = |vendor| {
-            let archs: BTreeSet<&Arch> = gpus_of(self, vendor).filter_map(|gpu| gpu.arch.as_ref()).collect();
+            let archs: BTreeSet<&Arch> = gpus_of(self, vendor)
+                .filter_map(|gpu| gpu.arch.as_ref())
+                .collect();
             let labels: Vec<String> = archs.into_iter().map(list::label).collect();
             (!labels.is_empty()).then(|| labels.join(";"))
         };
@@ -45,14 +47,22 @@ impl Survey {
             pytorch_rocm_arch: list(Vendor::Amd),
             cuda_version: version(Vendor::Nvidia),
             rocm_version: version(Vendor::Amd),
-            unknown: all.filter(|gpu| gpu.arch.is_none()).map(|gpu| gpu.id).collect(),
+            unknown: all
+                .filter(|gpu| gpu.arch.is_none())
+                .map(|gpu| gpu.id)
+                .collect(),
         }
     }
 }
 
 /// Each GPU once: a partition counts only where its board is not listed.
 fn gpus_of(survey: &Survey, vendor: Vendor) -> impl Iterator<Item = &Device> {
-    let has_board =
-        |gpu: &Device| gpu.parent.is_some_and(|parent| survey.devices.iter().any(|board| board.id == parent));
-    survey.devices.iter().filter(move |gpu| gpu.vendor == vendor && gpu.kind == Kind::Gpu && !has_board(gpu))
+    let has_board = |gpu: &Device| {
+        gpu.parent
+            .is_some_and(|parent| survey.devices.iter().any(|board| board.id == parent))
+    };
+    survey
+        .devices
+        .iter()
+        .filter(move |gpu| gpu.vendor == vendor && gpu.kind == Kind::Gpu && !has_board(gpu))
 }

@@ -22,20 +22,28 @@ impl FromStr for CudaVersion {
         let text = text.trim().trim_matches(['\'', '"']);
         let parse = || {
             if let Some(digits) = text.strip_prefix("cu") {
-                return digits
-                    .parse()
-                    .ok()
-                    .map(|number: u32| Self { major: number / 10, minor: number % 10 });
+                return digits.parse().ok().map(|number: u32| Self {
+                    major: number / 10,
+                    minor: number % 10,
+                });
             }
-            match text.split('.').map(|part| part.parse().ok()).collect::<Option<Vec<u32>>>()?[..] {
+            match text
+                .split('.')
+                .map(|part| part.parse().ok())
+                .collect::<Option<Vec<u32>>>()?[..]
+            {
                 [major] => Some(Self { major, minor: 0 }),
                 [major, minor] | [major, minor, _] => Some(Self { major, minor }),
                 _ => None,
             }
         };
         let version = parse().filter(|version| (7..100).contains(&version.major));
-        version
-            .ok_or_else(|| Error::invalid(format!("{:?} is not a CUDA version such as 12.8", excerpt(text))))
+        version.ok_or_else(|| {
+            Error::invalid(format!(
+                "{:?} is not a CUDA version such as 12.8",
+                excerpt(text)
+            ))
+        })
     }
 }
 

@@ -24,7 +24,10 @@ impl Pseudonyms {
     pub fn of(&mut self, secret: Secret, value: &str) -> String {
         let value = value.trim();
         // A number in place of a user's name is no name, and is also in the process's status.
-        if value.is_empty() || value == "N/A" || (secret == Secret::User && value.parse::<u32>().is_ok()) {
+        if value.is_empty()
+            || value == "N/A"
+            || (secret == Secret::User && value.parse::<u32>().is_ok())
+        {
             return value.to_owned();
         }
         let known = self.0.entry(secret).or_default();
@@ -39,7 +42,9 @@ impl Pseudonyms {
             Secret::TenstorrentSerial => {
                 format!(
                     "{:016X}",
-                    hex(value).unwrap_or(0) & TENSTORRENT_SERIAL_TYPE_BITS | 0xf << 60 | number as u64
+                    hex(value).unwrap_or(0) & TENSTORRENT_SERIAL_TYPE_BITS
+                        | 0xf << 60
+                        | number as u64
                 )
             }
         }

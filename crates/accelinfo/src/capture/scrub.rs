@@ -22,7 +22,10 @@ pub(super) struct Scrubber {
 }
 
 fn map_lines(text: &str, map: impl FnMut(&str) -> Option<String>) -> String {
-    text.lines().filter_map(map).map(|line| line + "\n").collect()
+    text.lines()
+        .filter_map(map)
+        .map(|line| line + "\n")
+        .collect()
 }
 
 fn keep_lines(text: &str, keep: impl Fn(&str) -> bool) -> String {
@@ -36,7 +39,9 @@ impl Scrubber {
             let is_private = |word: &str| {
                 word.contains('/')
                     && word.starts_with(['/', '.'])
-                    && !["/dev/", "/proc/", "/sys/"].iter().any(|dir| word.starts_with(dir))
+                    && !["/dev/", "/proc/", "/sys/"]
+                        .iter()
+                        .any(|dir| word.starts_with(dir))
             };
             note.message = note
                 .message
@@ -65,7 +70,9 @@ impl Scrubber {
         if let Some(Entry::Link(target)) = entries.get(Path::new("proc/self")) {
             self.own_pid = target.to_str().map(str::to_owned);
         }
-        let own_cgroup = Path::new("proc").join(self.own_pid.as_deref().unwrap_or("self")).join("cgroup");
+        let own_cgroup = Path::new("proc")
+            .join(self.own_pid.as_deref().unwrap_or("self"))
+            .join("cgroup");
         if let Some(Entry::File(bytes)) = entries.get(&own_cgroup) {
             let groups = String::from_utf8_lossy(bytes);
             let parts = groups.lines().flat_map(|line| line.split('/').skip(1));
@@ -93,7 +100,9 @@ impl Scrubber {
             return Some("opt/rocm/.info/version".into());
         }
         let text = path.to_str()?;
-        let is_personal = ["home", "root", "Users", "opt"].iter().any(|top| path.starts_with(top));
+        let is_personal = ["home", "root", "Users", "opt"]
+            .iter()
+            .any(|top| path.starts_with(top));
         (!is_personal).then(|| match text.split_once("cgroup/") {
             Some((mount, group)) => format!("{mount}cgroup/{}", self.group_path(group)).into(),
             None => path.to_owned(),
@@ -102,7 +111,11 @@ impl Scrubber {
 
     fn group_path(&mut self, path: &str) -> String {
         let parts = path.split('/').map(|part| {
-            if self.own_groups.contains(part) { self.names.of(Secret::Group, part) } else { part.to_owned() }
+            if self.own_groups.contains(part) {
+                self.names.of(Secret::Group, part)
+            } else {
+                part.to_owned()
+            }
         });
         parts.collect::<Vec<_>>().join("/")
     }
@@ -126,31 +139,50 @@ impl Scrubber {
             // Our own group leads to the memory limit. Those of others name their applications.
             ["proc", pid, "cgroup"] if pid != "self" && Some(pid) != self.own_pid.as_deref() => {
                 let job = host::job_of(&text);
-                let parts = job.slurm_job.map(|id| format!("job_{id}")).into_iter().chain(job.container);
+                let parts = job
+                    .slurm_job
+                    .map(|id| format!("job_{id}"))
+                    .into_iter()
+                    .chain(job.container);
                 format!("0::/{}\n", parts.collect::<Vec<_>>().join("/"))
             }
             ["proc", _, "cgroup"] => map_lines(&text, |line| Some(self.group_path(line))),
             ["proc", _, "mountinfo"] => map_lines(&text, |line| {
-                let fields = line
-                    .split(' ')
-                    .enumerate()
-                    .map(|(place, field)| if place == 3 { self.group_path(field) } else { field.to_owned() });
-                line.contains(" - cgroup").then(|| fields.collect::<Vec<_>>().join(" "))
+                let fields = line.split(' ').enumerate().map(|(place, field)| {
+                    if place == 3 {
+                        self.group_path(field)
+                    } else {
+                        field.to_owned()
+                    }
+                });
+                line.contains(" - cgroup")
+                    .then(|| fields.collect::<Vec<_>>().join(" "))
             }),
-            ["proc", _, "fdinfo", _] => {
-                keep_lines(&text, |line| line.starts_with("drm-") && !line.starts_with("drm-client-name"))
-            }
-            ["proc", "cpuinfo"] => {
-                keep_lines(&text, |line| line.starts_with("processor") || line.starts_with("physical id"))
-            }
+            ["proc", _, "fdinfo", _] => keep_lines(&text, |line| {
+                line.starts_with("drm-") && !line.starts_with("drm-client-name")
+            }),
+            ["proc", "cpuinfo"] => keep_lines(&text, |line| {
+                line.starts_with("processor") || line.starts_with("physical id")
+            }),
             // It ends with the user and host that built the module.
             ["proc", "driver", "nvidia", "version"] => {
-                format!("{}\n", text.split(['(', '\n']).next().unwrap_or_default().trim_end())
+                format!(
+                    "{}\n",
+                    text.split(['(', '\n'])
+                        .next()
+                        .unwrap_or_default()
+                        .trim_end()
+                )
             }
             [.., "nvmap", "iovmm", "clients"] => map_lines(&text, |line| {
                 let cells: Vec<&str> = line.split_whitespace().collect();
-                let [client, ref name @ .., pid, size] = cells[..] else { return None };
-                Some(format!("{client} {} {pid} {size}", self.names.of(Secret::Process, &name.join(" "))))
+                let [client, ref name @ .., pid, size] = cells[..] else {
+                    return None;
+                };
+                Some(format!(
+                    "{client} {} {pid} {size}",
+                    self.names.of(Secret::Process, &name.join(" "))
+                ))
             }),
             _ => return bytes.to_owned(),
         };
@@ -160,7 +192,9 @@ impl Scrubber {
     fn account(&mut self, line: &str) -> Option<String> {
         let mut cells = line.split(':');
         let (name, uid) = (cells.next()?, cells.nth(1)?);
-        self.uids.contains(uid).then(|| format!("{}:x:{uid}:{uid}:::", self.names.of(Secret::User, name)))
+        self.uids
+            .contains(uid)
+            .then(|| format!("{}:x:{uid}:{uid}:::", self.names.of(Secret::User, name)))
     }
 
     pub fn tool_output(&mut self, run: &ToolRun) -> String {
@@ -170,8 +204,10 @@ impl Scrubber {
             self.json(&mut report);
             return format!("{report:#}\n");
         }
-        let lists_processes =
-            run.arguments.iter().any(|argument| argument.starts_with("--query-compute-apps"));
+        let lists_processes = run
+            .arguments
+            .iter()
+            .any(|argument| argument.starts_with("--query-compute-apps"));
         map_lines(&run.output, |line| {
             if lists_processes {
                 let [gpu, pid, memory, path] = line.splitn(4, ',').collect::<Vec<_>>()[..] else {
@@ -187,7 +223,9 @@ impl Scrubber {
                 {
                     format!("{key}: {}", self.names.of(Secret::Serial, value))
                 }
-                Some((key, value)) if key.trim() == "Name" => format!("{key}: {}", self.program(value)),
+                Some((key, value)) if key.trim() == "Name" => {
+                    format!("{key}: {}", self.program(value))
+                }
                 _ if line.contains("IOUserClientCreator") => return None,
                 _ => line.to_owned(),
             })
@@ -195,7 +233,10 @@ impl Scrubber {
     }
 
     fn program(&mut self, path: &str) -> String {
-        self.names.of(Secret::Process, &text::program_name(path.trim()).unwrap_or_default())
+        self.names.of(
+            Secret::Process,
+            &text::program_name(path.trim()).unwrap_or_default(),
+        )
     }
 
     fn json(&mut self, value: &mut Value) {
@@ -203,7 +244,9 @@ impl Scrubber {
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
             Value::Object(fields) => {
                 for (key, value) in fields {
-                    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+                    let text = value
+                        .as_str()
+                        .map_or_else(|| value.to_string(), str::to_owned);
                     match key.as_str() {
                         "sid" => *value = self.names.of(Secret::Serial, &text).into(),
                         "process" => *value = self.names.of(Secret::Process, &text).into(),

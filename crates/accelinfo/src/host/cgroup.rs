@@ -25,19 +25,32 @@ const V1: Version = Version {
     usage: "memory.usage_in_bytes",
     cache: "total_inactive_file",
 };
-const V2: Version =
-    Version { file_system: "cgroup2", limit: "memory.max", usage: "memory.current", cache: "inactive_file" };
+const V2: Version = Version {
+    file_system: "cgroup2",
+    limit: "memory.max",
+    usage: "memory.current",
+    cache: "inactive_file",
+};
 
 /// The tightest limit from this process's group up to the root. One of `machine_bytes` or more is none.
 pub(super) fn limit(files: &Files, machine_bytes: u64) -> Option<Limit> {
     let membership = files.text("/proc/self/cgroup")?;
     let (version, group) = memory_group(&membership)?;
-    let (mount_point, dir) = locate(&files.text("/proc/self/mountinfo").unwrap_or_default(), version, group);
-    let levels = dir.ancestors().take_while(|level| level.starts_with(&mount_point));
+    let (mount_point, dir) = locate(
+        &files.text("/proc/self/mountinfo").unwrap_or_default(),
+        version,
+        group,
+    );
+    let levels = dir
+        .ancestors()
+        .take_while(|level| level.starts_with(&mount_point));
     levels
         .filter_map(|level| limit_at(files, version, level))
         .filter(|limit| limit.bytes < machine_bytes)
-        .reduce(|a, b| Limit { bytes: a.bytes.min(b.bytes), headroom: a.headroom.min(b.headroom) })
+        .reduce(|a, b| Limit {
+            bytes: a.bytes.min(b.bytes),
+            headroom: a.headroom.min(b.headroom),
+        })
 }
 
 fn limit_at(files: &Files, version: &Version, dir: &Path) -> Option<Limit> {
@@ -55,11 +68,18 @@ fn limit_at(files: &Files, version: &Version, dir: &Path) -> Option<Limit> {
 
 /// On a hybrid system version 1 owns memory if it lists it.
 fn memory_group(membership: &str) -> Option<(&'static Version, &Path)> {
-    let lines = || membership.lines().filter_map(|line| line.split_once(':')?.1.split_once(':'));
-    let v1 =
-        lines().find(|(controllers, _)| lists_memory(controllers)).map(|(_, path)| (&V1, Path::new(path)));
+    let lines = || {
+        membership
+            .lines()
+            .filter_map(|line| line.split_once(':')?.1.split_once(':'))
+    };
+    let v1 = lines()
+        .find(|(controllers, _)| lists_memory(controllers))
+        .map(|(_, path)| (&V1, Path::new(path)));
     v1.or_else(|| {
-        lines().find(|(controllers, _)| controllers.is_empty()).map(|(_, path)| (&V2, Path::new(path)))
+        lines()
+            .find(|(controllers, _)| controllers.is_empty())
+            .map(|(_, path)| (&V2, Path::new(path)))
     })
 }
 
@@ -76,10 +96,18 @@ fn locate(mountinfo: &str, version: &Version, group: &Path) -> (PathBuf, PathBuf
         let ours = source.next()? == version.file_system && (is_v2 || lists_memory(source.nth(1)?));
         ours.then_some((mount.next()?, mount.next()?))
     });
-    let usual = ("/", if is_v2 { "/sys/fs/cgroup" } else { "/sys/fs/cgroup/memory" });
+    let usual = (
+        "/",
+        if is_v2 {
+            "/sys/fs/cgroup"
+        } else {
+            "/sys/fs/cgroup/memory"
+        },
+    );
     // A container's mount can show only a subtree, while the group's path is still the host's.
-    let (subtree, mount_point) =
-        mounts.min_by_key(|(subtree, _)| !group.starts_with(subtree)).unwrap_or(usual);
+    let (subtree, mount_point) = mounts
+        .min_by_key(|(subtree, _)| !group.starts_with(subtree))
+        .unwrap_or(usual);
     let below = group.strip_prefix(subtree).unwrap_or(Path::new(""));
     (mount_point.into(), Path::new(mount_point).join(below))
 }

@@ -14,7 +14,11 @@ pub(crate) fn shares_host_pids(pass: &Pass) -> bool {
     // The kernel gives the first pid namespace a fixed number.
     const HOST_NAMESPACE: &str = "pid:[4026531836]";
     pass.once(|| {
-        SharesHostPids(pass.files.link_name("/proc/self/ns/pid").is_none_or(|name| name == HOST_NAMESPACE))
+        SharesHostPids(
+            pass.files
+                .link_name("/proc/self/ns/pid")
+                .is_none_or(|name| name == HOST_NAMESPACE),
+        )
     })
     .0
 }
@@ -24,10 +28,14 @@ pub(crate) fn identify(pass: &Pass, process: &mut Process) {
     let read = |name: &str| pass.files.text(format!("/proc/{}/{name}", process.pid));
     let status = read("status").unwrap_or_default();
     let name = read("comm").map(|name| name.trim_end_matches('\n').to_owned());
-    let name =
-        name.or_else(|| text::field(&status, "Name", ':').map(str::to_owned)).filter(|name| !name.is_empty());
-    let uid = text::field(&status, "Uid", ':').and_then(|ids| ids.split_whitespace().next()?.parse().ok());
-    let job = read("cgroup").map(|groups| job_of(&groups)).unwrap_or_default();
+    let name = name
+        .or_else(|| text::field(&status, "Name", ':').map(str::to_owned))
+        .filter(|name| !name.is_empty());
+    let uid = text::field(&status, "Uid", ':')
+        .and_then(|ids| ids.split_whitespace().next()?.parse().ok());
+    let job = read("cgroup")
+        .map(|groups| job_of(&groups))
+        .unwrap_or_default();
     process.command = name.or(process.command.take());
     process.user = uid.map(|uid| user_name(pass, uid));
     (process.container, process.slurm_job) = (job.container, job.slurm_job);
@@ -42,11 +50,24 @@ fn user_name(pass: &Pass, uid: u32) -> String {
         return name.clone();
     }
     let in_passwd = || {
-        let is_ours = |line: &&str| line.split(':').nth(2).is_some_and(|id| id.parse() == Ok(uid));
-        Some(pass.files.text("/etc/passwd")?.lines().find(is_ours)?.split(':').next()?.to_owned())
+        let is_ours = |line: &&str| {
+            line.split(':')
+                .nth(2)
+                .is_some_and(|id| id.parse() == Ok(uid))
+        };
+        Some(
+            pass.files
+                .text("/etc/passwd")?
+                .lines()
+                .find(is_ours)?
+                .split(':')
+                .next()?
+                .to_owned(),
+        )
     };
-    let name =
-        in_passwd().or_else(|| pass.live.then(|| native::user_name(uid))?).unwrap_or_else(|| uid.to_string());
+    let name = in_passwd()
+        .or_else(|| pass.live.then(|| native::user_name(uid))?)
+        .unwrap_or_else(|| uid.to_string());
     lock(&names.0).insert(uid, name.clone());
     name
 }
@@ -59,10 +80,15 @@ pub(crate) struct Job {
 
 /// Reads the text of `/proc/PID/cgroup`. Every container runtime names a group after a 64-digit id.
 pub(crate) fn job_of(groups: &str) -> Job {
-    let is_container_id = |word: &&str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let is_number = |word: &&str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
+    let is_container_id =
+        |word: &&str| word.len() == 64 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+    let is_number =
+        |word: &&str| !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_digit());
     Job {
-        container: groups.rsplit(['/', '-', '.', ':', '\n']).find(is_container_id).map(str::to_owned),
+        container: groups
+            .rsplit(['/', '-', '.', ':', '\n'])
+            .find(is_container_id)
+            .map(str::to_owned),
         slurm_job: groups
             .split(['/', '\n'])
             .filter_map(|part| part.strip_prefix("job_"))
@@ -83,12 +109,27 @@ mod tests {
             format!("/docker/{id}"),
             format!("/kubepods.slice/cri-containerd-{id}.scope"),
         ] {
-            assert_eq!(job_of(&format!("0::{path}\n")).container.as_ref(), Some(&id), "{path}");
+            assert_eq!(
+                job_of(&format!("0::{path}\n")).container.as_ref(),
+                Some(&id),
+                "{path}"
+            );
         }
-        for line in ["0::/system.slice/slurmstepd.scope/job_42/step_0\n", "4:memory:/slurm/uid_1000/job_42\n"]
-        {
-            assert_eq!(job_of(line), Job { container: None, slurm_job: Some("42".into()) });
+        for line in [
+            "0::/system.slice/slurmstepd.scope/job_42/step_0\n",
+            "4:memory:/slurm/uid_1000/job_42\n",
+        ] {
+            assert_eq!(
+                job_of(line),
+                Job {
+                    container: None,
+                    slurm_job: Some("42".into())
+                }
+            );
         }
-        assert_eq!(job_of("0::/user.slice/user-1000.slice/job_queue.scope\n"), Job::default());
+        assert_eq!(
+            job_of("0::/user.slice/user-1000.slice/job_queue.scope\n"),
+            Job::default()
+        );
     }
 }

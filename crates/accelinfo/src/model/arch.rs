@@ -31,15 +31,30 @@ impl Arch {
     pub fn from_label(label: &str) -> Self {
         let lower = label.trim().to_ascii_lowercase();
         let sm = || {
-            let number: u32 = lower.strip_prefix("sm_")?.parse().ok().filter(|&number| number >= 10)?;
-            Some(Self::Sm { major: number / 10, minor: number % 10 })
+            let number: u32 = lower
+                .strip_prefix("sm_")?
+                .parse()
+                .ok()
+                .filter(|&number| number >= 10)?;
+            Some(Self::Sm {
+                major: number / 10,
+                minor: number % 10,
+            })
         };
         let gfx = || {
             let mut digits = lower.strip_prefix("gfx")?.chars();
-            let (stepping, minor) = (digits.next_back()?.to_digit(16)?, digits.next_back()?.to_digit(16)?);
-            Some(Self::Gfx { major: digits.as_str().parse().ok()?, minor, stepping })
+            let (stepping, minor) = (
+                digits.next_back()?.to_digit(16)?,
+                digits.next_back()?.to_digit(16)?,
+            );
+            Some(Self::Gfx {
+                major: digits.as_str().parse().ok()?,
+                minor,
+                stepping,
+            })
         };
-        sm().or_else(gfx).unwrap_or_else(|| Self::Named(label.to_owned()))
+        sm().or_else(gfx)
+            .unwrap_or_else(|| Self::Named(label.to_owned()))
     }
 
     /// Reads a compute capability such as `8.6`.
@@ -57,7 +72,11 @@ impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Sm { major, minor } => f.pad(&format!("sm_{major}{minor}")),
-            Self::Gfx { major, minor, stepping } => f.pad(&format!("gfx{major}{minor:x}{stepping:x}")),
+            Self::Gfx {
+                major,
+                minor,
+                stepping,
+            } => f.pad(&format!("gfx{major}{minor:x}{stepping:x}")),
             Self::Named(name) => f.pad(name),
         }
     }
@@ -72,9 +91,29 @@ mod tests {
     #[test]
     fn labels_are_typed_and_written_back() {
         for (label, arch) in [
-            ("sm_120", Arch::Sm { major: 12, minor: 0 }),
-            ("gfx90a", Arch::Gfx { major: 9, minor: 0, stepping: 10 }),
-            ("gfx1151", Arch::Gfx { major: 11, minor: 5, stepping: 1 }),
+            (
+                "sm_120",
+                Arch::Sm {
+                    major: 12,
+                    minor: 0,
+                },
+            ),
+            (
+                "gfx90a",
+                Arch::Gfx {
+                    major: 9,
+                    minor: 0,
+                    stepping: 10,
+                },
+            ),
+            (
+                "gfx1151",
+                Arch::Gfx {
+                    major: 11,
+                    minor: 5,
+                    stepping: 1,
+                },
+            ),
             ("rngd", Arch::Named("rngd".into())),
         ] {
             assert_eq!(Arch::from_label(label), arch);

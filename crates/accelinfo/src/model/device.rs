@@ -105,7 +105,10 @@ impl Device {
 
     /// Adds to [`detail`](Self::detail), unless the value is unknown or empty.
     pub fn with_detail(mut self, key: &str, value: Option<impl Display>) -> Self {
-        if let Some(value) = value.map(|value| value.to_string()).filter(|value| !value.is_empty()) {
+        if let Some(value) = value
+            .map(|value| value.to_string())
+            .filter(|value| !value.is_empty())
+        {
             self.detail.insert(key.to_owned(), value);
         }
         self
@@ -115,7 +118,9 @@ impl Device {
     pub fn short_name(&self) -> &str {
         let brands = [self.vendor.brand(), "GeForce", "Tesla", "Instinct"];
         brands.iter().fold(self.name.trim(), |name, brand| {
-            name.strip_prefix(brand).and_then(|rest| rest.strip_prefix(' ')).unwrap_or(name)
+            name.strip_prefix(brand)
+                .and_then(|rest| rest.strip_prefix(' '))
+                .unwrap_or(name)
         })
     }
 
@@ -131,7 +136,8 @@ impl Device {
 
     /// Returns whether two devices draw on one pool, which a total must then count once.
     pub fn shares_memory_with(&self, other: &Self) -> bool {
-        let gpu_instance = |device: &Self| device.parent.zip(device.mig.map(|mig| mig.gpu_instance));
+        let gpu_instance =
+            |device: &Self| device.parent.zip(device.mig.map(|mig| mig.gpu_instance));
         (self.is_unified() && other.is_unified())
             || gpu_instance(self).is_some_and(|instance| Some(instance) == gpu_instance(other))
     }

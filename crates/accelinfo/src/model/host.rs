@@ -36,6 +36,11 @@ impl HostMemory {
     pub(crate) fn unlimited(total_bytes: u64, available_bytes: Option<u64>) -> Self {
         let available_bytes = available_bytes.filter(|&available| available <= total_bytes);
         let used_bytes = available_bytes.map(|available| total_bytes - available);
-        Self { total_bytes, used_bytes, available_bytes, limit_bytes: None }
+        Self {
+            total_bytes,
+            used_bytes,
+            available_bytes,
+            limit_bytes: None,
+        }
     }
 }

@@ -24,16 +24,26 @@ pub struct DeviceId {
 impl DeviceId {
     /// Names a whole board.
     pub const fn new(vendor: Vendor, index: u32) -> Self {
-        Self { vendor, index, partition: None }
+        Self {
+            vendor,
+            index,
+            partition: None,
+        }
     }
 
     /// Names one partition of this board.
     pub const fn with_partition(self, partition: u32) -> Self {
-        Self { partition: Some(partition), ..self }
+        Self {
+            partition: Some(partition),
+            ..self
+        }
     }
 
     pub(crate) fn board(self) -> Self {
-        Self { partition: None, ..self }
+        Self {
+            partition: None,
+            ..self
+        }
     }
 }
 
@@ -52,14 +62,21 @@ impl FromStr for DeviceId {
     fn from_str(text: &str) -> Result<Self, Error> {
         let parse = || {
             let (vendor, place) = text.rsplit_once(':')?;
-            let board = |index: &str| Some(Self::new(Vendor::from_name(vendor), index.parse().ok()?));
+            let board =
+                |index: &str| Some(Self::new(Vendor::from_name(vendor), index.parse().ok()?));
             match place.split_once('.') {
-                Some((index, partition)) => Some(board(index)?.with_partition(partition.parse().ok()?)),
+                Some((index, partition)) => {
+                    Some(board(index)?.with_partition(partition.parse().ok()?))
+                }
                 None => board(place),
             }
         };
-        parse()
-            .ok_or_else(|| Error::invalid(format!("{:?} is not a device id such as nvidia:0", excerpt(text))))
+        parse().ok_or_else(|| {
+            Error::invalid(format!(
+                "{:?} is not a device id such as nvidia:0",
+                excerpt(text)
+            ))
+        })
     }
 }
 

@@ -63,7 +63,11 @@ mod tests {
         assert_eq!(memory.has_available(5 << 20), Some(true));
         assert_eq!(memory.has_available((5 << 20) + 1), Some(false));
         assert_eq!(
-            (memory.used_percent(), memory.total_mib(), memory.available_mib()),
+            (
+                memory.used_percent(),
+                memory.total_mib(),
+                memory.available_mib()
+            ),
             (Some(25.0), Some(8), Some(5))
         );
         assert_eq!(Memory::default().has_available(0), None);

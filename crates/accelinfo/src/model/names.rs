@@ -12,7 +12,10 @@ impl UnknownName {
 
     pub(super) fn new(name: &str) -> Self {
         let mut bytes = [0; Self::CAPACITY];
-        for (slot, byte) in bytes.iter_mut().zip(name.bytes().filter(u8::is_ascii_graphic)) {
+        for (slot, byte) in bytes
+            .iter_mut()
+            .zip(name.bytes().filter(u8::is_ascii_graphic))
+        {
             *slot = byte;
         }
         Self(bytes)
@@ -20,7 +23,9 @@ impl UnknownName {
 
     /// Returns the name's first 31 printable ASCII characters.
     pub fn as_str(&self) -> &str {
-        str::from_utf8(&self.0).unwrap_or_default().trim_end_matches('\0')
+        str::from_utf8(&self.0)
+            .unwrap_or_default()
+            .trim_end_matches('\0')
     }
 }
 

@@ -53,7 +53,10 @@ impl NoteKind {
     /// Whether the note follows from the environment or the question, and not from the machine.
     pub(crate) fn is_about_visibility(self) -> bool {
         use NoteKind::*;
-        matches!(self, MaskApplied | MaskInvalid | OrderUncertain | MigRestricted | VendorMismatch)
+        matches!(
+            self,
+            MaskApplied | MaskInvalid | OrderUncertain | MigRestricted | VendorMismatch
+        )
     }
 }
 
@@ -76,16 +79,21 @@ pub struct Note {
 impl Note {
     /// Makes a note about the whole machine.
     pub fn new(kind: NoteKind, message: impl Into<String>) -> Self {
-        Self { kind, vendor: None, device: None, message: message.into(), fix: None }
+        Self {
+            kind,
+            vendor: None,
+            device: None,
+            message: message.into(),
+            fix: None,
+        }
     }
 
     pub(crate) fn of_tool_failure(error: &Error) -> Self {
         match error.kind() {
             ErrorKind::Timeout => Self::new(NoteKind::Timeout, error.to_string())
                 .with_fix("look in `dmesg` for a hung driver, or allow more time with --timeout"),
-            _ => {
-                Self::new(NoteKind::ToolFailed, error.to_string()).with_fix("run the tool by hand to see why")
-            }
+            _ => Self::new(NoteKind::ToolFailed, error.to_string())
+                .with_fix("run the tool by hand to see why"),
         }
     }
 
@@ -93,31 +101,49 @@ impl Note {
     pub fn is_driver_fault(&self) -> bool {
         use NoteKind::*;
         self.device.is_none()
-            && matches!(self.kind, DriverMismatch | ToolFailed | Timeout | PermissionDenied | DeviceWithheld)
+            && matches!(
+                self.kind,
+                DriverMismatch | ToolFailed | Timeout | PermissionDenied | DeviceWithheld
+            )
     }
 
     /// Adds what to do.
     pub fn with_fix(self, fix: impl Into<String>) -> Self {
-        Self { fix: Some(fix.into()), ..self }
+        Self {
+            fix: Some(fix.into()),
+            ..self
+        }
     }
 
     /// Narrows the note to one vendor.
     pub fn with_vendor(self, vendor: Vendor) -> Self {
-        Self { vendor: Some(vendor), ..self }
+        Self {
+            vendor: Some(vendor),
+            ..self
+        }
     }
 
     /// Narrows the note to one device.
     pub fn with_device(self, device: DeviceId) -> Self {
-        Self { device: Some(device), ..self.with_vendor(device.vendor) }
+        Self {
+            device: Some(device),
+            ..self.with_vendor(device.vendor)
+        }
     }
 }
 
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(id) = self.device.map(|id| id.to_string()).filter(|id| !self.message.contains(id)) {
+        if let Some(id) = self
+            .device
+            .map(|id| id.to_string())
+            .filter(|id| !self.message.contains(id))
+        {
             write!(f, "{id}: ")?;
         }
         f.write_str(&self.message)?;
-        self.fix.iter().try_for_each(|fix| write!(f, " (fix: {fix})"))
+        self.fix
+            .iter()
+            .try_for_each(|fix| write!(f, " (fix: {fix})"))
     }
 }

@@ -23,7 +23,12 @@ pub struct PciAddress {
 
 impl fmt::Display for PciAddress {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { domain, bus, device, function } = self;
+        let Self {
+            domain,
+            bus,
+            device,
+            function,
+        } = self;
         f.pad(&format!("{domain:04x}:{bus:02x}:{device:02x}.{function:x}"))
     }
 }
@@ -43,7 +48,10 @@ impl FromStr for PciAddress {
             })
         };
         parse().ok_or_else(|| {
-            Error::invalid(format!("{:?} is not a PCI address such as 0000:3b:00.0", excerpt(text)))
+            Error::invalid(format!(
+                "{:?} is not a PCI address such as 0000:3b:00.0",
+                excerpt(text)
+            ))
         })
     }
 }
@@ -57,10 +65,23 @@ mod tests {
     #[test]
     fn every_spelling_is_one_address() {
         for text in ["0000:3b:00.0", "00000000:3B:00.0", "3b:00.0"] {
-            assert_eq!(text.parse::<PciAddress>().unwrap().to_string(), "0000:3b:00.0");
+            assert_eq!(
+                text.parse::<PciAddress>().unwrap().to_string(),
+                "0000:3b:00.0"
+            );
         }
-        assert_eq!("10008:06:00.0".parse::<PciAddress>().unwrap().domain, 0x10008);
-        for bad in ["", "3b:00", "0:100:00.0", "3b:20.0", "3b:00.8", "0:0:3b:00.0"] {
+        assert_eq!(
+            "10008:06:00.0".parse::<PciAddress>().unwrap().domain,
+            0x10008
+        );
+        for bad in [
+            "",
+            "3b:00",
+            "0:100:00.0",
+            "3b:20.0",
+            "3b:00.8",
+            "0:0:3b:00.0",
+        ] {
             assert!(bad.parse::<PciAddress>().is_err(), "{bad}");
         }
     }

@@ -27,6 +27,9 @@ pub struct Process {
 impl Process {
     /// Makes a process of which only the pid is known.
     pub fn new(pid: u32) -> Self {
-        Self { pid, ..Self::default() }
+        Self {
+            pid,
+            ..Self::default()
+        }
     }
 }

@@ -56,7 +56,13 @@ pub struct DeviceStatus {
 impl DeviceStatus {
     /// Makes an active device whose processes are unknown.
     pub fn new(device: Device, sample: Sample) -> Self {
-        Self { device, state: State::Active, sample: Some(sample), sample_age_seconds: None, processes: None }
+        Self {
+            device,
+            state: State::Active,
+            sample: Some(sample),
+            sample_age_seconds: None,
+            processes: None,
+        }
     }
 
     /// Returns the memory figures of the static record and the sample together.
@@ -96,7 +102,8 @@ impl<D: AsRef<Device>> Report<D> {
     /// Keeps what the runtimes will see, each in its own order. The notes say why the rest is gone.
     #[must_use]
     pub fn visible(mut self) -> Self {
-        self.devices.retain(|entry| entry.as_ref().runtime_index.is_some());
+        self.devices
+            .retain(|entry| entry.as_ref().runtime_index.is_some());
         self.devices.sort_by_key(|entry| {
             let device = entry.as_ref();
             (device.vendor, device.kind, device.runtime_index)
@@ -107,17 +114,24 @@ impl<D: AsRef<Device>> Report<D> {
     /// Keeps one vendor's devices, with a note for each that goes. `None` keeps all.
     #[must_use]
     pub fn for_vendor(mut self, vendor: impl Into<Option<Vendor>>) -> Self {
-        let Some(vendor) = vendor.into() else { return self };
+        let Some(vendor) = vendor.into() else {
+            return self;
+        };
         // Another vendor's device is of no use whatever else hides it, so that becomes its one note.
         let listed = self.devices.iter().map(|entry| entry.as_ref().id);
         let others: BTreeSet<_> = listed
             .chain(self.notes.iter().filter_map(|note| note.device))
             .filter(|id| id.vendor != vendor)
             .collect();
-        self.notes.retain(|note| note.vendor.is_none_or(|concerned| concerned == vendor));
+        self.notes
+            .retain(|note| note.vendor.is_none_or(|concerned| concerned == vendor));
         self.notes.extend(others.into_iter().map(|id| {
-            let note = Note::new(NoteKind::VendorMismatch, format!("a build for {vendor} cannot use {id}"));
-            note.with_fix(format!("use a build for {}", id.vendor)).with_device(id)
+            let note = Note::new(
+                NoteKind::VendorMismatch,
+                format!("a build for {vendor} cannot use {id}"),
+            );
+            note.with_fix(format!("use a build for {}", id.vendor))
+                .with_device(id)
         }));
         self.devices.retain(|entry| entry.as_ref().vendor == vendor);
         self
@@ -125,12 +139,15 @@ impl<D: AsRef<Device>> Report<D> {
 
     /// Returns the devices that can run work: all but partitioned boards.
     pub fn leaves(&self) -> impl Iterator<Item = &D> {
-        self.devices.iter().filter(|entry| !entry.as_ref().partitioned)
+        self.devices
+            .iter()
+            .filter(|entry| !entry.as_ref().partitioned)
     }
 
     /// Returns the GPUs that can run work, dropping the NPUs and the notes.
     pub fn into_gpus(mut self) -> Vec<D> {
-        self.devices.retain(|entry| entry.as_ref().kind == Kind::Gpu && !entry.as_ref().partitioned);
+        self.devices
+            .retain(|entry| entry.as_ref().kind == Kind::Gpu && !entry.as_ref().partitioned);
         self.devices
     }
 
@@ -146,14 +163,26 @@ impl<D: AsRef<Device>> Report<D> {
         }
         let mut causes: Vec<&Note> = Vec::new();
         for note in &self.notes {
-            let harmless =
-                matches!(note.kind, NoteKind::Info | NoteKind::BadReading | NoteKind::OrderUncertain);
-            if !harmless && !causes.iter().any(|seen| (seen.kind, seen.vendor) == (note.kind, note.vendor)) {
+            let harmless = matches!(
+                note.kind,
+                NoteKind::Info | NoteKind::BadReading | NoteKind::OrderUncertain
+            );
+            if !harmless
+                && !causes
+                    .iter()
+                    .any(|seen| (seen.kind, seen.vendor) == (note.kind, note.vendor))
+            {
                 causes.push(note);
             }
         }
-        causes.sort_by_key(|note| matches!(note.kind, NoteKind::ToolMissing | NoteKind::VendorMismatch));
-        let causes: Vec<String> = causes.iter().take(MOST_CAUSES).map(ToString::to_string).collect();
+        causes.sort_by_key(|note| {
+            matches!(note.kind, NoteKind::ToolMissing | NoteKind::VendorMismatch)
+        });
+        let causes: Vec<String> = causes
+            .iter()
+            .take(MOST_CAUSES)
+            .map(ToString::to_string)
+            .collect();
         let message = match causes.is_empty() {
             true => "no accelerator is installed".to_owned(),
             false => format!("no usable accelerator: {}", causes.join("; ")),
@@ -170,13 +199,21 @@ mod rfc3339 {
     /// The formatter panics outside the years 1970 to 9999.
     const LAST_SECOND: u64 = 253_402_300_799;
 
-    pub fn serialize<S: Serializer>(time: &Option<SystemTime>, serializer: S) -> Result<S::Ok, S::Error> {
-        time.filter(|time| time.duration_since(UNIX_EPOCH).is_ok_and(|age| age.as_secs() <= LAST_SECOND))
-            .map(|time| humantime::format_rfc3339_seconds(time).to_string())
-            .serialize(serializer)
+    pub fn serialize<S: Serializer>(
+        time: &Option<SystemTime>,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        time.filter(|time| {
+            time.duration_since(UNIX_EPOCH)
+                .is_ok_and(|age| age.as_secs() <= LAST_SECOND)
+        })
+        .map(|time| humantime::format_rfc3339_seconds(time).to_string())
+        .serialize(serializer)
     }
 
-    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<SystemTime>, D::Error> {
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Option<SystemTime>, D::Error> {
         Ok(Option::<String>::deserialize(deserializer)?
             .and_then(|text| humantime::parse_rfc3339_weak(&text).ok()))
     }

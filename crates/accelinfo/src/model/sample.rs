@@ -35,7 +35,11 @@ open_enum! {
 impl ThrottleReason {
     /// The reasons whose bits are set in a vendor's `mask`.
     pub(crate) fn from_bits(mask: u64, meanings: &[(u64, Self)]) -> Vec<Self> {
-        meanings.iter().filter(|(bits, _)| mask & bits != 0).map(|&(_, reason)| reason).collect()
+        meanings
+            .iter()
+            .filter(|(bits, _)| mask & bits != 0)
+            .map(|&(_, reason)| reason)
+            .collect()
     }
 }
 

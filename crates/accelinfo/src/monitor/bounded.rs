@@ -51,7 +51,9 @@ impl Task {
     }
 
     fn start(&self, progress: &Arc<Progress>, job: impl FnOnce() + Send + 'static) {
-        let Some(running) = self.claim(progress) else { return };
+        let Some(running) = self.claim(progress) else {
+            return;
+        };
         let _ = thread::Builder::new().spawn(move || {
             let _running = running;
             job();
@@ -74,7 +76,13 @@ impl<'a> Round<'a> {
     pub fn new(state: &'a State, pass: &'a Arc<Pass>, wait: Duration) -> Self {
         let (now, wait) = (Instant::now(), wait.min(LONGEST_WAIT));
         let patience = (wait * 2).max(Duration::from_secs(1)).min(pass.timeout);
-        Self { state, pass, halfway: now + wait / 2, deadline: now + wait, patience }
+        Self {
+            state,
+            pass,
+            halfway: now + wait / 2,
+            deadline: now + wait,
+            patience,
+        }
     }
 
     pub fn discover(&self) -> Vec<Arc<Inventory>> {
@@ -121,12 +129,16 @@ impl<'a> Round<'a> {
             if !waiting || now >= self.deadline {
                 break;
             }
-            let next = if now < self.halfway { self.halfway } else { self.deadline };
-            drop(
-                progress
-                    .changed
-                    .wait_timeout_while(lock(&progress.finished), next - now, |count| *count == finished),
-            );
+            let next = if now < self.halfway {
+                self.halfway
+            } else {
+                self.deadline
+            };
+            drop(progress.changed.wait_timeout_while(
+                lock(&progress.finished),
+                next - now,
+                |count| *count == finished,
+            ));
         }
         catalogs
             .iter()
@@ -141,7 +153,10 @@ impl<'a> Round<'a> {
 
     /// A tool is cut off at the timeout, and its reader then still has something to say.
     fn is_discovering(&self, catalog: &Catalog) -> bool {
-        catalog.discovering.running_for().is_some_and(|time| time < self.pass.timeout * 2)
+        catalog
+            .discovering
+            .running_for()
+            .is_some_and(|time| time < self.pass.timeout * 2)
     }
 
     /// Most readers find nothing in less time than a thread takes to start, so one thread first
@@ -151,19 +166,26 @@ impl<'a> Round<'a> {
         let is_due = |catalog: &&Arc<Catalog>| {
             catalog.expire_if_outdated(self.pass);
             // Discovery would ask a stuck device again.
-            let blocked =
-                catalog.previous().is_some_and(|previous| previous.slots.iter().any(|slot| slot.is_busy()));
+            let blocked = catalog
+                .previous()
+                .is_some_and(|previous| previous.slots.iter().any(|slot| slot.is_busy()));
             catalog.ready().is_none() && !blocked
         };
         let due: Vec<Arc<Catalog>> = self.state.catalogs.iter().filter(is_due).cloned().collect();
         if due.len() > 1 {
-            let (in_turn, pass, progress) =
-                (due.clone(), Arc::clone(self.pass), Arc::clone(&self.state.progress));
+            let (in_turn, pass, progress) = (
+                due.clone(),
+                Arc::clone(self.pass),
+                Arc::clone(&self.state.progress),
+            );
             let (finished, is_finished) = mpsc::channel();
             let _ = thread::Builder::new().spawn(move || {
                 // From the end, as the first reader is the likeliest to take long.
                 for catalog in in_turn.iter().rev() {
-                    catalog.discovering.claim(&progress).inspect(|_running| drop(catalog.inventory(&pass)));
+                    catalog
+                        .discovering
+                        .claim(&progress)
+                        .inspect(|_running| drop(catalog.inventory(&pass)));
                 }
                 let _ = finished.send(());
             });
@@ -171,7 +193,9 @@ impl<'a> Round<'a> {
         }
         for catalog in due.iter().filter(|catalog| catalog.ready().is_none()) {
             let (to_discover, pass) = (Arc::clone(catalog), Arc::clone(self.pass));
-            catalog.discovering.start(&self.state.progress, move || drop(to_discover.inventory(&pass)));
+            catalog.discovering.start(&self.state.progress, move || {
+                drop(to_discover.inventory(&pass))
+            });
         }
     }
 
@@ -183,9 +207,9 @@ impl<'a> Round<'a> {
             .or_else(|| catalog.ready());
         if inventory.is_none() && !may_still_come && catalog.outline.get().is_none() {
             let (to_outline, pass) = (Arc::clone(catalog), self.pass.with_contact(Contact::Files));
-            catalog
-                .outlining
-                .start(&self.state.progress, move || _ = to_outline.outline.set(outline(&to_outline, &pass)));
+            catalog.outlining.start(&self.state.progress, move || {
+                _ = to_outline.outline.set(outline(&to_outline, &pass))
+            });
         }
         inventory
     }
@@ -210,10 +234,16 @@ fn outline(catalog: &Catalog, pass: &Pass) -> Arc<Inventory> {
 
 fn unanswered(catalog: &Catalog) -> Arc<Inventory> {
     let vendor = catalog.source.vendor();
-    let driver = vendor.map_or_else(|| "the driver".to_owned(), |vendor| format!("the {vendor} driver"));
+    let driver = vendor.map_or_else(
+        || "the driver".to_owned(),
+        |vendor| format!("the {vendor} driver"),
+    );
     let note = Note {
         vendor,
-        ..Note::of_tool_failure(&Error::new(ErrorKind::Timeout, format!("{driver} has not answered")))
+        ..Note::of_tool_failure(&Error::new(
+            ErrorKind::Timeout,
+            format!("{driver} has not answered"),
+        ))
     };
     let outline = catalog.outline.get().cloned().unwrap_or_default();
     Arc::new(Inventory {

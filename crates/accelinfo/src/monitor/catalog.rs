@@ -26,11 +26,17 @@ impl Inventory {
                 same => Arc::new(Slot::new(entry, same.map(Arc::as_ref), now)),
             }
         });
-        Self { slots: slots.collect(), notes: discovery.notes }
+        Self {
+            slots: slots.collect(),
+            notes: discovery.notes,
+        }
     }
 
     pub fn slot(&self, id: DeviceId) -> Option<&Arc<Slot>> {
-        self.slots.binary_search_by(|slot| slot.device.id.cmp(&id)).ok().map(|position| &self.slots[position])
+        self.slots
+            .binary_search_by(|slot| slot.device.id.cmp(&id))
+            .ok()
+            .map(|position| &self.slots[position])
     }
 }
 
@@ -54,7 +60,13 @@ struct Generations {
 impl Catalog {
     pub fn new(source: Source) -> Self {
         let (generations, discovering, outlining, outline) = Default::default();
-        Self { source, generations, discovering, outlining, outline }
+        Self {
+            source,
+            generations,
+            discovering,
+            outlining,
+            outline,
+        }
     }
 
     pub fn ready(&self) -> Option<Arc<Inventory>> {
@@ -70,7 +82,11 @@ impl Catalog {
         self.ready().unwrap_or_else(|| {
             let current = Arc::clone(&lock(&self.generations).current);
             let discover = || {
-                Arc::new(Inventory::new(self.source.discover(pass), self.previous().as_deref(), pass.now()))
+                Arc::new(Inventory::new(
+                    self.source.discover(pass),
+                    self.previous().as_deref(),
+                    pass.now(),
+                ))
             };
             let inventory = Arc::clone(current.get_or_init(discover));
             // Dropping sensors can call a driver, so the old ones outlive the lock.
@@ -86,18 +102,24 @@ impl Catalog {
     pub fn expire(&self) {
         let _superseded = {
             let mut generations = lock(&self.generations);
-            let Some(inventory) = generations.current.get().cloned() else { return };
+            let Some(inventory) = generations.current.get().cloned() else {
+                return;
+            };
             std::mem::replace(
                 &mut *generations,
-                Generations { current: Arc::default(), previous: Some(inventory) },
+                Generations {
+                    current: Arc::default(),
+                    previous: Some(inventory),
+                },
             )
         };
     }
 
     /// Starts a new generation if a sensor says that there is more to learn, and returns whether it did.
     pub fn expire_if_outdated(&self, pass: &Pass) -> bool {
-        let outdated =
-            self.ready().is_some_and(|inventory| inventory.slots.iter().any(|slot| slot.is_outdated(pass)));
+        let outdated = self
+            .ready()
+            .is_some_and(|inventory| inventory.slots.iter().any(|slot| slot.is_outdated(pass)));
         if outdated {
             self.expire();
         }

@@ -49,9 +49,18 @@ struct State {
 
 impl State {
     fn new(probe: &Probe) -> Self {
-        let catalogs =
-            probe.machine.sources().into_iter().map(|source| Arc::new(Catalog::new(source))).collect();
-        Self { catalogs, host: OnceLock::new(), progress: Arc::default(), rates_pending: false.into() }
+        let catalogs = probe
+            .machine
+            .sources()
+            .into_iter()
+            .map(|source| Arc::new(Catalog::new(source)))
+            .collect();
+        Self {
+            catalogs,
+            host: OnceLock::new(),
+            progress: Arc::default(),
+            rates_pending: false.into(),
+        }
     }
 }
 
@@ -66,7 +75,10 @@ impl Monitor {
     }
 
     pub(crate) fn of(probe: Probe) -> Self {
-        Self(Arc::new(Shared { state: PerProcess::new(State::new(&probe)), probe }))
+        Self(Arc::new(Shared {
+            state: PerProcess::new(State::new(&probe)),
+            probe,
+        }))
     }
 
     /// Returns the static facts, with visibility worked out for the environment as it is now.
@@ -84,7 +96,10 @@ impl Monitor {
     /// Like [`survey`](Self::survey), but returns after `wait` with what it has. It starts threads.
     pub fn survey_within(&self, wait: Duration) -> Survey {
         let pass = Arc::new(self.pass(Contact::Threads));
-        self.survey_of(&pass, &bounded::Round::new(self.state(), &pass, wait).discover())
+        self.survey_of(
+            &pass,
+            &bounded::Round::new(self.state(), &pass, wait).discover(),
+        )
     }
 
     /// Reads all devices at once, each on a thread, and returns after `wait` with what it has.
@@ -97,7 +112,9 @@ impl Monitor {
         }
         let pass = Arc::new(self.pass(Contact::Threads));
         let round = bounded::Round::new(self.state(), &pass, wait);
-        self.snapshot_of(&pass, &round.discover_and_read(), |slot| slot.latest(&pass, round.patience))
+        self.snapshot_of(&pass, &round.discover_and_read(), |slot| {
+            slot.latest(&pass, round.patience)
+        })
     }
 
     /// Returns whether the last snapshot lacks a device's load or power only because that takes two
@@ -127,7 +144,10 @@ impl Monitor {
 
     /// Has the next call fetch the static facts again, to find a late driver or a new MIG layout.
     pub fn rediscover(&self) {
-        self.state().catalogs.iter().for_each(|catalog| catalog.expire());
+        self.state()
+            .catalogs
+            .iter()
+            .for_each(|catalog| catalog.expire());
     }
 
     fn state(&self) -> &State {
@@ -157,11 +177,27 @@ impl Monitor {
             .state()
             .catalogs
             .iter()
-            .find(|catalog| catalog.source.vendor().is_none_or(|vendor| vendor == id.vendor))
+            .find(|catalog| {
+                catalog
+                    .source
+                    .vendor()
+                    .is_none_or(|vendor| vendor == id.vendor)
+            })
             .ok_or_else(missing)?;
-        let attempt = || read(catalog.inventory(&pass).slot(id).ok_or_else(missing)?, &pass);
+        let attempt = || {
+            read(
+                catalog.inventory(&pass).slot(id).ok_or_else(missing)?,
+                &pass,
+            )
+        };
         attempt()
-            .or_else(|error| if catalog.expire_if_outdated(&pass) { attempt() } else { Err(error) })
+            .or_else(|error| {
+                if catalog.expire_if_outdated(&pass) {
+                    attempt()
+                } else {
+                    Err(error)
+                }
+            })
             .map_err(|error| {
                 if error.kind() == ErrorKind::NoDevice {
                     error
@@ -173,7 +209,10 @@ impl Monitor {
 
     fn survey_of(&self, pass: &Pass, inventories: &[Arc<Inventory>]) -> Survey {
         let (devices, notes) = static_facts(pass, inventories);
-        self.0.probe.machine.report(pass, self.host(pass), devices, notes)
+        self.0
+            .probe
+            .machine
+            .report(pass, self.host(pass), devices, notes)
     }
 
     fn snapshot_of(
@@ -191,7 +230,12 @@ impl Monitor {
             let sample_age_seconds = outcome
                 .taken
                 .map(|taken| pass.now().saturating_duration_since(taken).as_millis() as f64 / 1e3);
-            notes.extend(outcome.notes.into_iter().map(|note| note.with_device(device.id)));
+            notes.extend(
+                outcome
+                    .notes
+                    .into_iter()
+                    .map(|note| note.with_device(device.id)),
+            );
             DeviceStatus {
                 device,
                 state: outcome.state,
@@ -203,19 +247,33 @@ impl Monitor {
         let statuses = statuses.collect();
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
-        self.state().rates_pending.store(rates_pending, Ordering::Relaxed);
-        self.0.probe.machine.report(pass, self.host(pass), statuses, notes)
+        self.state()
+            .rates_pending
+            .store(rates_pending, Ordering::Relaxed);
+        self.0
+            .probe
+            .machine
+            .report(pass, self.host(pass), statuses, notes)
     }
 
     fn host(&self, pass: &Pass) -> Host {
-        self.state().host.get_or_init(|| self.0.probe.machine.identity(pass)).clone()
+        self.state()
+            .host
+            .get_or_init(|| self.0.probe.machine.identity(pass))
+            .clone()
     }
 }
 
 fn static_facts(pass: &Pass, inventories: &[Arc<Inventory>]) -> (Vec<Device>, Vec<Note>) {
-    let mut devices: Vec<_> =
-        inventories.iter().flat_map(|inventory| &inventory.slots).map(|slot| slot.device.clone()).collect();
-    let mut notes = inventories.iter().flat_map(|inventory| inventory.notes.iter().cloned()).collect();
+    let mut devices: Vec<_> = inventories
+        .iter()
+        .flat_map(|inventory| &inventory.slots)
+        .map(|slot| slot.device.clone())
+        .collect();
+    let mut notes = inventories
+        .iter()
+        .flat_map(|inventory| inventory.notes.iter().cloned())
+        .collect();
     visibility::apply(&mut devices, &pass.env, &mut notes);
     (devices, notes)
 }

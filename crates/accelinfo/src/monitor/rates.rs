@@ -15,7 +15,10 @@ pub(super) struct Baseline {
 
 /// Fills in the rates and moves the baseline on. Returns whether the device's own need a second reading.
 pub(super) fn derive(reading: &mut Reading, baseline: &mut Option<Baseline>, now: Instant) -> bool {
-    let energy_joules = reading.sample.energy_joules.filter(|_| reading.power_from_energy);
+    let energy_joules = reading
+        .sample
+        .energy_joules
+        .filter(|_| reading.power_from_energy);
     let pending = baseline.is_none() && (energy_joules.is_some() || !reading.load.is_empty());
     if let Some(before) = baseline.as_ref().filter(|before| now > before.taken) {
         let interval = now - before.taken;
@@ -25,8 +28,13 @@ pub(super) fn derive(reading: &mut Reading, baseline: &mut Option<Baseline>, now
             .zip(before.energy_joules)
             .map(|(after, before)| after - before)
             .filter(|&joules| joules >= 0.0);
-        sample.power_watts = sample.power_watts.or(joules.map(|joules| joules / interval.as_secs_f64()));
-        let all_known = reading.load.iter().all(|counter| share(&before.device, counter, interval).is_some());
+        sample.power_watts = sample
+            .power_watts
+            .or(joules.map(|joules| joules / interval.as_secs_f64()));
+        let all_known = reading
+            .load
+            .iter()
+            .all(|counter| share(&before.device, counter, interval).is_some());
         sample.utilization_percent =
             sample
                 .utilization_percent
@@ -39,17 +47,28 @@ pub(super) fn derive(reading: &mut Reading, baseline: &mut Option<Baseline>, now
             holder.process.utilization_percent = holder.process.utilization_percent.or(load);
         }
     }
-    let holders = reading.holders.iter_mut().flatten().filter(|holder| !holder.load.is_empty());
-    let processes = holders.map(|holder| (holder.process.pid, std::mem::take(&mut holder.load))).collect();
-    *baseline =
-        Some(Baseline { taken: now, energy_joules, device: std::mem::take(&mut reading.load), processes });
+    let holders = reading
+        .holders
+        .iter_mut()
+        .flatten()
+        .filter(|holder| !holder.load.is_empty());
+    let processes = holders
+        .map(|holder| (holder.process.pid, std::mem::take(&mut holder.load)))
+        .collect();
+    *baseline = Some(Baseline {
+        taken: now,
+        energy_joules,
+        device: std::mem::take(&mut reading.load),
+        processes,
+    });
     pending
 }
 
 /// The part of its engine that one counter kept busy.
 fn share(before: &[Counter], after: &Counter, interval: Duration) -> Option<f64> {
-    let before =
-        before.iter().find(|before| before.source == after.source && before.engine == after.engine)?;
+    let before = before
+        .iter()
+        .find(|before| before.source == after.source && before.engine == after.engine)?;
     let busy = after.busy.checked_sub(before.busy)? as f64;
     let elapsed = match after.elapsed {
         Some(elapsed) => elapsed.checked_sub(before.elapsed?)? as f64,
@@ -66,5 +85,8 @@ fn busiest_engine(before: &[Counter], after: &[Counter], interval: Duration) -> 
         }
     }
     // The counter and the clock are not read at the same instant, so a full engine can seem a little over.
-    engines.into_values().reduce(f64::max).map(|share| (100.0 * share).min(100.0))
+    engines
+        .into_values()
+        .reduce(f64::max)
+        .map(|share| (100.0 * share).min(100.0))
 }

@@ -62,7 +62,12 @@ impl Slot {
             })
         };
         let history = predecessor.map_or_else(fresh, |slot| Arc::clone(&slot.history));
-        Self { device: entry.device, sensor: entry.sensor, history, cached_memory: Mutex::default() }
+        Self {
+            device: entry.device,
+            sensor: entry.sensor,
+            history,
+            cached_memory: Mutex::default(),
+        }
     }
 
     /// The thread that reads it, if there is anything to read.
@@ -71,7 +76,9 @@ impl Slot {
     }
 
     pub fn is_outdated(&self, pass: &Pass) -> bool {
-        self.sensor.as_ref().is_some_and(|sensor| sensor.outdated(pass))
+        self.sensor
+            .as_ref()
+            .is_some_and(|sensor| sensor.outdated(pass))
     }
 
     /// Whether some call to this device has yet to return.
@@ -81,8 +88,10 @@ impl Slot {
     }
 
     pub fn memory(&self, pass: &Pass) -> Result<Memory, Error> {
-        let sensor =
-            self.sensor.as_ref().ok_or_else(|| Error::unavailable("it has no driver that can be asked"))?;
+        let sensor = self
+            .sensor
+            .as_ref()
+            .ok_or_else(|| Error::unavailable("it has no driver that can be asked"))?;
         let total_bytes = self.device.memory_total_bytes;
         let usage = plausible::usage(sensor.memory(pass)?, total_bytes);
         Ok(Memory {
@@ -99,12 +108,16 @@ impl Slot {
         let cached = *lock(&self.cached_memory);
         match cached {
             Some((taken, memory)) if now.saturating_duration_since(taken) < ttl => Ok(memory),
-            _ => self.memory(pass).inspect(|&memory| *lock(&self.cached_memory) = Some((now, memory))),
+            _ => self
+                .memory(pass)
+                .inspect(|&memory| *lock(&self.cached_memory) = Some((now, memory))),
         }
     }
 
     pub fn read(&self, pass: &Pass) -> Outcome {
-        let Some(sensor) = &self.sensor else { return Outcome::unread(State::Unavailable, None, None) };
+        let Some(sensor) = &self.sensor else {
+            return Outcome::unread(State::Unavailable, None, None);
+        };
         match sensor.read(pass) {
             Ok(reading) => self.outcome_of(reading, pass),
             Err(error) => self.failure(&error, pass),
@@ -119,15 +132,18 @@ impl Slot {
 
     /// The last outcome, unless the call after it has been running for longer than `patience`.
     pub fn latest(&self, pass: &Pass, patience: Duration) -> Outcome {
-        let Some(task) = self.task() else { return self.read(pass) };
+        let Some(task) = self.task() else {
+            return self.read(pass);
+        };
         let hanging = task.running_for().is_some_and(|time| time >= patience);
         let latest = lock(&self.history.latest).clone().filter(|_| !hanging);
         latest.unwrap_or_else(|| self.failure(&call_pending(), pass))
     }
 
     fn failure(&self, error: &Error, pass: &Pass) -> Outcome {
-        let last_answer =
-            lock(&self.history.counters).as_ref().map_or(self.history.first_seen, |baseline| baseline.taken);
+        let last_answer = lock(&self.history.counters)
+            .as_ref()
+            .map_or(self.history.first_seen, |baseline| baseline.taken);
         let (state, note, taken) = match error.kind() {
             ErrorKind::Suspended => (State::Suspended, asleep_note(), pass.now()),
             ErrorKind::DeviceFailed => {
@@ -135,7 +151,11 @@ impl Slot {
                     .with_fix("look in `dmesg` for the cause, then reset the device or reboot");
                 (State::Failed, note, last_answer)
             }
-            _ => (State::Unavailable, Note::of_tool_failure(error), last_answer),
+            _ => (
+                State::Unavailable,
+                Note::of_tool_failure(error),
+                last_answer,
+            ),
         };
         Outcome::unread(state, Some(note), Some(taken))
     }
@@ -146,16 +166,20 @@ impl Slot {
         let rates_pending = rates::derive(&mut reading, &mut lock(&self.history.counters), taken);
         if !reading.verbatim {
             plausible::drop_impossible(&mut reading, self.device.memory_total_bytes);
-            reading.notes.extend((reading.state == State::Suspended).then(asleep_note));
+            reading
+                .notes
+                .extend((reading.state == State::Suspended).then(asleep_note));
         }
         Outcome {
             state: reading.state,
             sample: Some(reading.sample)
                 .filter(|sample| reading.state == State::Active || *sample != Sample::default()),
-            processes: reading
-                .holders
-                .filter(|_| pass.processes)
-                .map(|holders| holders.into_iter().map(|holder| identified(holder, pass)).collect()),
+            processes: reading.holders.filter(|_| pass.processes).map(|holders| {
+                holders
+                    .into_iter()
+                    .map(|holder| identified(holder, pass))
+                    .collect()
+            }),
             notes: reading.notes,
             taken: Some(taken),
             rates_pending,
@@ -164,12 +188,15 @@ impl Slot {
 }
 
 fn asleep_note() -> Note {
-    Note::new(NoteKind::DeviceSuspended, "it is asleep, and was not woken").with_fix("pass --wake to read it")
+    Note::new(NoteKind::DeviceSuspended, "it is asleep, and was not woken")
+        .with_fix("pass --wake to read it")
 }
 
 /// A pid of another namespace would name some other process here, so it is not looked up.
 fn identified(mut holder: Holder, pass: &Pass) -> Process {
-    if holder.space == PidSpace::Ours || (holder.space == PidSpace::Host && host::shares_host_pids(pass)) {
+    if holder.space == PidSpace::Ours
+        || (holder.space == PidSpace::Host && host::shares_host_pids(pass))
+    {
         host::identify(pass, &mut holder.process);
     }
     holder.process

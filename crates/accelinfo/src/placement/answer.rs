@@ -60,18 +60,33 @@ pub(super) fn size(bytes: u64) -> String {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "cannot find {} {}", self.count, if self.count == 1 { "device" } else { "devices" })?;
+        write!(
+            f,
+            "cannot find {} {}",
+            self.count,
+            if self.count == 1 { "device" } else { "devices" }
+        )?;
         if let Some(bytes) = self.memory_bytes {
-            write!(f, " with {} free{}", size(bytes), if self.count == 1 { "" } else { " each" })?;
+            write!(
+                f,
+                " with {} free{}",
+                size(bytes),
+                if self.count == 1 { "" } else { " each" }
+            )?;
         }
         if self.rejections.is_empty() && self.notes.is_empty() {
             return write!(f, ": no accelerator is installed");
         }
         for alike in self.rejections.chunk_by(|a, b| a.reason == b.reason) {
-            let ids: Vec<String> = alike.iter().map(|rejection| rejection.device.to_string()).collect();
+            let ids: Vec<String> = alike
+                .iter()
+                .map(|rejection| rejection.device.to_string())
+                .collect();
             write!(f, "\n  {}: {}", ids.join(", "), alike[0].reason)?;
         }
-        self.notes.iter().try_for_each(|note| write!(f, "\n  {note}"))?;
+        self.notes
+            .iter()
+            .try_for_each(|note| write!(f, "\n  {note}"))?;
         match self.total_available_bytes.zip(self.total_would_suffice()) {
             Some((total, true)) => write!(
                 f,
@@ -79,7 +94,11 @@ impl fmt::Display for Refusal {
                 size(total)
             ),
             Some((total, false)) => {
-                write!(f, "\nin total {} is free, which is not enough either", size(total))
+                write!(
+                    f,
+                    "\nin total {} is free, which is not enough either",
+                    size(total)
+                )
             }
             None => Ok(()),
         }

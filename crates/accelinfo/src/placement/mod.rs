@@ -13,20 +13,35 @@ use crate::model::{Device, DeviceStatus, Kind, Snapshot, State, Vendor};
 use crate::system::Env;
 use crate::visibility;
 
-pub(crate) fn place(snapshot: &Snapshot, request: &Request, env: &Env) -> Result<Placement, Refusal> {
-    let mut devices: Vec<Device> = snapshot.devices.iter().map(|status| status.device.clone()).collect();
+pub(crate) fn place(
+    snapshot: &Snapshot,
+    request: &Request,
+    env: &Env,
+) -> Result<Placement, Refusal> {
+    let mut devices: Vec<Device> = snapshot
+        .devices
+        .iter()
+        .map(|status| status.device.clone())
+        .collect();
     let mut notes = snapshot.notes.clone();
     notes.retain(|note| !note.kind.is_about_visibility());
     visibility::apply(&mut devices, env, &mut notes);
 
     let wanted = |device: &Device| request.vendor.is_none_or(|vendor| vendor == device.vendor);
     let discrete_only = request.kind.is_none()
-        && devices
-            .iter()
-            .any(|device| wanted(device) && device.runtime_index.is_some() && is_discrete_gpu(device));
-    let (mut runtimes, mut rejections) = (BTreeMap::<(Vendor, Kind), Vec<Candidate>>::new(), Vec::new());
+        && devices.iter().any(|device| {
+            wanted(device) && device.runtime_index.is_some() && is_discrete_gpu(device)
+        });
+    let (mut runtimes, mut rejections) = (
+        BTreeMap::<(Vendor, Kind), Vec<Candidate>>::new(),
+        Vec::new(),
+    );
     let mut short_of_memory = Vec::new();
-    for (device, status) in devices.iter().zip(&snapshot.devices).filter(|(device, _)| !device.partitioned) {
+    for (device, status) in devices
+        .iter()
+        .zip(&snapshot.devices)
+        .filter(|(device, _)| !device.partitioned)
+    {
         let candidate = Candidate { device, status };
         let obstacle = match device.runtime_index {
             _ if !wanted(device) => request.vendor.map(|vendor| format!("not made by {vendor}")),
@@ -34,32 +49,52 @@ pub(crate) fn place(snapshot: &Snapshot, request: &Request, env: &Env) -> Result
                 Some("not of the kind asked for".to_owned())
             }
             None => {
-                let of_vendor =
-                    || notes.iter().find(|note| note.is_driver_fault() && note.vendor == Some(device.vendor));
-                let cause = notes.iter().rfind(|note| note.device == Some(device.id)).or_else(of_vendor);
+                let of_vendor = || {
+                    notes
+                        .iter()
+                        .find(|note| note.is_driver_fault() && note.vendor == Some(device.vendor))
+                };
+                let cause = notes
+                    .iter()
+                    .rfind(|note| note.device == Some(device.id))
+                    .or_else(of_vendor);
                 Some(cause.map_or_else(|| "not visible".to_owned(), |note| note.message.clone()))
             }
-            Some(_) if discrete_only && !is_discrete_gpu(device) => {
-                Some("passed over while a discrete GPU is visible, unless its kind is asked for".to_owned())
-            }
-            Some(_) => candidate
-                .ill_health(request)
-                .or_else(|| candidate.lack_of_memory(request).inspect(|_| short_of_memory.push(candidate))),
+            Some(_) if discrete_only && !is_discrete_gpu(device) => Some(
+                "passed over while a discrete GPU is visible, unless its kind is asked for"
+                    .to_owned(),
+            ),
+            Some(_) => candidate.ill_health(request).or_else(|| {
+                candidate
+                    .lack_of_memory(request)
+                    .inspect(|_| short_of_memory.push(candidate))
+            }),
         };
         match obstacle {
-            Some(reason) => rejections.push(Rejection { device: device.id, reason }),
-            None => runtimes.entry((device.vendor, device.kind)).or_default().push(candidate),
+            Some(reason) => rejections.push(Rejection {
+                device: device.id,
+                reason,
+            }),
+            None => runtimes
+                .entry((device.vendor, device.kind))
+                .or_default()
+                .push(candidate),
         }
     }
 
-    let mut choices: Vec<Choice> =
-        runtimes.values().flat_map(|candidates| choices(candidates, request.count)).collect();
+    let mut choices: Vec<Choice> = runtimes
+        .values()
+        .flat_map(|candidates| choices(candidates, request.count))
+        .collect();
     sort_by_preference(&mut choices);
     let placement = choices.iter().find_map(|choice| {
         let mut chosen: Vec<&Device> = choice.members.iter().map(|member| member.device).collect();
         chosen.sort_by_key(|device| device.runtime_index);
         let env = visibility::selection(&devices, &chosen, env)?;
-        Some(Placement { devices: chosen.iter().map(|device| device.id).collect(), env })
+        Some(Placement {
+            devices: chosen.iter().map(|device| device.id).collect(),
+            env,
+        })
     });
     placement.ok_or_else(|| {
         for candidates in runtimes.values() {
@@ -68,22 +103,31 @@ pub(crate) fn place(snapshot: &Snapshot, request: &Request, env: &Env) -> Result
                     "fits, but only {count} of its vendor and kind {}",
                     if count == 1 { "does" } else { "do" }
                 ),
-                _ => "fits, but shares its memory with another, or no mask selects just these".to_owned(),
+                _ => "fits, but shares its memory with another, or no mask selects just these"
+                    .to_owned(),
             };
-            rejections.extend(
-                candidates
-                    .iter()
-                    .map(|candidate| Rejection { device: candidate.device.id, reason: reason.clone() }),
-            );
+            rejections.extend(candidates.iter().map(|candidate| Rejection {
+                device: candidate.device.id,
+                reason: reason.clone(),
+            }));
         }
         rejections.sort_by_key(|rejection| rejection.device);
-        let healthy: Vec<_> = runtimes.values().flatten().chain(&short_of_memory).copied().collect();
+        let healthy: Vec<_> = runtimes
+            .values()
+            .flatten()
+            .chain(&short_of_memory)
+            .copied()
+            .collect();
         Refusal {
             count: request.count,
             memory_bytes: request.memory_bytes,
             total_available_bytes: largest_total_available(&healthy),
             rejections,
-            notes: notes.iter().filter(|note| note.is_driver_fault()).cloned().collect(),
+            notes: notes
+                .iter()
+                .filter(|note| note.is_driver_fault())
+                .cloned()
+                .collect(),
         }
     })
 }
@@ -110,7 +154,11 @@ impl Candidate<'_> {
                 "leased to another job"
             }
             State::Active | State::Suspended
-                if self.status.sample.as_ref().is_some_and(|sample| sample.held == Some(true)) =>
+                if self
+                    .status
+                    .sample
+                    .as_ref()
+                    .is_some_and(|sample| sample.held == Some(true)) =>
             {
                 "held by another process"
             }
@@ -123,7 +171,9 @@ impl Candidate<'_> {
     fn lack_of_memory(&self, request: &Request) -> Option<String> {
         let needed = request.memory_bytes?;
         match self.available_bytes() {
-            Some(available) => (available < needed).then(|| format!("only {} free", answer::size(available))),
+            Some(available) => {
+                (available < needed).then(|| format!("only {} free", answer::size(available)))
+            }
             None => Some("its free memory is unknown".to_owned()),
         }
     }
@@ -137,7 +187,9 @@ impl Candidate<'_> {
             .and_then(|sample| sample.utilization_percent)
             .unwrap_or(0.0)
             .clamp(0.0, 100.0);
-        let discounted = self.available_bytes().map_or(0.0, |bytes| bytes as f64 * (1.0 - load / 200.0));
+        let discounted = self
+            .available_bytes()
+            .map_or(0.0, |bytes| bytes as f64 * (1.0 - load / 200.0));
         (discounted as u64, Reverse(load as u64))
     }
 }
@@ -148,7 +200,9 @@ struct Choice<'a> {
 
 impl Choice<'_> {
     fn mixes<T: PartialEq>(&self, key: impl Fn(&Device) -> T) -> bool {
-        self.members.windows(2).any(|pair| key(pair[0].device) != key(pair[1].device))
+        self.members
+            .windows(2)
+            .any(|pair| key(pair[0].device) != key(pair[1].device))
     }
 
     fn mixes_models(&self) -> bool {
@@ -157,7 +211,11 @@ impl Choice<'_> {
 
     /// A job is held back by its tightest device.
     fn room(&self) -> (u64, Reverse<u64>) {
-        self.members.iter().map(Candidate::room).min().unwrap_or_default()
+        self.members
+            .iter()
+            .map(Candidate::room)
+            .min()
+            .unwrap_or_default()
     }
 }
 
@@ -166,7 +224,11 @@ fn sort_by_preference(choices: &mut [Choice]) {
     choices.sort_by_key(|choice| (choice.mixes_models(), Reverse(choice.room())));
     let enough = choices.first().map_or(0, |best| best.room().0 / 5 * 4);
     choices.sort_by_key(|choice| {
-        (choice.mixes_models(), choice.room().0 < enough, choice.mixes(|device| device.numa_node))
+        (
+            choice.mixes_models(),
+            choice.room().0 < enough,
+            choice.mixes(|device| device.numa_node),
+        )
     });
 }
 
@@ -176,7 +238,10 @@ fn choices<'a>(candidates: &[Candidate<'a>], count: usize) -> Vec<Choice<'a>> {
     by_room.sort_by_key(|candidate| (Reverse(candidate.room()), candidate.device.runtime_index));
     let mut groups = BTreeMap::<_, Vec<Candidate>>::new();
     for candidate in by_room {
-        let (model, node) = (Some(&candidate.device.name), Some(candidate.device.numa_node));
+        let (model, node) = (
+            Some(&candidate.device.name),
+            Some(candidate.device.numa_node),
+        );
         for key in [(None, None), (model, None), (None, node), (model, node)] {
             let group = groups.entry(key).or_default();
             let same_slice = |other: &Candidate| {
@@ -187,7 +252,11 @@ fn choices<'a>(candidates: &[Candidate<'a>], count: usize) -> Vec<Choice<'a>> {
             }
         }
     }
-    groups.into_values().filter(|members| members.len() == count).map(|members| Choice { members }).collect()
+    groups
+        .into_values()
+        .filter(|members| members.len() == count)
+        .map(|members| Choice { members })
+        .collect()
 }
 
 /// The most memory that one vendor's devices have free between them, with a shared pool counted once.
@@ -198,8 +267,9 @@ fn largest_total_available(candidates: &[Candidate]) -> Option<u64> {
             other.device.vendor == candidate.device.vendor
                 && other.device.shares_memory_with(candidate.device)
         };
-        if let Some(bytes) =
-            candidate.available_bytes().filter(|_| !candidates[..position].iter().any(counted))
+        if let Some(bytes) = candidate
+            .available_bytes()
+            .filter(|_| !candidates[..position].iter().any(counted))
         {
             let total = totals.entry(candidate.device.vendor).or_default();
             *total = total.saturating_add(bytes);

@@ -27,22 +27,37 @@ pub struct Request {
 impl Request {
     /// Asks for `count` devices of one vendor. A request for none is refused.
     pub fn new(count: usize) -> Self {
-        Self { count, memory_bytes: None, vendor: None, kind: None, taken: Vec::new() }
+        Self {
+            count,
+            memory_bytes: None,
+            vendor: None,
+            kind: None,
+            taken: Vec::new(),
+        }
     }
 
     /// Needs this many bytes free on each. A device whose free memory is unknown is then passed over.
     pub fn memory(self, bytes: impl Into<Option<u64>>) -> Self {
-        Self { memory_bytes: bytes.into(), ..self }
+        Self {
+            memory_bytes: bytes.into(),
+            ..self
+        }
     }
 
     /// Takes only this vendor's devices.
     pub fn vendor(self, vendor: impl Into<Option<Vendor>>) -> Self {
-        Self { vendor: vendor.into(), ..self }
+        Self {
+            vendor: vendor.into(),
+            ..self
+        }
     }
 
     /// Takes only this kind. Without it, integrated GPUs and NPUs count only if no discrete GPU is visible.
     pub fn kind(self, kind: impl Into<Option<Kind>>) -> Self {
-        Self { kind: kind.into(), ..self }
+        Self {
+            kind: kind.into(),
+            ..self
+        }
     }
 
     /// Passes over devices that are leased to other jobs, although those may not have allocated yet.

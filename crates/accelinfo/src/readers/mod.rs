@@ -26,13 +26,34 @@ pub(crate) struct Reader {
 }
 
 pub(crate) const READERS: &[Reader] = &[
-    Reader { vendor: Vendor::Nvidia, discover: nvidia::discover },
-    Reader { vendor: Vendor::Amd, discover: amd::discover },
-    Reader { vendor: Vendor::Intel, discover: intel::discover },
-    Reader { vendor: Vendor::Apple, discover: apple::discover },
-    Reader { vendor: Vendor::Tenstorrent, discover: tenstorrent::discover },
-    Reader { vendor: Vendor::Rebellions, discover: rebellions::discover },
-    Reader { vendor: Vendor::Furiosa, discover: furiosa::discover },
+    Reader {
+        vendor: Vendor::Nvidia,
+        discover: nvidia::discover,
+    },
+    Reader {
+        vendor: Vendor::Amd,
+        discover: amd::discover,
+    },
+    Reader {
+        vendor: Vendor::Intel,
+        discover: intel::discover,
+    },
+    Reader {
+        vendor: Vendor::Apple,
+        discover: apple::discover,
+    },
+    Reader {
+        vendor: Vendor::Tenstorrent,
+        discover: tenstorrent::discover,
+    },
+    Reader {
+        vendor: Vendor::Rebellions,
+        discover: rebellions::discover,
+    },
+    Reader {
+        vendor: Vendor::Furiosa,
+        discover: furiosa::discover,
+    },
 ];
 
 /// A device as its reader found it. The core gives it an id, and puts that on its notes.
@@ -49,11 +70,20 @@ pub(crate) struct Found {
 
 impl Found {
     fn new(device: Device) -> Self {
-        Self { device, sensor: None, notes: Vec::new(), partitions: Vec::new(), asleep: false }
+        Self {
+            device,
+            sensor: None,
+            notes: Vec::new(),
+            partitions: Vec::new(),
+            asleep: false,
+        }
     }
 
     fn with_sensor(self, sensor: impl Sensor + 'static) -> Self {
-        Self { sensor: Some(Box::new(sensor)), ..self }
+        Self {
+            sensor: Some(Box::new(sensor)),
+            ..self
+        }
     }
 
     /// Marks the device inaccessible if there is an `obstacle`.

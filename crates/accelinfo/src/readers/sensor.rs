@@ -41,7 +41,12 @@ pub(crate) struct Usage {
 impl Usage {
     /// For drivers that give no free figure of their own.
     pub fn of(total: Option<u64>, used: Option<u64>) -> Self {
-        Self { used, available: total.zip(used).and_then(|(total, used)| total.checked_sub(used)) }
+        Self {
+            used,
+            available: total
+                .zip(used)
+                .and_then(|(total, used)| total.checked_sub(used)),
+        }
     }
 
     /// For devices that allocate from all of the host's RAM.
@@ -78,7 +83,10 @@ impl Reading {
     }
 
     pub fn usage(&self) -> Usage {
-        Usage { used: self.sample.memory_used_bytes, available: self.sample.memory_available_bytes }
+        Usage {
+            used: self.sample.memory_used_bytes,
+            available: self.sample.memory_available_bytes,
+        }
     }
 
     pub fn set_usage(&mut self, usage: Usage) {
@@ -137,7 +145,14 @@ pub(crate) struct Holder {
 
 impl Holder {
     pub fn new(pid: u32, space: PidSpace, memory_bytes: Option<u64>) -> Self {
-        Self { process: Process { memory_bytes, ..Process::new(pid) }, space, load: Vec::new() }
+        Self {
+            process: Process {
+                memory_bytes,
+                ..Process::new(pid)
+            },
+            space,
+            load: Vec::new(),
+        }
     }
 
     /// Makes one holder of each pid's entries, adding up their memory.

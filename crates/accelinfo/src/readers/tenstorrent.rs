@@ -24,7 +24,11 @@ struct BoardType {
 }
 
 const fn board(name: &'static str, code: u64, gib_a_chip: u64) -> BoardType {
-    BoardType { name, code, gib_a_chip }
+    BoardType {
+        name,
+        code,
+        gib_a_chip,
+    }
 }
 
 const BOARD_TYPES: &[BoardType] = &[
@@ -52,29 +56,49 @@ pub(super) fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
     let files = &pass.files;
     let mut chips: BTreeMap<PciAddress, Option<(u32, PathBuf)>> = BTreeMap::new();
     for function in pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]) {
-        chips.insert(function.address, files.numbered(function.dir.join(DRIVER), ENTRY_PREFIX, "").pop());
+        chips.insert(
+            function.address,
+            files
+                .numbered(function.dir.join(DRIVER), ENTRY_PREFIX, "")
+                .pop(),
+        );
     }
     for (number, dir) in files.numbered("/sys/class/tenstorrent", ENTRY_PREFIX, "") {
-        let address_in =
-            |link: &Path| files.link(link)?.iter().rev().find_map(|part| part.to_str()?.parse().ok());
+        let address_in = |link: &Path| {
+            files
+                .link(link)?
+                .iter()
+                .rev()
+                .find_map(|part| part.to_str()?.parse().ok())
+        };
         if let Some(address) = address_in(&dir).or_else(|| address_in(&dir.join("device"))) {
             chips.insert(address, Some((number, dir)));
         }
     }
-    chips.into_iter().map(|(address, entry)| chip(pass, &Function::at(files, address), entry)).collect()
+    chips
+        .into_iter()
+        .map(|(address, entry)| chip(pass, &Function::at(files, address), entry))
+        .collect()
 }
 
 fn chip(pass: &Pass, function: &Function, entry: Option<(u32, PathBuf)>) -> Found {
     let files = &pass.files;
     let attribute = |name| files.line(entry.as_ref()?.1.join(name));
-    let (card_type, serial) =
-        (attribute("tt_card_type").filter(|name| name != "unknown"), attribute("tt_serial"));
+    let (card_type, serial) = (
+        attribute("tt_card_type").filter(|name| name != "unknown"),
+        attribute("tt_serial"),
+    );
     let with_code = |code: Option<u64>| BOARD_TYPES.iter().find(|board| Some(board.code) == code);
     let board = BOARD_TYPES
         .iter()
         .find(|board| Some(board.name) == card_type.as_deref())
         .or_else(|| {
-            with_code(serial.as_deref().and_then(hex).map(|serial| (serial & SERIAL_TYPE_BITS) >> 36))
+            with_code(
+                serial
+                    .as_deref()
+                    .and_then(hex)
+                    .map(|serial| (serial & SERIAL_TYPE_BITS) >> 36),
+            )
         })
         .or_else(|| {
             with_code(
@@ -90,8 +114,10 @@ fn chip(pass: &Pass, function: &Function, entry: Option<(u32, PathBuf)>) -> Foun
         0xfaca => Some("grayskull"),
         _ => None,
     });
-    let name =
-        board.map(|board| board.name.to_owned()).or(card_type).map(|name| format!("Tenstorrent {name}"));
+    let name = board
+        .map(|board| board.name.to_owned())
+        .or(card_type)
+        .map(|name| format!("Tenstorrent {name}"));
     let device = Device {
         arch: arch.map(Arch::from_label),
         uuid: attribute("tt_asic_id").filter(|id| hex(id).is_some()),
@@ -104,9 +130,13 @@ fn chip(pass: &Pass, function: &Function, entry: Option<(u32, PathBuf)>) -> Foun
     .with_detail("power_covers", Some("the chip's core supply"))
     .with_detail(
         "remote_chips",
-        board.filter(|board| board.name == "n300").map(|_| "1, over Ethernet and not listed"),
+        board
+            .filter(|board| board.name == "n300")
+            .map(|_| "1, over Ethernet and not listed"),
     );
-    let Some((number, dir)) = entry else { return function.without_driver(device, DRIVER) };
+    let Some((number, dir)) = entry else {
+        return function.without_driver(device, DRIVER);
+    };
 
     let hwmon = Hwmon::of(files, &function.dir);
     let gauges = Gauges::default()
@@ -120,8 +150,14 @@ fn chip(pass: &Pass, function: &Function, entry: Option<(u32, PathBuf)>) -> Foun
         driver_version: pci::module_version(files, DRIVER),
         ..device
     })
-    .barred_by(nodes::obstacle(files, &format!("/dev/tenstorrent/{number}")))
-    .with_sensor(Chip { gauges, pids: format!("/proc/driver/tenstorrent/{number}/pids").into() })
+    .barred_by(nodes::obstacle(
+        files,
+        &format!("/dev/tenstorrent/{number}"),
+    ))
+    .with_sensor(Chip {
+        gauges,
+        pids: format!("/proc/driver/tenstorrent/{number}/pids").into(),
+    })
 }
 
 /// The driver reports neither utilisation nor memory in use.
@@ -134,10 +170,11 @@ impl Sensor for Chip {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let mut reading = Reading::new(Usage::default());
         self.gauges.read(&pass.files, &mut reading);
-        let pids: Option<BTreeSet<u32>> = pass
-            .files
-            .text(&self.pids)
-            .and_then(|text| text.split_whitespace().map(|pid| pid.parse().ok()).collect());
+        let pids: Option<BTreeSet<u32>> = pass.files.text(&self.pids).and_then(|text| {
+            text.split_whitespace()
+                .map(|pid| pid.parse().ok())
+                .collect()
+        });
         reading.sample.held = pids.as_ref().map(|pids| !pids.is_empty());
         // A holder outside our pid namespace is printed as 0.
         reading.holders = pids.map(|pids| {

@@ -41,12 +41,17 @@ struct Member {
 
 impl From<DeviceStatus> for Member {
     fn from(status: DeviceStatus) -> Self {
-        Self { status, workload: None }
+        Self {
+            status,
+            workload: None,
+        }
     }
 }
 
 pub(crate) fn is_json(rig: &str) -> bool {
-    rig.trim_start_matches('\u{feff}').trim_start().starts_with(['[', '{'])
+    rig.trim_start_matches('\u{feff}')
+        .trim_start()
+        .starts_with(['[', '{'])
 }
 
 impl Rig {
@@ -59,7 +64,9 @@ impl Rig {
                 .map_err(|cause| Error::invalid(format!("malformed rig: {cause}")));
         }
         if Path::new(rig).join("snapshot.json").is_file() {
-            return Err(Error::invalid(format!("{rig} is a whole capture; name its snapshot.json")));
+            return Err(Error::invalid(format!(
+                "{rig} is a whole capture; name its snapshot.json"
+            )));
         }
         let json = text::read_user_file(Path::new(rig), MAX_RIG_BYTES).map_err(|cause| {
             Error::invalid(format!(
@@ -68,7 +75,8 @@ impl Rig {
                 PRESETS.join(", ")
             ))
         })?;
-        Self::parse(&json).map_err(|cause| Error::invalid(format!("malformed rig in {rig}: {cause}")))
+        Self::parse(&json)
+            .map_err(|cause| Error::invalid(format!("malformed rig in {rig}: {cause}")))
     }
 
     fn parse(json: &str) -> Result<Self, String> {
@@ -76,11 +84,17 @@ impl Rig {
             return Err("it is empty; write [] for a machine with no accelerator".to_owned());
         }
         if json.matches([',', ':']).count() > MAX_RIG_VALUES {
-            return Err(format!("it is past the limit of {MAX_RIG_VALUES} keys and values"));
+            return Err(format!(
+                "it is past the limit of {MAX_RIG_VALUES} keys and values"
+            ));
         }
         let document: Value =
             serde_json::from_str(json).map_err(|cause| format!("{cause}{}", hint(json, &cause)))?;
-        if document.get("schema").is_some() { replay::parse(document) } else { short_form::parse(&document) }
+        if document.get("schema").is_some() {
+            replay::parse(document)
+        } else {
+            short_form::parse(&document)
+        }
     }
 
     pub fn devices(&self) -> impl Iterator<Item = (Device, Box<dyn Sensor>)> {
@@ -96,15 +110,22 @@ impl Rig {
 
 /// Names the usual causes of JSON that was typed in a hurry.
 fn hint(json: &str, error: &serde_json::Error) -> &'static str {
-    let line = json.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
+    let line = json
+        .lines()
+        .nth(error.line().saturating_sub(1))
+        .unwrap_or_default();
     match line.as_bytes().get(error.column().saturating_sub(1)) {
         _ if !error.is_syntax() => "",
         Some(b'/' | b'#') => " (JSON has no comments)",
         Some(b'\'') => " (JSON needs double quotes)",
         Some(b'`') => " (remove the Markdown fence)",
-        Some(b'N' | b'I' | b'T' | b'F') => " (JSON writes null, true and false, and has no NaN or Infinity)",
+        Some(b'N' | b'I' | b'T' | b'F') => {
+            " (JSON writes null, true and false, and has no NaN or Infinity)"
+        }
         Some(0x80..) => " (a curly quote or a special space is there)",
-        _ if !json.contains('"') && is_json(json) => " (did the shell remove the quotes? A file avoids that)",
+        _ if !json.contains('"') && is_json(json) => {
+            " (did the shell remove the quotes? A file avoids that)"
+        }
         _ => "",
     }
 }
@@ -118,7 +139,10 @@ fn reading_of(status: &DeviceStatus) -> Reading {
     };
     Reading {
         state: status.state,
-        holders: status.processes.as_ref().map(|processes| processes.iter().map(holder).collect()),
+        holders: status
+            .processes
+            .as_ref()
+            .map(|processes| processes.iter().map(holder).collect()),
         verbatim: true,
         ..Reading::from(status.sample.clone().unwrap_or_default())
     }
@@ -132,12 +156,18 @@ impl Sensor for Fixed {
         let kind = match state {
             State::Failed => ErrorKind::DeviceFailed,
             _ if self.0.sample.is_some() || state == State::Active => {
-                return Ok(Usage { used: memory.used_bytes, available: memory.available_bytes });
+                return Ok(Usage {
+                    used: memory.used_bytes,
+                    available: memory.available_bytes,
+                });
             }
             State::Suspended => ErrorKind::Suspended,
             _ => ErrorKind::Unavailable,
         };
-        Err(Error::new(kind, format!("the rig gives its state as {state}")))
+        Err(Error::new(
+            kind,
+            format!("the rig gives its state as {state}"),
+        ))
     }
 
     fn read(&self, _pass: &Pass) -> Result<Reading, Error> {

@@ -25,10 +25,16 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
     let mut ids = BTreeSet::new();
     for (position, mut value) in report.devices.into_iter().enumerate() {
         // A saved list has no states.
-        let state = if value["accessible"] == false { "unavailable" } else { "active" };
-        value.as_object_mut().map(|device| device.entry("state").or_insert(state.into()));
-        let status =
-            DeviceStatus::deserialize(value).map_err(|cause| format!("devices[{position}]: {cause}"))?;
+        let state = if value["accessible"] == false {
+            "unavailable"
+        } else {
+            "active"
+        };
+        value
+            .as_object_mut()
+            .map(|device| device.entry("state").or_insert(state.into()));
+        let status = DeviceStatus::deserialize(value)
+            .map_err(|cause| format!("devices[{position}]: {cause}"))?;
         let device = &status.device;
         if device.id.vendor != device.vendor || !ids.insert(device.id) {
             return Err(format!(
@@ -38,11 +44,22 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
         }
         statuses.push(status);
     }
-    let parents: BTreeSet<_> = statuses.iter().filter_map(|status| status.device.parent).collect();
+    let parents: BTreeSet<_> = statuses
+        .iter()
+        .filter_map(|status| status.device.parent)
+        .collect();
     for device in statuses.iter_mut().map(|status| &mut status.device) {
         device.partitioned |= parents.contains(&device.id);
     }
     // Visibility is worked out afresh.
-    let notes = report.notes.into_iter().filter(|note| !note.kind.is_about_visibility()).collect();
-    Ok(Rig { host: report.host, notes, members: statuses.into_iter().map(Into::into).collect() })
+    let notes = report
+        .notes
+        .into_iter()
+        .filter(|note| !note.kind.is_about_visibility())
+        .collect();
+    Ok(Rig {
+        host: report.host,
+        notes,
+        members: statuses.into_iter().map(Into::into).collect(),
+    })
 }

@@ -38,7 +38,11 @@ pub(super) struct Moving {
 
 impl Workload {
     pub fn sensor(self, base: &DeviceStatus) -> Moving {
-        Moving { workload: self, base: base.clone(), started: OnceLock::new() }
+        Moving {
+            workload: self,
+            base: base.clone(),
+            started: OnceLock::new(),
+        }
     }
 
     /// Drifts between random levels, one every `period` seconds.
@@ -49,17 +53,30 @@ impl Workload {
     }
 
     fn advance(&self, sample: &mut Sample, seconds: f64) {
-        let load = if self.busy { 1.0 - 0.45 * self.drift(seconds, 3.0).powi(2) } else { 0.0 };
+        let load = if self.busy {
+            1.0 - 0.45 * self.drift(seconds, 3.0).powi(2)
+        } else {
+            0.0
+        };
         let warmth = self.drift(seconds, 11.0);
         let set = |value: &mut Option<f64>, new: f64| *value = value.map(|_| new.round());
         set(&mut sample.utilization_percent, 100.0 * load);
         set(
             &mut sample.temperature_celsius,
-            if self.busy { 62.0 + 12.0 * warmth } else { 31.0 + 5.0 * warmth },
+            if self.busy {
+                62.0 + 12.0 * warmth
+            } else {
+                31.0 + 5.0 * warmth
+            },
         );
-        set(&mut sample.power_watts, self.full_power_watts * (0.1 + 0.82 * load + 0.02 * warmth));
+        set(
+            &mut sample.power_watts,
+            self.full_power_watts * (0.1 + 0.82 * load + 0.02 * warmth),
+        );
         let mean_watts = self.full_power_watts * if self.busy { 0.8 } else { 0.11 };
-        sample.energy_joules = sample.energy_joules.map(|joules| (joules + mean_watts * seconds).round());
+        sample.energy_joules = sample
+            .energy_joules
+            .map(|joules| (joules + mean_watts * seconds).round());
     }
 }
 
@@ -70,11 +87,17 @@ impl Sensor for Moving {
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let now = pass.now();
-        let seconds = now.saturating_duration_since(*self.started.get_or_init(|| now)).as_secs_f64();
+        let seconds = now
+            .saturating_duration_since(*self.started.get_or_init(|| now))
+            .as_secs_f64();
         let mut reading = reading_of(&self.base);
         self.workload.advance(&mut reading.sample, seconds);
         let load = reading.sample.utilization_percent;
-        reading.holders.iter_mut().flatten().for_each(|holder| holder.process.utilization_percent = load);
+        reading
+            .holders
+            .iter_mut()
+            .flatten()
+            .for_each(|holder| holder.process.utilization_percent = load);
         Ok(reading)
     }
 }

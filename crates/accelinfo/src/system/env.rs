@@ -14,9 +14,13 @@ pub(crate) enum Env {
 impl Env {
     pub fn get(&self, name: &str) -> Option<String> {
         match self {
-            Self::Process => std::env::var_os(name).map(|value| value.to_string_lossy().into_owned()),
+            Self::Process => {
+                std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
+            }
             Self::Given(variables) => variables.get(name).cloned(),
-            Self::Overlaid(variables, below) => variables.get(name).cloned().or_else(|| below.get(name)),
+            Self::Overlaid(variables, below) => {
+                variables.get(name).cloned().or_else(|| below.get(name))
+            }
         }
     }
 

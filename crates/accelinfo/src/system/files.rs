@@ -34,7 +34,9 @@ impl Access {
     pub fn of_error(error: &io::Error) -> Self {
         const EPERM: i32 = 1;
         match error.kind() {
-            io::ErrorKind::PermissionDenied if error.raw_os_error() == Some(EPERM) => Self::Forbidden,
+            io::ErrorKind::PermissionDenied if error.raw_os_error() == Some(EPERM) => {
+                Self::Forbidden
+            }
             io::ErrorKind::PermissionDenied => Self::Denied,
             _ => Self::Missing,
         }
@@ -43,19 +45,31 @@ impl Access {
 
 impl Files {
     pub fn under(root: PathBuf) -> Self {
-        Self { root: Some(root), journal: None }
+        Self {
+            root: Some(root),
+            journal: None,
+        }
     }
 
     /// The same files, with all that is touched written to `journal`.
     pub fn recorded(&self, journal: Arc<Journal>) -> Self {
         // Links are only seen when paths are walked, which needs a root.
-        let root = self.root.clone().or_else(|| cfg!(target_os = "linux").then(|| "/".into()));
-        Self { root, journal: Some(journal) }
+        let root = self
+            .root
+            .clone()
+            .or_else(|| cfg!(target_os = "linux").then(|| "/".into()));
+        Self {
+            root,
+            journal: Some(journal),
+        }
     }
 
     /// The same files, for searches through what is none of a capture's business.
     pub fn unrecorded(&self) -> Self {
-        Self { root: self.root.clone(), journal: None }
+        Self {
+            root: self.root.clone(),
+            journal: None,
+        }
     }
 
     pub fn journal(&self) -> Option<&Journal> {
@@ -70,9 +84,10 @@ impl Files {
     }
 
     fn record(&self, real: &Path, entry: impl FnOnce() -> Option<Entry>) {
-        if let (Some(journal), Some(Ok(inside))) =
-            (self.journal(), self.root.as_ref().map(|root| real.strip_prefix(root)))
-        {
+        if let (Some(journal), Some(Ok(inside))) = (
+            self.journal(),
+            self.root.as_ref().map(|root| real.strip_prefix(root)),
+        ) {
             journal.set(inside, entry());
         }
     }
@@ -80,7 +95,9 @@ impl Files {
     pub fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         let real = self.locate(path.as_ref(), Want::File)?;
         let mut bytes = Vec::with_capacity(512);
-        open(&real)?.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        open(&real)?
+            .take(MAX_FILE_BYTES + 1)
+            .read_to_end(&mut bytes)?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
@@ -97,7 +114,8 @@ impl Files {
         const LONGEST: usize = 256;
         let text = String::from_utf8(self.bytes(path).ok()?).ok()?;
         let line = text.trim_end_matches('\0').trim();
-        ((1..=LONGEST).contains(&line.len()) && !line.contains(char::is_control)).then(|| line.to_owned())
+        ((1..=LONGEST).contains(&line.len()) && !line.contains(char::is_control))
+            .then(|| line.to_owned())
     }
 
     pub fn number<T: FromStr>(&self, path: impl AsRef<Path>) -> Option<T> {
@@ -113,9 +131,11 @@ impl Files {
 
     pub fn link(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         let real = self.locate(path.as_ref(), Want::Link).ok()?;
-        let target = fs::read_link(&real)
-            .ok()
-            .or_else(|| self.root.as_ref().and_then(|_| sysroot::flattened_link(&real)))?;
+        let target = fs::read_link(&real).ok().or_else(|| {
+            self.root
+                .as_ref()
+                .and_then(|_| sysroot::flattened_link(&real))
+        })?;
         self.record(&real, || Some(Entry::Link(target.clone())));
         Some(target)
     }
@@ -126,7 +146,8 @@ impl Files {
     }
 
     pub fn exists(&self, path: impl AsRef<Path>) -> bool {
-        self.locate(path.as_ref(), Want::Anything).is_ok_and(|real| real.exists())
+        self.locate(path.as_ref(), Want::Anything)
+            .is_ok_and(|real| real.exists())
     }
 
     /// The entries of `dir` that `select` gives a key for, in the order of those keys.
@@ -146,13 +167,20 @@ impl Files {
         entries.sort();
         if self.journal.is_some() {
             // Walking to an entry records it, so that the listing replays.
-            entries.iter().for_each(|(_, path)| drop(self.locate(path, Want::Anything)));
+            entries
+                .iter()
+                .for_each(|(_, path)| drop(self.locate(path, Want::Anything)));
         }
         entries
     }
 
     /// The entries of `dir` named `prefix`, a number, `suffix`, in numeric order.
-    pub fn numbered(&self, dir: impl AsRef<Path>, prefix: &str, suffix: &str) -> Vec<(u32, PathBuf)> {
+    pub fn numbered(
+        &self,
+        dir: impl AsRef<Path>,
+        prefix: &str,
+        suffix: &str,
+    ) -> Vec<(u32, PathBuf)> {
         self.entries(dir, |name| {
             let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
             digits.parse().ok().filter(|_| !digits.starts_with('+'))
@@ -161,7 +189,9 @@ impl Files {
 
     /// Asks without opening the node, which would wake or claim the device.
     pub fn access(&self, path: impl AsRef<Path>) -> Access {
-        let Ok(real) = self.locate(path.as_ref(), Want::Anything) else { return Access::Missing };
+        let Ok(real) = self.locate(path.as_ref(), Want::Anything) else {
+            return Access::Missing;
+        };
         match may_open(&real) {
             Ok(()) => Access::Granted,
             Err(error) => {
@@ -180,7 +210,10 @@ pub(crate) struct PinnedNumber {
 
 impl PinnedNumber {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, file: OnceLock::new() }
+        Self {
+            path,
+            file: OnceLock::new(),
+        }
     }
 
     pub fn path(&self) -> &Path {
@@ -200,7 +233,10 @@ impl PinnedNumber {
         let length = rustix::io::pread(file, &mut buffer, 0).ok()?;
         #[cfg(windows)]
         let length = std::os::windows::fs::FileExt::seek_read(file, &mut buffer, 0).ok()?;
-        str::from_utf8(buffer[..length].trim_ascii()).ok()?.parse().ok()
+        str::from_utf8(buffer[..length].trim_ascii())
+            .ok()?
+            .parse()
+            .ok()
     }
 }
 
@@ -215,8 +251,11 @@ fn open(real: &Path) -> io::Result<File> {
 fn may_open(real: &Path) -> io::Result<()> {
     use rustix::fs::Access;
     // In a capture a node is a plain file, often on read-only storage.
-    let mode =
-        if fs::metadata(real)?.is_file() { Access::READ_OK } else { Access::READ_OK | Access::WRITE_OK };
+    let mode = if fs::metadata(real)?.is_file() {
+        Access::READ_OK
+    } else {
+        Access::READ_OK | Access::WRITE_OK
+    };
     Ok(rustix::fs::access(real, mode)?)
 }
 

@@ -30,7 +30,11 @@ pub(crate) struct Journal {
 impl Journal {
     /// Records that something exists. A file stays empty unless it is also read.
     pub(super) fn saw(&self, path: &Path, is_directory: bool) {
-        let entry = if is_directory { Entry::Directory } else { Entry::File(Vec::new()) };
+        let entry = if is_directory {
+            Entry::Directory
+        } else {
+            Entry::File(Vec::new())
+        };
         lock(&self.entries).entry(path.to_owned()).or_insert(entry);
     }
 

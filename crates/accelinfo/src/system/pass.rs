@@ -30,7 +30,11 @@ pub(crate) struct Pass {
 
 impl Pass {
     pub fn new(system: &Arc<System>, contact: Contact) -> Self {
-        Self { system: Arc::clone(system), contact, answers: Mutex::default() }
+        Self {
+            system: Arc::clone(system),
+            contact,
+            answers: Mutex::default(),
+        }
     }
 
     /// A new pass over the same machine.
@@ -55,7 +59,9 @@ impl Pass {
             Arc::clone(&answers[place].1)
         };
         let value = Arc::clone(answer.get_or_init(|| Arc::new(make())));
-        value.downcast().expect("answers are filed under their own type")
+        value
+            .downcast()
+            .expect("answers are filed under their own type")
     }
 }
 

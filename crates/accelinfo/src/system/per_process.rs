@@ -16,7 +16,11 @@ pub(crate) struct PerProcess<T> {
 
 impl<T> PerProcess<T> {
     pub fn new(value: T) -> Self {
-        Self { generation: native::fork_generation(), value, in_child: OnceLock::new() }
+        Self {
+            generation: native::fork_generation(),
+            value,
+            in_child: OnceLock::new(),
+        }
     }
 
     pub fn get(&self, afresh: impl Fn() -> T) -> &T {

@@ -39,14 +39,20 @@ pub(super) fn resolve(
         }
         inside.push(name);
         let real = root.join(&inside);
-        let need = if ahead.is_empty() { want } else { Want::Directory };
+        let need = if ahead.is_empty() {
+            want
+        } else {
+            Want::Directory
+        };
         if need == Want::Link {
             break;
         }
         let kind = fs::symlink_metadata(&real)?.file_type();
         let target = match need {
             _ if kind.is_symlink() => fs::read_link(&real)?,
-            Want::Directory if !kind.is_dir() => flattened_link(&real).ok_or(io::ErrorKind::NotADirectory)?,
+            Want::Directory if !kind.is_dir() => {
+                flattened_link(&real).ok_or(io::ErrorKind::NotADirectory)?
+            }
             Want::File if !kind.is_file() => return Err(io::ErrorKind::InvalidInput.into()),
             _ => {
                 journal.inspect(|journal| journal.saw(&inside, kind.is_dir()));
@@ -68,14 +74,18 @@ pub(super) fn resolve(
 }
 
 fn push_reversed(ahead: &mut Vec<OsString>, path: &Path) {
-    let parts = path.components().filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
+    let parts = path
+        .components()
+        .filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
     ahead.extend(parts.rev().map(|part| part.as_os_str().to_owned()));
 }
 
 /// The target of a link that was stored as a plain file, as git and zip do where links are off.
 pub(super) fn flattened_link(real: &Path) -> Option<PathBuf> {
     const PATH_MAX: u64 = 4096;
-    fs::symlink_metadata(real).ok().filter(|file| file.is_file() && (1..PATH_MAX).contains(&file.len()))?;
+    fs::symlink_metadata(real)
+        .ok()
+        .filter(|file| file.is_file() && (1..PATH_MAX).contains(&file.len()))?;
     let target = fs::read_to_string(real).ok()?;
     (!target.contains(char::is_control)).then(|| target.into())
 }

@@ -17,29 +17,49 @@ const MOST_MIG_DEVICES: usize = 64;
 
 fn boards<'a>(family: &Family<'a>) -> Vec<&'a Device> {
     // A saved list of visible devices has MIG instances without their board.
-    let is_top =
-        |device: &Device| device.parent.is_none_or(|parent| !family.iter().any(|board| board.id == parent));
-    family.iter().copied().filter(|device| device.accessible && is_top(device)).collect()
+    let is_top = |device: &Device| {
+        device
+            .parent
+            .is_none_or(|parent| !family.iter().any(|board| board.id == parent))
+    };
+    family
+        .iter()
+        .copied()
+        .filter(|device| device.accessible && is_top(device))
+        .collect()
 }
 
 fn is_uuid(token: &str) -> bool {
     token.starts_with("GPU-") || token.starts_with("MIG-")
 }
 
-pub(super) fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>) -> Vec<&'a Device> {
+pub(super) fn resolve<'a>(
+    family: &Family<'a>,
+    env: &Env,
+    notes: &mut Vec<Note>,
+) -> Vec<&'a Device> {
     let boards = boards(family);
     let leaves = super::usable(family);
     let mask = Mask::read(env, MASK);
-    let named = mask.as_ref().map_or_else(|| boards.clone(), |mask| named_by(mask, family, &boards, notes));
+    let named = mask.as_ref().map_or_else(
+        || boards.clone(),
+        |mask| named_by(mask, family, &boards, notes),
+    );
 
     // A board in MIG mode stands for its instances.
     let mut selected: Vec<&Device> = Vec::new();
     for device in named {
         let before = selected.len();
-        selected.extend(leaves.iter().filter(|leaf| leaf.id == device.id || leaf.parent == Some(device.id)));
+        selected.extend(
+            leaves
+                .iter()
+                .filter(|leaf| leaf.id == device.id || leaf.parent == Some(device.id)),
+        );
         if selected.len() == before {
-            let note =
-                Note::new(NoteKind::MigRestricted, "MIG is enabled, but it has no instance for this process");
+            let note = Note::new(
+                NoteKind::MigRestricted,
+                "MIG is enabled, but it has no instance for this process",
+            );
             notes.push(
                 note.with_fix("create one with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off")
                     .with_device(device.id),
@@ -47,7 +67,9 @@ pub(super) fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>)
         }
     }
     if let Some(mask) = &mask {
-        let hidden = leaves.iter().filter(|leaf| !selected.iter().any(|device| device.id == leaf.id));
+        let hidden = leaves
+            .iter()
+            .filter(|leaf| !selected.iter().any(|device| device.id == leaf.id));
         notes.extend(hidden.map(|device| mask.hides(device)));
     }
 
@@ -55,15 +77,23 @@ pub(super) fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>)
     let described: Vec<_> = boards
         .iter()
         .filter(|board| {
-            board.arch.is_some() || board.pci_device_id.is_some() || board.memory_total_bytes.is_some()
+            board.arch.is_some()
+                || board.pci_device_id.is_some()
+                || board.memory_total_bytes.is_some()
         })
         .collect();
     let mixed_models =
-        described.windows(2).any(|pair| match pair[0].pci_device_id.zip(pair[1].pci_device_id) {
-            Some((first, second)) => first != second,
-            None => (&pair[0].name, &pair[0].arch) != (&pair[1].name, &pair[1].arch),
-        });
-    if mixed_models && !by_uuid && !selected.is_empty() && env.get(ORDER).as_deref() != Some(PCI_ORDER) {
+        described.windows(2).any(
+            |pair| match pair[0].pci_device_id.zip(pair[1].pci_device_id) {
+                Some((first, second)) => first != second,
+                None => (&pair[0].name, &pair[0].arch) != (&pair[1].name, &pair[1].arch),
+            },
+        );
+    if mixed_models
+        && !by_uuid
+        && !selected.is_empty()
+        && env.get(ORDER).as_deref() != Some(PCI_ORDER)
+    {
         let note = Note::new(
             NoteKind::OrderUncertain,
             "CUDA puts the fastest model first, which only it can tell; PCI order is assumed",
@@ -80,7 +110,11 @@ fn named_by<'a>(
     boards: &[&'a Device],
     notes: &mut Vec<Note>,
 ) -> Vec<&'a Device> {
-    let accessible: Vec<&Device> = family.iter().copied().filter(|device| device.accessible).collect();
+    let accessible: Vec<&Device> = family
+        .iter()
+        .copied()
+        .filter(|device| device.accessible)
+        .collect();
     let by_uuid = is_uuid(&mask.value);
     let mut named: Vec<&Device> = Vec::new();
     for token in mask.value.split_terminator(',') {
@@ -93,13 +127,20 @@ fn named_by<'a>(
                 match boards.iter().find(is_unread) {
                     Some(&board)
                         if token.starts_with("GPU-")
-                            && !accessible.iter().any(|device| has_uuid(device, family, token)) =>
+                            && !accessible
+                                .iter()
+                                .any(|device| has_uuid(device, family, token)) =>
                     {
                         let note = Note::new(
                             NoteKind::OrderUncertain,
-                            format!("its UUID could not be read, and is assumed to be one in {MASK}"),
+                            format!(
+                                "its UUID could not be read, and is assumed to be one in {MASK}"
+                            ),
                         );
-                        notes.push(note.with_fix("if it sleeps, pass --wake").with_device(board.id));
+                        notes.push(
+                            note.with_fix("if it sleeps, pass --wake")
+                                .with_device(board.id),
+                        );
                         Ok(board)
                     }
                     _ => mask::only_match(&accessible, |device| has_uuid(device, family, token))
@@ -146,17 +187,28 @@ fn has_uuid(device: &Device, family: &Family, token: &str) -> bool {
             })
         })
     };
-    match (token.strip_prefix("MIG-").and_then(|rest| rest.split_once('/')), device.mig) {
+    match (
+        token
+            .strip_prefix("MIG-")
+            .and_then(|rest| rest.split_once('/')),
+        device.mig,
+    ) {
         (Some((board_uuid, ids)), Some(mig)) => {
             ids == format!("{}/{}", mig.gpu_instance, mig.compute_instance)
-                && family.iter().any(|board| Some(board.id) == device.parent && starts(board, board_uuid))
+                && family
+                    .iter()
+                    .any(|board| Some(board.id) == device.parent && starts(board, board_uuid))
         }
         _ => starts(device, token),
     }
 }
 
 fn restrict_mig<'a>(selected: Vec<&'a Device>, notes: &mut Vec<Note>) -> Vec<&'a Device> {
-    let Some(first_instance) = selected.iter().copied().find(|device| device.parent.is_some()) else {
+    let Some(first_instance) = selected
+        .iter()
+        .copied()
+        .find(|device| device.parent.is_some())
+    else {
         return selected;
     };
     let driver = first_instance
@@ -182,7 +234,9 @@ fn restrict_mig<'a>(selected: Vec<&'a Device>, notes: &mut Vec<Note>) -> Vec<&'a
             Some(_) if instances().any(|other| other.shares_memory_with(device)) => {
                 "a process sees one compute instance of each GPU instance"
             }
-            Some(_) if instances().count() == MOST_MIG_DEVICES => "a process sees at most 64 MIG instances",
+            Some(_) if instances().count() == MOST_MIG_DEVICES => {
+                "a process sees at most 64 MIG instances"
+            }
             _ => {
                 visible.push(device);
                 continue;
@@ -199,13 +253,21 @@ fn restrict_mig<'a>(selected: Vec<&'a Device>, notes: &mut Vec<Note>) -> Vec<&'a
 
 pub(super) fn select(family: &Family, chosen: &[&Device], _env: &Env) -> Vec<Variables> {
     let boards = boards(family);
-    let by_uuid =
-        mask::uuid_list(chosen).filter(|list| is_uuid(list)).map(|list| mask::variables([(MASK, list)]));
+    let by_uuid = mask::uuid_list(chosen)
+        .filter(|list| is_uuid(list))
+        .map(|list| mask::variables([(MASK, list)]));
     let mut positions: Vec<_> = chosen
         .iter()
-        .filter_map(|device| boards.iter().position(|board| board.id == device.id.board()))
+        .filter_map(|device| {
+            boards
+                .iter()
+                .position(|board| board.id == device.id.board())
+        })
         .collect();
     positions.dedup();
-    let by_index = mask::variables([(MASK, mask::comma_list(positions)), (ORDER, PCI_ORDER.to_owned())]);
+    let by_index = mask::variables([
+        (MASK, mask::comma_list(positions)),
+        (ORDER, PCI_ORDER.to_owned()),
+    ]);
     by_uuid.into_iter().chain([by_index]).collect()
 }

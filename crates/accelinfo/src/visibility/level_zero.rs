@@ -18,12 +18,20 @@ fn in_runtime_order<'a>(family: &Family<'a>, env: &Env) -> Vec<&'a Device> {
     pool
 }
 
-pub(super) fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>) -> Vec<&'a Device> {
+pub(super) fn resolve<'a>(
+    family: &Family<'a>,
+    env: &Env,
+    notes: &mut Vec<Note>,
+) -> Vec<&'a Device> {
     let pool = in_runtime_order(family, env);
-    let has_tiles =
-        pool.iter().any(|device| device.pci_device_id.is_some_and(|id| DATA_CENTER_MAX_IDS.contains(&id)));
-    let counts_tiles =
-        env.get("ZE_FLAT_DEVICE_HIERARCHY").map_or(has_tiles, |mode| mode == "FLAT" || mode == "COMBINED");
+    let has_tiles = pool.iter().any(|device| {
+        device
+            .pci_device_id
+            .is_some_and(|id| DATA_CENTER_MAX_IDS.contains(&id))
+    });
+    let counts_tiles = env
+        .get("ZE_FLAT_DEVICE_HIERARCHY")
+        .map_or(has_tiles, |mode| mode == "FLAT" || mode == "COMBINED");
     if has_tiles && counts_tiles {
         let note = Note::new(
             NoteKind::OrderUncertain,
@@ -31,30 +39,39 @@ pub(super) fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>)
         );
         notes.push(note.with_fix("set ZE_FLAT_DEVICE_HIERARCHY=COMPOSITE"));
     }
-    let Some(mask) = Mask::read(env, MASK).filter(|mask| !matches!(mask.value.as_str(), "" | "default"))
+    let Some(mask) =
+        Mask::read(env, MASK).filter(|mask| !matches!(mask.value.as_str(), "" | "default"))
     else {
         return pool;
     };
     let mut first_problem = None;
-    let positions = mask.value.split(',').filter(|token| !token.is_empty()).filter_map(|token| {
-        let found = match mask::strtol(token, Base::ByPrefix) {
-            Some((_, rest)) if counts_tiles && rest.contains('.') => {
-                Err("names a tile in a flat hierarchy".to_owned())
-            }
-            Some((number, _)) => mask::position(number, pool.len()),
-            None => Err("is not a number, which may also stop the runtime".to_owned()),
-        };
-        found
-            .inspect_err(|problem| {
-                _ = first_problem.get_or_insert_with(|| mask.invalid(token, problem, "it is skipped"))
-            })
-            .ok()
-    });
+    let positions = mask
+        .value
+        .split(',')
+        .filter(|token| !token.is_empty())
+        .filter_map(|token| {
+            let found = match mask::strtol(token, Base::ByPrefix) {
+                Some((_, rest)) if counts_tiles && rest.contains('.') => {
+                    Err("names a tile in a flat hierarchy".to_owned())
+                }
+                Some((number, _)) => mask::position(number, pool.len()),
+                None => Err("is not a number, which may also stop the runtime".to_owned()),
+            };
+            found
+                .inspect_err(|problem| {
+                    _ = first_problem
+                        .get_or_insert_with(|| mask.invalid(token, problem, "it is skipped"))
+                })
+                .ok()
+        });
     let positions = positions.collect();
     notes.extend(first_problem);
     mask.keep_set(&pool, positions, notes)
 }
 
 pub(super) fn select(family: &Family, chosen: &[&Device], env: &Env) -> Vec<Variables> {
-    vec![mask::variables([(MASK, mask::position_list(&in_runtime_order(family, env), chosen))])]
+    vec![mask::variables([(
+        MASK,
+        mask::position_list(&in_runtime_order(family, env), chosen),
+    )])]
 }

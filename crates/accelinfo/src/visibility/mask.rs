@@ -18,14 +18,25 @@ impl Mask {
     /// As it would be typed in a shell.
     fn assignment(&self) -> String {
         let plain = !self.value.is_empty()
-            && self.value.chars().all(|c| c.is_ascii_alphanumeric() || ",-.:/".contains(c));
+            && self
+                .value
+                .chars()
+                .all(|c| c.is_ascii_alphanumeric() || ",-.:/".contains(c));
         let value = excerpt(&self.value);
-        if plain { format!("{}={value}", self.name) } else { format!("{}={value:?}", self.name) }
+        if plain {
+            format!("{}={value}", self.name)
+        } else {
+            format!("{}={value:?}", self.name)
+        }
     }
 
     /// Says what a bad `token` does to the list.
     pub fn invalid(&self, token: &str, problem: &str, consequence: &str) -> Note {
-        let message = format!("in {}, {:?} {problem}, so {consequence}", self.assignment(), excerpt(token));
+        let message = format!(
+            "in {}, {:?} {problem}, so {consequence}",
+            self.assignment(),
+            excerpt(token)
+        );
         Note::new(NoteKind::MaskInvalid, message).with_fix(format!(
             "name each device once, with commas between and no ranges or quotes, as in {}=0,1",
             self.name
@@ -42,9 +53,12 @@ impl Mask {
         } else {
             "if that is not intended, change or unset it"
         };
-        Note::new(NoteKind::MaskApplied, format!("{} hides {}", self.assignment(), device.id))
-            .with_fix(fix)
-            .with_device(device.id)
+        Note::new(
+            NoteKind::MaskApplied,
+            format!("{} hides {}", self.assignment(), device.id),
+        )
+        .with_fix(fix)
+        .with_device(device.id)
     }
 
     /// Returns the devices at these positions of `pool`, with a note for each of the others.
@@ -54,7 +68,10 @@ impl Mask {
         positions: &[usize],
         notes: &mut Vec<Note>,
     ) -> Vec<&'a Device> {
-        let hidden = pool.iter().enumerate().filter(|(position, _)| !positions.contains(position));
+        let hidden = pool
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| !positions.contains(position));
         notes.extend(hidden.map(|(_, device)| self.hides(device)));
         positions.iter().map(|&position| pool[position]).collect()
     }
@@ -76,17 +93,26 @@ pub(super) fn out_of_range(count: usize) -> String {
     match count {
         0 => "is out of range (there is nothing left to choose from)".to_owned(),
         1 => "is out of range (the only device is number 0)".to_owned(),
-        _ => format!("is out of range (the devices are numbered 0 to {})", count - 1),
+        _ => format!(
+            "is out of range (the devices are numbered 0 to {})",
+            count - 1
+        ),
     }
 }
 
 /// `number` as a position in a list of `count`.
 pub(super) fn position(number: i64, count: usize) -> Result<usize, String> {
-    usize::try_from(number).ok().filter(|&position| position < count).ok_or_else(|| out_of_range(count))
+    usize::try_from(number)
+        .ok()
+        .filter(|&position| position < count)
+        .ok_or_else(|| out_of_range(count))
 }
 
 /// The only position at which `matches` holds.
-pub(super) fn only_match(pool: &[&Device], matches: impl Fn(&Device) -> bool) -> Result<usize, String> {
+pub(super) fn only_match(
+    pool: &[&Device],
+    matches: impl Fn(&Device) -> bool,
+) -> Result<usize, String> {
     let mut found = (0..pool.len()).filter(|&position| matches(pool[position]));
     match (found.next(), found.next()) {
         (Some(position), None) => Ok(position),
@@ -116,24 +142,44 @@ pub(super) fn strtol(text: &str, base: Base) -> Option<(i64, &str)> {
         [b'0', ..] if base == Base::ByPrefix => (8, unsigned),
         _ => (10, unsigned),
     };
-    let (digits, rest) = digits.split_at(digits.find(|c: char| !c.is_digit(radix)).unwrap_or(digits.len()));
-    let size = (!digits.is_empty()).then(|| i64::from_str_radix(digits, radix).unwrap_or(i64::MAX))?;
+    let (digits, rest) = digits.split_at(
+        digits
+            .find(|c: char| !c.is_digit(radix))
+            .unwrap_or(digits.len()),
+    );
+    let size =
+        (!digits.is_empty()).then(|| i64::from_str_radix(digits, radix).unwrap_or(i64::MAX))?;
     Some((if text.starts_with('-') { -size } else { size }, rest))
 }
 
 /// The positions of `chosen` in `pool`, as a mask.
 pub(super) fn position_list(pool: &[&Device], chosen: &[&Device]) -> String {
-    comma_list(chosen.iter().filter_map(|device| pool.iter().position(|other| other.id == device.id)))
+    comma_list(
+        chosen
+            .iter()
+            .filter_map(|device| pool.iter().position(|other| other.id == device.id)),
+    )
 }
 
 pub(super) fn uuid_list(chosen: &[&Device]) -> Option<String> {
-    chosen.iter().map(|device| device.uuid.as_ref()).collect::<Option<Vec<_>>>().map(comma_list)
+    chosen
+        .iter()
+        .map(|device| device.uuid.as_ref())
+        .collect::<Option<Vec<_>>>()
+        .map(comma_list)
 }
 
 pub(super) fn comma_list(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(",")
+    items
+        .into_iter()
+        .map(|item| item.to_string())
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 pub(super) fn variables<'a>(pairs: impl IntoIterator<Item = (&'a str, String)>) -> Variables {
-    pairs.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    pairs
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value))
+        .collect()
 }

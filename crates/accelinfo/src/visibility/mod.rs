@@ -38,36 +38,64 @@ struct Rule {
 
 fn rule(vendor: Vendor, kind: Kind) -> Option<Rule> {
     Some(match (vendor, kind) {
-        (Vendor::Nvidia, Kind::Gpu) => Rule { resolve: cuda::resolve, select: cuda::select },
-        (Vendor::Amd, Kind::Gpu) => Rule { resolve: rocm::resolve, select: rocm::select },
-        (Vendor::Intel, Kind::Gpu) => Rule { resolve: level_zero::resolve, select: level_zero::select },
-        (Vendor::Tenstorrent, _) => {
-            Rule { resolve: npu::resolve_tenstorrent, select: npu::select_tenstorrent }
-        }
-        (Vendor::Rebellions, _) => Rule { resolve: npu::resolve_rebellions, select: npu::select_rebellions },
-        (Vendor::Furiosa, _) => Rule { resolve: npu::resolve_furiosa, select: npu::select_furiosa },
+        (Vendor::Nvidia, Kind::Gpu) => Rule {
+            resolve: cuda::resolve,
+            select: cuda::select,
+        },
+        (Vendor::Amd, Kind::Gpu) => Rule {
+            resolve: rocm::resolve,
+            select: rocm::select,
+        },
+        (Vendor::Intel, Kind::Gpu) => Rule {
+            resolve: level_zero::resolve,
+            select: level_zero::select,
+        },
+        (Vendor::Tenstorrent, _) => Rule {
+            resolve: npu::resolve_tenstorrent,
+            select: npu::select_tenstorrent,
+        },
+        (Vendor::Rebellions, _) => Rule {
+            resolve: npu::resolve_rebellions,
+            select: npu::select_rebellions,
+        },
+        (Vendor::Furiosa, _) => Rule {
+            resolve: npu::resolve_furiosa,
+            select: npu::select_furiosa,
+        },
         _ => return None,
     })
 }
 
 /// What a runtime can open. Containers and cgroups take devices away before any numbering.
 fn usable<'a>(family: &Family<'a>) -> Vec<&'a Device> {
-    family.iter().copied().filter(|device| device.accessible && !device.partitioned).collect()
+    family
+        .iter()
+        .copied()
+        .filter(|device| device.accessible && !device.partitioned)
+        .collect()
 }
 
 fn family_of(devices: &[Device], vendor: Vendor, kind: Kind) -> Vec<&Device> {
-    devices.iter().filter(|device| (device.vendor, device.kind) == (vendor, kind)).collect()
+    devices
+        .iter()
+        .filter(|device| (device.vendor, device.kind) == (vendor, kind))
+        .collect()
 }
 
 /// Sets every `runtime_index`, and leaves a note for each device that gets none.
 pub(crate) fn apply(devices: &mut [Device], env: &Env, notes: &mut Vec<Note>) {
     let mut ordinals: BTreeMap<DeviceId, u32> = BTreeMap::new();
-    let runtimes: BTreeSet<_> = devices.iter().map(|device| (device.vendor, device.kind)).collect();
+    let runtimes: BTreeSet<_> = devices
+        .iter()
+        .map(|device| (device.vendor, device.kind))
+        .collect();
     for (vendor, kind) in runtimes {
         let family = family_of(devices, vendor, kind);
         let mut new_notes = Vec::new();
-        let visible = rule(vendor, kind)
-            .map_or_else(|| usable(&family), |rule| (rule.resolve)(&family, env, &mut new_notes));
+        let visible = rule(vendor, kind).map_or_else(
+            || usable(&family),
+            |rule| (rule.resolve)(&family, env, &mut new_notes),
+        );
         ordinals.extend(visible.iter().map(|device| device.id).zip(0..));
         notes.extend(new_notes.into_iter().map(|note| note.with_vendor(vendor)));
     }
@@ -93,10 +121,16 @@ pub(crate) fn apply(devices: &mut [Device], env: &Env, notes: &mut Vec<Note>) {
 /// They are empty where the runtime has no mask. `None` means that no mask can say it.
 pub(crate) fn selection(devices: &[Device], chosen: &[&Device], env: &Env) -> Option<Variables> {
     let first = chosen.first()?;
-    let Some(rule) = rule(first.vendor, first.kind) else { return Some(Variables::new()) };
+    let Some(rule) = rule(first.vendor, first.kind) else {
+        return Some(Variables::new());
+    };
     let family = family_of(devices, first.vendor, first.kind);
-    (rule.select)(&family, chosen, env).into_iter().find(|variables| {
-        let seen = (rule.resolve)(&family, &env.with(variables), &mut Vec::new());
-        seen.iter().map(|device| device.id).eq(chosen.iter().map(|device| device.id))
-    })
+    (rule.select)(&family, chosen, env)
+        .into_iter()
+        .find(|variables| {
+            let seen = (rule.resolve)(&family, &env.with(variables), &mut Vec::new());
+            seen.iter()
+                .map(|device| device.id)
+                .eq(chosen.iter().map(|device| device.id))
+        })
 }

@@ -12,7 +12,11 @@ const OPENCL_MASK: &str = "GPU_DEVICE_ORDINAL";
 /// What ROCm shows for a device without a UUID.
 const NO_UUID: &str = "GPU-XX";
 
-pub(super) fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>) -> Vec<&'a Device> {
+pub(super) fn resolve<'a>(
+    family: &Family<'a>,
+    env: &Env,
+    notes: &mut Vec<Note>,
+) -> Vec<&'a Device> {
     let mut pool = super::usable(family);
     let rocr = Mask::read(env, ROCR_MASK);
     if let Some(mask) = &rocr {
@@ -48,7 +52,10 @@ fn rocr_positions(mask: &Mask, pool: &[&Device], notes: &mut Vec<Note>) -> Vec<u
             Some((number, "")) => mask::position(number, pool.len()),
             _ if upper.starts_with("GPU-") && (5..=20).contains(&upper.len()) => {
                 mask::only_match(pool, |device| {
-                    device.uuid.as_ref().is_some_and(|uuid| uuid.to_ascii_uppercase().starts_with(&upper))
+                    device
+                        .uuid
+                        .as_ref()
+                        .is_some_and(|uuid| uuid.to_ascii_uppercase().starts_with(&upper))
                 })
             }
             _ => Err("is neither an index nor a UUID".to_owned()),
@@ -59,7 +66,9 @@ fn rocr_positions(mask: &Mask, pool: &[&Device], notes: &mut Vec<Note>) -> Vec<u
                 notes.push(
                     mask.stops_at(
                         token,
-                        &stop.err().unwrap_or_else(|| "names a GPU a second time".to_owned()),
+                        &stop
+                            .err()
+                            .unwrap_or_else(|| "names a GPU a second time".to_owned()),
                     ),
                 );
                 break;
@@ -71,16 +80,19 @@ fn rocr_positions(mask: &Mask, pool: &[&Device], notes: &mut Vec<Note>) -> Vec<u
 
 /// Also returns the note for a token that ended the list.
 fn hip_positions(mask: &Mask, pool: &[&Device]) -> (Vec<usize>, Option<Note>) {
-    let unquoted =
-        mask.value.strip_prefix('"').and_then(|value| value.strip_suffix('"')).unwrap_or(&mask.value);
+    let unquoted = mask
+        .value
+        .strip_prefix('"')
+        .and_then(|value| value.strip_suffix('"'))
+        .unwrap_or(&mask.value);
     let mut positions = Vec::new();
     for token in unquoted.split_terminator(',') {
         let found = match token.parse::<i64>() {
             Ok(number) if number.to_string() == token => mask::position(number, pool.len()),
             _ if token.starts_with("GPU-") => {
-                let first = pool
-                    .iter()
-                    .position(|device| device.uuid.as_deref().unwrap_or(NO_UUID).starts_with(token));
+                let first = pool.iter().position(|device| {
+                    device.uuid.as_deref().unwrap_or(NO_UUID).starts_with(token)
+                });
                 first.ok_or_else(|| "matches no AMD GPU".to_owned())
             }
             _ => Err("is not a plain number".to_owned()),
@@ -99,10 +111,20 @@ fn hip_positions(mask: &Mask, pool: &[&Device]) -> (Vec<usize>, Option<Note>) {
 /// `CUDA_VISIBLE_DEVICES` is overridden by HIP's own variable and not rewritten, which could
 /// uncover NVIDIA GPUs.
 pub(super) fn select(family: &Family, chosen: &[&Device], env: &Env) -> Vec<Variables> {
-    let inherited = [hip_mask(env).map(|_| HIP_MASK), env.get(OPENCL_MASK).map(|_| OPENCL_MASK)];
-    let upper_layers =
-        || inherited.into_iter().flatten().map(|name| (name, mask::comma_list(0..chosen.len())));
-    let lists =
-        mask::uuid_list(chosen).into_iter().chain([mask::position_list(&super::usable(family), chosen)]);
-    lists.map(|list| mask::variables(upper_layers().chain([(ROCR_MASK, list)]))).collect()
+    let inherited = [
+        hip_mask(env).map(|_| HIP_MASK),
+        env.get(OPENCL_MASK).map(|_| OPENCL_MASK),
+    ];
+    let upper_layers = || {
+        inherited
+            .into_iter()
+            .flatten()
+            .map(|name| (name, mask::comma_list(0..chosen.len())))
+    };
+    let lists = mask::uuid_list(chosen)
+        .into_iter()
+        .chain([mask::position_list(&super::usable(family), chosen)]);
+    lists
+        .map(|list| mask::variables(upper_layers().chain([(ROCR_MASK, list)])))
+        .collect()
 }

@@ -11,11 +11,17 @@ fn machine(gpus: &[(&str, Value)]) -> Survey {
         .enumerate()
         .map(|(index, (vendor, facts))| saved(&format!("{vendor}:{index}"), facts.clone()))
         .collect();
-    simulated(json!({"schema": 1, "devices": devices}), &[("CUDA_VISIBLE_DEVICES", "")]).survey()
+    simulated(
+        json!({"schema": 1, "devices": devices}),
+        &[("CUDA_VISIBLE_DEVICES", "")],
+    )
+    .survey()
 }
 
 fn build(list: &str, cuda: Option<&str>) -> Build {
-    list.parse::<Build>().unwrap().with_cuda(cuda.map(|version| version.parse::<CudaVersion>().unwrap()))
+    list.parse::<Build>()
+        .unwrap()
+        .with_cuda(cuda.map(|version| version.parse::<CudaVersion>().unwrap()))
 }
 
 fn runs(list: &str, cuda: Option<&str>, gpu: Value) -> Compatibility {
@@ -26,7 +32,10 @@ fn runs(list: &str, cuda: Option<&str>, gpu: Value) -> Compatibility {
 #[test]
 fn targets_cover_what_is_installed_whatever_is_masked() {
     let gpus = [
-        ("nvidia", json!({"arch": "sm_120", "library_version": "13.0"})),
+        (
+            "nvidia",
+            json!({"arch": "sm_120", "library_version": "13.0"}),
+        ),
         ("nvidia", json!({"arch": "sm_86"})),
         ("nvidia", json!({"arch": "sm_86"})),
         ("amd", json!({"arch": "gfx90a"})),
@@ -34,7 +43,12 @@ fn targets_cover_what_is_installed_whatever_is_masked() {
     ];
     let targets = machine(&gpus).targets();
     assert_eq!(
-        [targets.torch_cuda_arch_list, targets.pytorch_rocm_arch, targets.cuda_version].map(Option::unwrap),
+        [
+            targets.torch_cuda_arch_list,
+            targets.pytorch_rocm_arch,
+            targets.cuda_version
+        ]
+        .map(Option::unwrap),
         ["8.6;12.0", "gfx90a", "13.0"]
     );
     assert_eq!(targets.unknown, [id("amd:4")]);
@@ -51,9 +65,12 @@ fn every_spelling_is_the_same_list() {
     ] {
         assert_eq!(build(list, None), build("7.5;9.0+PTX", None), "{list}");
     }
-    for (list, cause) in
-        [("", "empty"), ("8.0 gfx942", "mixes"), ("8.0;hopper", "\"hopper\""), ("8", "\"8\"")]
-    {
+    for (list, cause) in [
+        ("", "empty"),
+        ("8.0 gfx942", "mixes"),
+        ("8.0;hopper", "\"hopper\""),
+        ("8", "\"8\""),
+    ] {
         assert_has(list.parse::<Build>().unwrap_err(), cause);
     }
 }
@@ -78,7 +95,11 @@ fn code_stays_within_its_major_and_ptx_reaches_forward() {
         ("gfx1100", "gfx1101", Incompatible),
     ];
     for (list, arch, expected) in cases {
-        assert_eq!(runs(list, None, json!({"arch": arch})), expected, "{list} on {arch}");
+        assert_eq!(
+            runs(list, None, json!({"arch": arch})),
+            expected,
+            "{list} on {arch}"
+        );
     }
     assert_eq!(runs("9.0", None, json!({})), Unknown);
 }
@@ -87,7 +108,10 @@ fn code_stays_within_its_major_and_ptx_reaches_forward() {
 fn the_driver_must_be_new_enough() {
     let supports = |version| json!({"arch": "sm_90", "library_version": version});
     assert_eq!(runs("9.0", Some("12.8"), supports("12.2")), Native);
-    assert_eq!(runs("8.0+PTX", Some("cu128"), supports("12.2")), Incompatible);
+    assert_eq!(
+        runs("8.0+PTX", Some("cu128"), supports("12.2")),
+        Incompatible
+    );
     assert_eq!(runs("9.0", Some("13"), supports("12.9")), Incompatible);
     let driver = |version| json!({"arch": "sm_90", "driver_version": version});
     assert_eq!(
@@ -95,7 +119,14 @@ fn the_driver_must_be_new_enough() {
         [Incompatible, Native]
     );
     assert_eq!(runs("9.0", Some("13.0"), json!({"arch": "sm_90"})), Unknown);
-    assert_eq!(runs("7.0", Some("13.0"), json!({"arch": "sm_70", "library_version": "13.0"})), Incompatible);
+    assert_eq!(
+        runs(
+            "7.0",
+            Some("13.0"),
+            json!({"arch": "sm_70", "library_version": "13.0"})
+        ),
+        Incompatible
+    );
 }
 
 #[test]

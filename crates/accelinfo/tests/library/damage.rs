@@ -23,8 +23,13 @@ const MAY_CHANGE: [(&str, &str); 3] = [
 const DEFINING: [&str; 2] = ["properties", "mem_info_vram_total"];
 
 fn counterpart<'a>(whole: &'a Snapshot, damaged: &DeviceStatus) -> &'a DeviceStatus {
-    let key =
-        |status: &DeviceStatus| (status.device.vendor, status.device.pci_address, status.device.id.partition);
+    let key = |status: &DeviceStatus| {
+        (
+            status.device.vendor,
+            status.device.pci_address,
+            status.device.id.partition,
+        )
+    };
     whole
         .devices
         .iter()
@@ -33,12 +38,21 @@ fn counterpart<'a>(whole: &'a Snapshot, damaged: &DeviceStatus) -> &'a DeviceSta
 }
 
 fn measurements(status: &DeviceStatus) -> serde_json::Map<String, Value> {
-    let mut values =
-        serde_json::to_value(status.sample.clone().unwrap_or_default()).unwrap().as_object().unwrap().clone();
+    let mut values = serde_json::to_value(status.sample.clone().unwrap_or_default())
+        .unwrap()
+        .as_object()
+        .unwrap()
+        .clone();
     let device = serde_json::to_value(&status.device).unwrap();
     values.extend(
-        ["memory_total_bytes", "arch", "uuid", "driver_version", "numa_node"]
-            .map(|key| (key.to_owned(), device[key].clone())),
+        [
+            "memory_total_bytes",
+            "arch",
+            "uuid",
+            "driver_version",
+            "numa_node",
+        ]
+        .map(|key| (key.to_owned(), device[key].clone())),
     );
     values
 }
@@ -51,7 +65,10 @@ fn check(whole: &Snapshot, damaged: &Snapshot, file: &Path, case: &str) {
         || name.starts_with("0000:")
         || name.starts_with("0001:")
         || name == "busname";
-    let lost = whole.leaves().count().saturating_sub(damaged.leaves().count());
+    let lost = whole
+        .leaves()
+        .count()
+        .saturating_sub(damaged.leaves().count());
     assert!(
         lost <= usize::from(sole_sign) && damaged.devices.len() <= whole.devices.len(),
         "{case}: {} became {}",
@@ -82,16 +99,26 @@ fn no_damaged_file_invents_a_value_or_loses_another_device() {
         assert!(!whole.devices.is_empty(), "{name}");
         for file in machine.files() {
             let (target, content) = (fs::read_link(&file), fs::read(&file));
-            for (damage, replacement) in
-                [("missing", None), ("empty", Some(&b""[..])), ("garbled", Some(GARBLED))]
-            {
+            for (damage, replacement) in [
+                ("missing", None),
+                ("empty", Some(&b""[..])),
+                ("garbled", Some(GARBLED)),
+            ] {
                 let _ = fs::remove_file(&file);
                 replacement.inspect(|bytes| fs::write(&file, bytes).unwrap());
-                check(&whole, &snapshot(&machine), &file, &format!("{name}, {} {damage}", file.display()));
+                check(
+                    &whole,
+                    &snapshot(&machine),
+                    &file,
+                    &format!("{name}, {} {damage}", file.display()),
+                );
             }
             fs::remove_file(&file).unwrap();
             target
-                .map_or_else(|_| fs::write(&file, content.unwrap()), |target| symlink(target, &file))
+                .map_or_else(
+                    |_| fs::write(&file, content.unwrap()),
+                    |target| symlink(target, &file),
+                )
                 .unwrap();
         }
     }

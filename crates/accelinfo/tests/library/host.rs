@@ -12,7 +12,10 @@ fn host(description: &str) -> Host {
 fn limits(description: &str) -> (Option<u64>, Option<u64>) {
     let host = host(description);
     assert_eq!(host.memory_total_bytes, Some(32 * GIB));
-    (host.memory_limit_bytes.map(|bytes| bytes / MIB), host.memory_available_bytes.map(|bytes| bytes / MIB))
+    (
+        host.memory_limit_bytes.map(|bytes| bytes / MIB),
+        host.memory_available_bytes.map(|bytes| bytes / MIB),
+    )
 }
 
 #[test]
@@ -23,7 +26,10 @@ fn packages_are_distinct_ids() {
         .collect();
     assert_eq!(host(&unknown).cpu_packages, None);
     assert_eq!(
-        host(&format!("{unknown}proc/cpuinfo = physical id\\t: 3\\nphysical id\\t: 3")).cpu_packages,
+        host(&format!(
+            "{unknown}proc/cpuinfo = physical id\\t: 3\\nphysical id\\t: 3"
+        ))
+        .cpu_packages,
         Some(1)
     );
 }
@@ -37,7 +43,10 @@ fn cgroup_v2_takes_the_tightest_parent_and_leaves_out_cache() {
         )),
         (Some(4096), Some(2048))
     );
-    assert_eq!(limits(&format!("{tree}memory.current = 5000000000")), (Some(4096), Some(0)));
+    assert_eq!(
+        limits(&format!("{tree}memory.current = 5000000000")),
+        (Some(4096), Some(0))
+    );
 }
 
 #[test]
@@ -47,7 +56,9 @@ fn cgroup_v1_owns_memory_on_a_hybrid_system_wherever_it_is_mounted() {
         [/cgroup/memory]\nmemory.limit_in_bytes = 9223372036854771712\nmemory.usage_in_bytes = 1073741824\n";
     assert_eq!(limits(tree), (None, Some(24576)));
     assert_eq!(
-        limits(&format!("{tree}memory.stat = hierarchical_memory_limit 2147483648\\ntotal_inactive_file 0")),
+        limits(&format!(
+            "{tree}memory.stat = hierarchical_memory_limit 2147483648\\ntotal_inactive_file 0"
+        )),
         (Some(2048), Some(1024))
     );
 }
@@ -56,8 +67,16 @@ fn cgroup_v1_owns_memory_on_a_hybrid_system_wherever_it_is_mounted() {
 fn unified_memory_respects_the_cgroup() {
     let machine = Machine::of(&["host", "jetson-orin"]);
     machine.add("proc/self/cgroup = 0::/\nsys/fs/cgroup/memory.max = 2147483648\nsys/fs/cgroup/memory.current = 1073741824");
-    let memory = builder(&machine).build().unwrap().monitor().memory(id("nvidia:0")).unwrap();
-    assert_eq!((memory.used_bytes, memory.available_bytes), (Some(8 * GIB), Some(GIB)));
+    let memory = builder(&machine)
+        .build()
+        .unwrap()
+        .monitor()
+        .memory(id("nvidia:0"))
+        .unwrap();
+    assert_eq!(
+        (memory.used_bytes, memory.available_bytes),
+        (Some(8 * GIB), Some(GIB))
+    );
 }
 
 #[test]
@@ -67,7 +86,11 @@ fn this_machine_has_memory_and_an_empty_sysroot_has_none() {
     assert_ne!(accelinfo::cpu_package_count(), Some(0));
     assert_eq!(snapshot(&Machine::empty()).host, Host::default());
     assert_eq!(
-        Probe::builder().sysroot("/no/such/folder").build().unwrap_err().kind(),
+        Probe::builder()
+            .sysroot("/no/such/folder")
+            .build()
+            .unwrap_err()
+            .kind(),
         ErrorKind::InvalidInput
     );
 }

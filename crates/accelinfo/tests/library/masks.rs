@@ -22,14 +22,20 @@ pub const MASKS: [&str; 8] = [
 /// A saved device, with `extra` keys.
 pub fn saved(id: &str, extra: Value) -> Value {
     let id = self::id(id);
-    let kind = if matches!(id.vendor, Vendor::Tenstorrent | Vendor::Rebellions | Vendor::Furiosa) {
+    let kind = if matches!(
+        id.vendor,
+        Vendor::Tenstorrent | Vendor::Rebellions | Vendor::Furiosa
+    ) {
         "npu"
     } else {
         "gpu"
     };
     let parent = id.partition.map(|_| format!("{}:{}", id.vendor, id.index));
     let mut device = json!({"id": id, "vendor": id.vendor, "kind": kind, "index": id.index, "parent": parent, "accessible": true, "name": "Test"});
-    device.as_object_mut().unwrap().extend(extra.as_object().unwrap().clone());
+    device
+        .as_object_mut()
+        .unwrap()
+        .extend(extra.as_object().unwrap().clone());
     device
 }
 
@@ -97,7 +103,11 @@ fn cuda_s_unconfirmed_cases() {
         ("3a7c-91", "3"),
     ];
     assert_masks(&four("nvidia"), CUDA, &cases);
-    assert_masks(&four("nvidia"), "NVIDIA_VISIBLE_DEVICES", &[("2", "0,1,2,3")]);
+    assert_masks(
+        &four("nvidia"),
+        "NVIDIA_VISIBLE_DEVICES",
+        &[("2", "0,1,2,3")],
+    );
 }
 
 fn mig(driver: &str) -> Value {
@@ -121,19 +131,41 @@ fn mig_follows_the_driver_s_version() {
     assert_masks(
         &mig("525.60.13"),
         CUDA,
-        &[("MIG-2", "0.1"), ("MIG-2,MIG-1", "0.1"), ("MIG-GPU-a/2/1", "0.2"), ("1", "1"), ("1,0", "0.0")],
+        &[
+            ("MIG-2", "0.1"),
+            ("MIG-2,MIG-1", "0.1"),
+            ("MIG-GPU-a/2/1", "0.2"),
+            ("1", "1"),
+            ("1,0", "0.0"),
+        ],
     );
     assert_masks(
         &mig("570.133.20"),
         CUDA,
-        &[("MIG-1,MIG-2", "0.0,0.1"), ("MIG-2,MIG-3", "0.1"), ("GPU-b,MIG-3", "1,0.2")],
+        &[
+            ("MIG-1,MIG-2", "0.0,0.1"),
+            ("MIG-2,MIG-3", "0.1"),
+            ("GPU-b,MIG-3", "1,0.2"),
+        ],
     );
-    assert_eq!(places(&simulated(mig("525.60.13"), &[]).survey_visible()), "0.0");
-    assert_eq!(places(&simulated(mig("570.133.20"), &[]).survey_visible()), "0.0,0.1,1");
-
-    let slice = &simulated(mig("525.60.13"), &[(CUDA, "MIG-2")]).survey_visible().devices[0];
     assert_eq!(
-        (slice.runtime_index, slice.memory_total_bytes, slice.arch_label().unwrap().as_str()),
+        places(&simulated(mig("525.60.13"), &[]).survey_visible()),
+        "0.0"
+    );
+    assert_eq!(
+        places(&simulated(mig("570.133.20"), &[]).survey_visible()),
+        "0.0,0.1,1"
+    );
+
+    let slice = &simulated(mig("525.60.13"), &[(CUDA, "MIG-2")])
+        .survey_visible()
+        .devices[0];
+    assert_eq!(
+        (
+            slice.runtime_index,
+            slice.memory_total_bytes,
+            slice.arch_label().unwrap().as_str()
+        ),
         (Some(0), Some(10), "sm_80")
     );
 }
@@ -141,7 +173,13 @@ fn mig_follows_the_driver_s_version() {
 #[test]
 fn mixed_models_make_cuda_s_order_uncertain() {
     let rig = json!([{"vendor": "nvidia", "arch": "sm_86", "uuid": "GPU-a"}, {"vendor": "nvidia", "arch": "sm_120", "uuid": "GPU-b"}]);
-    let uncertain = |env| !notes(&simulated(&rig, env).survey_visible(), NoteKind::OrderUncertain).is_empty();
+    let uncertain = |env| {
+        !notes(
+            &simulated(&rig, env).survey_visible(),
+            NoteKind::OrderUncertain,
+        )
+        .is_empty()
+    };
     assert!(uncertain(&[]) && uncertain(&[(CUDA, "1")]));
     assert!(!uncertain(&[("CUDA_DEVICE_ORDER", "PCI_BUS_ID")]) && !uncertain(&[(CUDA, "GPU-b")]));
 }
@@ -164,7 +202,13 @@ fn rocm_s_layers_differ_and_stack() {
     assert_masks(
         &rig,
         HIP,
-        &[("1,1,2", "1,2"), ("0, 1", "0"), ("GPU-bb", "1"), ("\"1,0\"", "1,0"), ("", "")],
+        &[
+            ("1,1,2", "1,2"),
+            ("0, 1", "0"),
+            ("GPU-bb", "1"),
+            ("\"1,0\"", "1,0"),
+            ("", ""),
+        ],
     );
     let seen = |env| places(&simulated(&rig, env).survey_visible());
     assert_eq!(seen(&[(ROCR, "0"), (HIP, "0,1")]), "0");
@@ -177,12 +221,24 @@ fn each_other_vendor_has_its_own_rule() {
     assert_masks(
         &four("intel"),
         "ZE_AFFINITY_MASK",
-        &[("", "0,1,2,3"), ("default", "0,1,2,3"), ("3,9,1,1", "1,3"), ("0.1", "0"), ("-1", "")],
+        &[
+            ("", "0,1,2,3"),
+            ("default", "0,1,2,3"),
+            ("3,9,1,1", "1,3"),
+            ("0.1", "0"),
+            ("-1", ""),
+        ],
     );
     assert_masks(
         &four("tenstorrent"),
         "TT_VISIBLE_DEVICES",
-        &[("", ""), ("3, 1,,1", "1,3"), ("0000:c2", "2"), ("0,9", ""), ("0,x", "")],
+        &[
+            ("", ""),
+            ("3, 1,,1", "1,3"),
+            ("0000:c2", "2"),
+            ("0,9", ""),
+            ("0,x", ""),
+        ],
     );
     for variable in ["RBLN_VISIBLE_DEVICES", "RBLN_DEVICES"] {
         assert_masks(
@@ -191,21 +247,43 @@ fn each_other_vendor_has_its_own_rule() {
             &[("", "0,1,2,3"), ("1 2", "1,2"), ("7", "3"), ("8", "")],
         );
     }
-    assert_masks(&four("furiosa"), "FURIOSA_VISIBLE_CHIPS", &[("", "0,1,2,3"), ("0,2", "0,2")]);
+    assert_masks(
+        &four("furiosa"),
+        "FURIOSA_VISIBLE_CHIPS",
+        &[("", "0,1,2,3"), ("0,2", "0,2")],
+    );
 }
 
 #[test]
 fn an_empty_answer_names_its_true_cause() {
     let cause = |rig: &Value, env, vendor| {
-        let error = simulated(rig, env).survey_visible_for(vendor).require_devices().unwrap_err();
+        let error = simulated(rig, env)
+            .survey_visible_for(vendor)
+            .require_devices()
+            .unwrap_err();
         assert_eq!(error.kind(), ErrorKind::NoDevice);
         error
     };
-    assert_has(cause(&four("nvidia"), &[(CUDA, "")], Vendor::Nvidia), "CUDA_VISIBLE_DEVICES=\"\" hides");
-    assert_has(cause(&four("nvidia"), &[(CUDA, "all")], Vendor::Nvidia), "\"all\" is not an index");
-    assert_has(cause(&four("amd"), &[], Vendor::Nvidia), "use a build for amd");
-    assert_has(cause(&four("amd"), &[(CUDA, "")], Vendor::Nvidia), ": a build for nvidia cannot use amd:0");
-    assert_has(cause(&json!([]), &[], Vendor::Amd), "no accelerator is installed");
+    assert_has(
+        cause(&four("nvidia"), &[(CUDA, "")], Vendor::Nvidia),
+        "CUDA_VISIBLE_DEVICES=\"\" hides",
+    );
+    assert_has(
+        cause(&four("nvidia"), &[(CUDA, "all")], Vendor::Nvidia),
+        "\"all\" is not an index",
+    );
+    assert_has(
+        cause(&four("amd"), &[], Vendor::Nvidia),
+        "use a build for amd",
+    );
+    assert_has(
+        cause(&four("amd"), &[(CUDA, "")], Vendor::Nvidia),
+        ": a build for nvidia cannot use amd:0",
+    );
+    assert_has(
+        cause(&json!([]), &[], Vendor::Amd),
+        "no accelerator is installed",
+    );
     assert_eq!(
         simulated(four("amd"), &[])
             .survey_visible_for(accelinfo::build_vendor!())
@@ -217,12 +295,14 @@ fn an_empty_answer_names_its_true_cause() {
 }
 
 pub fn any_mask() -> impl Strategy<Value = String> {
-    let token = prop_oneof![4 => "[0-4]", 2 => "(GPU|MIG)-[a-c0-3]{1,2}", 1 => "[ 0-9x.:\"+-]{0,3}"];
+    let token =
+        prop_oneof![4 => "[0-4]", 2 => "(GPU|MIG)-[a-c0-3]{1,2}", 1 => "[ 0-9x.:\"+-]{0,3}"];
     prop::collection::vec(token, 0..5).prop_map(|tokens| tokens.join(","))
 }
 
 pub fn any_env() -> impl Strategy<Value = Vec<(&'static str, String)>> {
-    prop::collection::btree_map(prop::sample::select(&MASKS[..]), any_mask(), 0..4).prop_map(Vec::from_iter)
+    prop::collection::btree_map(prop::sample::select(&MASKS[..]), any_mask(), 0..4)
+        .prop_map(Vec::from_iter)
 }
 
 proptest! {

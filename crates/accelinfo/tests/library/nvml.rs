@@ -8,7 +8,11 @@ use testkit::nvml::{FakeNvml, mig_instance};
 use crate::support::*;
 
 pub fn monitor_of(machine: &Machine, fake: &FakeNvml) -> Monitor {
-    builder(machine).nvml(fake.path()).build().unwrap().monitor()
+    builder(machine)
+        .nvml(fake.path())
+        .build()
+        .unwrap()
+        .monitor()
 }
 
 fn snapshot_of(fake: &FakeNvml) -> Snapshot {
@@ -16,7 +20,10 @@ fn snapshot_of(fake: &FakeNvml) -> Snapshot {
 }
 
 fn names(fake: &FakeNvml) -> Vec<String> {
-    fake.take_calls().into_iter().map(|call| call.name).collect()
+    fake.take_calls()
+        .into_iter()
+        .map(|call| call.name)
+        .collect()
 }
 
 #[test]
@@ -24,11 +31,19 @@ fn every_value_is_read() {
     let snapshot = snapshot_of(&FakeNvml::with(2, |_| {}));
     let card = snapshot.device("nvidia:1");
     assert_eq!(
-        (card.pci_address.unwrap().to_string().as_str(), card.pci_vendor_id, card.pci_device_id),
+        (
+            card.pci_address.unwrap().to_string().as_str(),
+            card.pci_vendor_id,
+            card.pci_device_id
+        ),
         ("0000:1b:00.0", Some(0x10de), Some(0x2330))
     );
     assert_eq!(
-        (card.arch_label().unwrap().as_str(), card.library_version.as_deref(), card.detail["vbios"].as_str()),
+        (
+            card.arch_label().unwrap().as_str(),
+            card.library_version.as_deref(),
+            card.detail["vbios"].as_str()
+        ),
         ("sm_90", Some("13.0"), "96.00.74.00.01")
     );
     let sample = snapshot.sample("nvidia:1");
@@ -46,13 +61,26 @@ fn every_value_is_read() {
         sample.memory_clock_mhz,
         sample.fan_percent,
     ];
-    assert_eq!(gauges.map(Option::unwrap), [41.0, 53.0, 433.78, 700.0, 9_000_000.5, 1980.0, 2619.0, 35.0]);
     assert_eq!(
-        (sample.ecc_corrected_errors, sample.ecc_uncorrected_errors, &sample.throttle_reasons),
+        gauges.map(Option::unwrap),
+        [41.0, 53.0, 433.78, 700.0, 9_000_000.5, 1980.0, 2619.0, 35.0]
+    );
+    assert_eq!(
+        (
+            sample.ecc_corrected_errors,
+            sample.ecc_uncorrected_errors,
+            &sample.throttle_reasons
+        ),
         (Some(3), Some(1), &Some(vec![ThrottleReason::PowerCap]))
     );
-    assert_eq!(snapshot.processes("nvidia:1"), [(4242, Some("secret-job"), Some(900))]);
-    assert_eq!(snapshot.status("nvidia:1").processes.as_ref().unwrap()[0].utilization_percent, Some(37.0));
+    assert_eq!(
+        snapshot.processes("nvidia:1"),
+        [(4242, Some("secret-job"), Some(900))]
+    );
+    assert_eq!(
+        snapshot.status("nvidia:1").processes.as_ref().unwrap()[0].utilization_percent,
+        Some(37.0)
+    );
 }
 
 #[test]
@@ -61,12 +89,18 @@ fn a_refresh_makes_no_static_call_and_at_most_16_a_gpu() {
     let monitor = monitor_of(&machine, &fake);
     monitor.survey();
     let mut static_calls: BTreeSet<String> = names(&fake).into_iter().collect();
-    assert!(static_calls.remove("nvmlDeviceGetMemoryInfo_v2") && static_calls.contains("nvmlDeviceGetUUID"));
+    assert!(
+        static_calls.remove("nvmlDeviceGetMemoryInfo_v2")
+            && static_calls.contains("nvmlDeviceGetUUID")
+    );
     for _ in 0..3 {
         monitor.snapshot();
         let calls = names(&fake);
         assert!(calls.len() <= 16 * 8, "{} calls", calls.len());
-        assert!(calls.iter().all(|call| !static_calls.contains(call)), "{calls:?}");
+        assert!(
+            calls.iter().all(|call| !static_calls.contains(call)),
+            "{calls:?}"
+        );
     }
 }
 
@@ -74,13 +108,17 @@ fn a_refresh_makes_no_static_call_and_at_most_16_a_gpu() {
 fn an_unsupported_call_is_not_repeated_but_a_failed_one_is() {
     let machine = Machine::empty();
     let fake = FakeNvml::with(1, |scenario| {
-        scenario["gpus"][0]["errors"] = json!({"nvmlDeviceGetFanSpeed": 3, "nvmlDeviceGetPowerUsage": 999})
+        scenario["gpus"][0]["errors"] =
+            json!({"nvmlDeviceGetFanSpeed": 3, "nvmlDeviceGetPowerUsage": 999})
     });
     let monitor = monitor_of(&machine, &fake);
     for _ in 0..3 {
         let snapshot = monitor.snapshot();
         assert_eq!(
-            (snapshot.sample("nvidia:0").fan_percent, snapshot.sample("nvidia:0").power_watts),
+            (
+                snapshot.sample("nvidia:0").fan_percent,
+                snapshot.sample("nvidia:0").power_watts
+            ),
             (None, None)
         );
     }
@@ -102,21 +140,32 @@ fn an_old_driver_is_asked_through_its_older_functions() {
         "ComputeRunningProcesses_v2",
     ];
     let snapshot = snapshot_of(&FakeNvml::with(1, |scenario| {
-        scenario["gpus"][0]["errors"] =
-            newer.iter().map(|name| (format!("nvmlDeviceGet{name}"), 13)).collect();
+        scenario["gpus"][0]["errors"] = newer
+            .iter()
+            .map(|name| (format!("nvmlDeviceGet{name}"), 13))
+            .collect();
         scenario["gpus"][0]["compute"] = json!([{"pid": 7, "bytes": MIB}, {"pid": 8}]);
     }));
     let sample = snapshot.sample("nvidia:0");
     assert_eq!(
-        (sample.memory_used_bytes, sample.temperature_celsius, sample.throttle_reasons.is_some()),
+        (
+            sample.memory_used_bytes,
+            sample.temperature_celsius,
+            sample.throttle_reasons.is_some()
+        ),
         (Some(1479 * MIB), Some(53.0), true)
     );
-    assert_eq!(snapshot.processes("nvidia:0"), [(7, None, Some(1)), (8, None, None)]);
+    assert_eq!(
+        snapshot.processes("nvidia:0"),
+        [(7, None, Some(1)), (8, None, None)]
+    );
 }
 
 #[test]
 fn the_long_records_of_driver_535_54_are_read_without_overrun() {
-    let processes: Vec<_> = (1..=200).map(|pid| json!({"pid": pid, "bytes": pid * MIB})).collect();
+    let processes: Vec<_> = (1..=200)
+        .map(|pid| json!({"pid": pid, "bytes": pid * MIB}))
+        .collect();
     let snapshot = snapshot_of(&FakeNvml::with(1, |scenario| {
         scenario["driver"] = json!("535.54.03");
         scenario["gpus"][0]["compute"] = json!(processes);
@@ -124,23 +173,31 @@ fn the_long_records_of_driver_535_54_are_read_without_overrun() {
     }));
     assert_eq!(
         snapshot.processes("nvidia:0"),
-        (1..=200).map(|pid| (pid, None, Some(pid.into()))).collect::<Vec<_>>()
+        (1..=200)
+            .map(|pid| (pid, None, Some(pid.into())))
+            .collect::<Vec<_>>()
     );
 }
 
 #[test]
 fn a_name_that_is_not_text_does_not_lose_the_device() {
-    let snapshot =
-        snapshot_of(&FakeNvml::with(1, |scenario| scenario["gpus"][0]["name"] = json!([0xf8, 0x95, 0xa0])));
+    let snapshot = snapshot_of(&FakeNvml::with(1, |scenario| {
+        scenario["gpus"][0]["name"] = json!([0xf8, 0x95, 0xa0])
+    }));
     assert_eq!(
-        (snapshot.device("nvidia:0").name.as_str(), snapshot.status("nvidia:0").state),
+        (
+            snapshot.device("nvidia:0").name.as_str(),
+            snapshot.status("nvidia:0").state
+        ),
         ("NVIDIA GPU", State::Active)
     );
 }
 
 #[test]
 fn a_gpu_without_a_handle_is_failed_and_the_rest_keep_their_numbers() {
-    let fake = FakeNvml::with(3, |scenario| scenario["gpus"][1]["errors"] = json!({"*": 15}));
+    let fake = FakeNvml::with(3, |scenario| {
+        scenario["gpus"][1]["errors"] = json!({"*": 15})
+    });
     let with_bus = Machine::empty();
     for bus in ["1a", "1b", "1c"] {
         with_bus.add(&format!("pci 0000:{bus}:00.0 10de:2330 030200 nvidia"));
@@ -149,12 +206,19 @@ fn a_gpu_without_a_handle_is_failed_and_the_rest_keep_their_numbers() {
         let monitor = monitor_of(&machine, &fake);
         let snapshot = monitor.snapshot();
         assert_eq!(
-            snapshot.devices.iter().map(|status| status.state).collect::<Vec<_>>(),
+            snapshot
+                .devices
+                .iter()
+                .map(|status| status.state)
+                .collect::<Vec<_>>(),
             [State::Active, State::Failed, State::Active]
         );
         assert_eq!(snapshot.sample("nvidia:2").utilization_percent, Some(42.0));
         assert_has(notes(&snapshot, NoteKind::DeviceFailed), "nvidia:1");
-        assert_eq!(monitor.memory(id("nvidia:1")).unwrap_err().kind(), ErrorKind::DeviceFailed);
+        assert_eq!(
+            monitor.memory(id("nvidia:1")).unwrap_err().kind(),
+            ErrorKind::DeviceFailed
+        );
     }
 }
 
@@ -183,7 +247,12 @@ fn each_start_up_error_has_its_note() {
 #[test]
 fn the_tool_is_the_fallback_for_a_library_that_does_not_load() {
     let machine = Machine::of(&["nvidia-smi"]);
-    let snapshot = builder(&machine).nvml("/no/such/library").build().unwrap().monitor().snapshot();
+    let snapshot = builder(&machine)
+        .nvml("/no/such/library")
+        .build()
+        .unwrap()
+        .monitor()
+        .snapshot();
     assert_eq!(snapshot.sample("nvidia:0").temperature_celsius, Some(58.0));
     assert_has(notes(&snapshot, NoteKind::Info), "cannot load NVML");
 }
@@ -192,30 +261,54 @@ fn the_tool_is_the_fallback_for_a_library_that_does_not_load() {
 fn a_board_s_power_is_not_repeated_on_its_seven_instances() {
     let snapshot = snapshot_of(&FakeNvml::with(1, |scenario| {
         scenario["gpus"][0]["milliwatts"] = json!(200_000);
-        scenario["gpus"][0]["mig"] =
-            (0..8).map(|slot| if slot == 2 { json!(null) } else { mig_instance(slot, 9984) }).collect();
+        scenario["gpus"][0]["mig"] = (0..8)
+            .map(|slot| {
+                if slot == 2 {
+                    json!(null)
+                } else {
+                    mig_instance(slot, 9984)
+                }
+            })
+            .collect();
     }));
     assert_eq!(snapshot.leaves().count(), 7);
     assert_eq!(
-        snapshot.devices.iter().filter_map(|status| status.sample.as_ref()?.power_watts).sum::<f64>(),
+        snapshot
+            .devices
+            .iter()
+            .filter_map(|status| status.sample.as_ref()?.power_watts)
+            .sum::<f64>(),
         200.0
     );
-    assert_eq!(snapshot.status("nvidia:0.7").memory().available_mib(), Some(9975));
+    assert_eq!(
+        snapshot.status("nvidia:0.7").memory().available_mib(),
+        Some(9975)
+    );
 }
 
 #[test]
 fn more_free_than_total_is_dropped() {
-    let (machine, fake) =
-        (Machine::empty(), FakeNvml::with(1, |scenario| scenario["gpus"][0]["free"] = json!(500 * GIB)));
+    let (machine, fake) = (
+        Machine::empty(),
+        FakeNvml::with(1, |scenario| scenario["gpus"][0]["free"] = json!(500 * GIB)),
+    );
     let monitor = monitor_of(&machine, &fake);
     assert_has(notes(&monitor.snapshot(), NoteKind::BadReading), "free");
-    assert_eq!(monitor.memory(id("nvidia:0")).unwrap().has_available(1), None);
+    assert_eq!(
+        monitor.memory(id("nvidia:0")).unwrap().has_available(1),
+        None
+    );
 }
 
 #[test]
 fn past_256_devices_the_first_are_kept() {
-    let snapshot = snapshot_of(&FakeNvml::with(300, |scenario| scenario["watch"] = json!(false)));
-    assert_eq!((snapshot.devices.len(), snapshot.devices[255].device.index), (256, 255));
+    let snapshot = snapshot_of(&FakeNvml::with(300, |scenario| {
+        scenario["watch"] = json!(false)
+    }));
+    assert_eq!(
+        (snapshot.devices.len(), snapshot.devices[255].device.index),
+        (256, 255)
+    );
     assert_has(notes(&snapshot, NoteKind::LimitReached), "256");
 }
 
@@ -223,12 +316,18 @@ fn past_256_devices_the_first_are_kept() {
 fn pids_are_named_in_a_container_only_if_the_driver_translates_them() {
     let (machine, fake) = (Machine::of(&["host"]), FakeNvml::with(1, |_| {}));
     machine.link("/proc/self/ns/pid", "pid:[4026532999]");
-    assert_eq!(monitor_of(&machine, &fake).snapshot().processes("nvidia:0")[0].1, None);
+    assert_eq!(
+        monitor_of(&machine, &fake).snapshot().processes("nvidia:0")[0].1,
+        None
+    );
     machine.write(
         "/proc/driver/nvidia/version",
         "NVRM version: NVIDIA UNIX Open Kernel Module for x86_64  580.95.05",
     );
-    assert_eq!(monitor_of(&machine, &fake).snapshot().processes("nvidia:0")[0].1, Some("secret-job"));
+    assert_eq!(
+        monitor_of(&machine, &fake).snapshot().processes("nvidia:0")[0].1,
+        Some("secret-job")
+    );
 }
 
 const POWER: &str = "/sys/devices/pci0/0000:1a:00.0/power";
@@ -243,19 +342,37 @@ fn laptop(status: &str) -> Machine {
 fn a_sleeping_gpu_gets_no_call_until_it_wakes_or_is_woken() {
     let (machine, fake) = (laptop("suspended"), FakeNvml::with(1, |_| {}));
     let monitor = monitor_of(&machine, &fake);
-    assert_eq!(monitor.snapshot().status("nvidia:0").state, State::Suspended);
-    assert_eq!(monitor.memory(id("nvidia:0")).unwrap_err().kind(), ErrorKind::Suspended);
+    assert_eq!(
+        monitor.snapshot().status("nvidia:0").state,
+        State::Suspended
+    );
+    assert_eq!(
+        monitor.memory(id("nvidia:0")).unwrap_err().kind(),
+        ErrorKind::Suspended
+    );
     assert_eq!(fake.take_calls(), []);
 
     machine.write(format!("{POWER}/runtime_status"), "active");
-    assert_eq!(monitor.memory(id("nvidia:0")).unwrap().total_mib(), Some(81559));
+    assert_eq!(
+        monitor.memory(id("nvidia:0")).unwrap().total_mib(),
+        Some(81559)
+    );
     machine.write(format!("{POWER}/runtime_status"), "suspended");
     fake.take_calls();
     monitor.rediscover();
-    assert_eq!(monitor.snapshot().device("nvidia:0").short_name(), "H100 80GB HBM3");
+    assert_eq!(
+        monitor.snapshot().device("nvidia:0").short_name(),
+        "H100 80GB HBM3"
+    );
     assert_eq!(fake.take_calls(), []);
 
-    let woken = builder(&machine).nvml(fake.path()).wake(true).build().unwrap().monitor().snapshot();
+    let woken = builder(&machine)
+        .nvml(fake.path())
+        .wake(true)
+        .build()
+        .unwrap()
+        .monitor()
+        .snapshot();
     assert_eq!(woken.status("nvidia:0").state, State::Active);
 }
 
@@ -274,7 +391,10 @@ fn a_uuid_mask_does_not_hide_a_gpu_whose_uuid_sleeps_with_it() {
 fn a_gpu_that_nvml_does_not_know_by_address_is_withheld_and_not_failed() {
     let (machine, fake) = (laptop("active"), FakeNvml::with(1, |_| {}));
     machine.add("pci 0000:01:00.0 10de:2860 030000 nvidia");
-    assert_eq!(ids(&monitor_of(&machine, &fake).snapshot().visible()), "nvidia:1");
+    assert_eq!(
+        ids(&monitor_of(&machine, &fake).snapshot().visible()),
+        "nvidia:1"
+    );
 }
 
 #[test]
@@ -291,10 +411,17 @@ fn an_awake_gpu_is_read_beside_a_sleeping_one() {
     machine.add("pci 0000:1b:00.0 10de:2330 030200 nvidia");
     let snapshot = monitor_of(&machine, &fake).snapshot();
     assert_eq!(
-        (snapshot.status("nvidia:0").state, snapshot.sample("nvidia:1").utilization_percent),
+        (
+            snapshot.status("nvidia:0").state,
+            snapshot.sample("nvidia:1").utilization_percent
+        ),
         (State::Suspended, Some(41.0))
     );
-    assert!(fake.take_calls().iter().all(|call| call.gpu != Some(0) && call.name != "nvmlInit_v2"));
+    assert!(
+        fake.take_calls()
+            .iter()
+            .all(|call| call.gpu != Some(0) && call.name != "nvmlInit_v2")
+    );
 }
 
 #[test]
@@ -305,14 +432,24 @@ fn nvml_is_released_once_a_laptop_s_gpu_idles() {
     monitor.snapshot();
     fake.take_calls();
     monitor.snapshot();
-    assert!(!names(&fake).iter().any(|name| name == "nvmlShutdown" || name.starts_with("nvmlInit")));
+    assert!(
+        !names(&fake)
+            .iter()
+            .any(|name| name == "nvmlShutdown" || name.starts_with("nvmlInit"))
+    );
 
     fake.change(|scenario| scenario["gpus"][0]["utilization"] = json!(0));
     monitor.snapshot();
     assert_eq!(names(&fake).last().unwrap(), "nvmlShutdown");
     clock.advance(10);
-    assert_eq!(monitor.snapshot().status("nvidia:0").sample_age_seconds, Some(10.0));
+    assert_eq!(
+        monitor.snapshot().status("nvidia:0").sample_age_seconds,
+        Some(10.0)
+    );
     assert_eq!(fake.take_calls(), []);
     clock.advance(10);
-    assert_eq!(monitor.snapshot().status("nvidia:0").sample_age_seconds, Some(0.0));
+    assert_eq!(
+        monitor.snapshot().status("nvidia:0").sample_age_seconds,
+        Some(0.0)
+    );
 }

@@ -13,7 +13,12 @@ fn on_host(name: &str) -> Machine {
 /// Load, temperature, power and clock.
 fn gauges(snapshot: &Snapshot, id: &str) -> [Option<f64>; 4] {
     let sample = snapshot.sample(id);
-    [sample.utilization_percent, sample.temperature_celsius, sample.power_watts, sample.core_clock_mhz]
+    [
+        sample.utilization_percent,
+        sample.temperature_celsius,
+        sample.power_watts,
+        sample.core_clock_mhz,
+    ]
 }
 
 #[test]
@@ -21,12 +26,25 @@ fn an_orin_says_that_its_rail_is_shared() {
     let snapshot = snapshot(&on_host("jetson-orin"));
     let gpu = snapshot.device("nvidia:0");
     assert_eq!(
-        (gpu.arch_label().unwrap().as_str(), gpu.detail["l4t"].as_str(), gpu.runtime_index),
+        (
+            gpu.arch_label().unwrap().as_str(),
+            gpu.detail["l4t"].as_str(),
+            gpu.runtime_index
+        ),
         ("sm_87", "36.4.3", Some(0))
     );
-    assert_eq!((gpu.memory_total_bytes, gpu.is_unified()), (Some(32 * GIB), true));
-    assert_eq!(gauges(&snapshot, "nvidia:0"), [37.5, 48.5, 5.0, 918.0].map(Some));
-    assert_eq!(snapshot.processes("nvidia:0"), [(4242, Some("secret-job"), Some(2))]);
+    assert_eq!(
+        (gpu.memory_total_bytes, gpu.is_unified()),
+        (Some(32 * GIB), true)
+    );
+    assert_eq!(
+        gauges(&snapshot, "nvidia:0"),
+        [37.5, 48.5, 5.0, 918.0].map(Some)
+    );
+    assert_eq!(
+        snapshot.processes("nvidia:0"),
+        [(4242, Some("secret-job"), Some(2))]
+    );
     assert_has(notes(&snapshot, NoteKind::Info), "VDD_GPU_SOC");
 }
 
@@ -35,12 +53,20 @@ fn a_nano_is_found_in_a_container() {
     let machine = on_host("jetson-nano");
     let snapshot = snapshot(&machine);
     assert_eq!(snapshot.device("nvidia:0").arch_label().unwrap(), "sm_53");
-    assert_eq!(gauges(&snapshot, "nvidia:0"), [Some(99.0), None, Some(1.5), Some(921.6)]);
+    assert_eq!(
+        gauges(&snapshot, "nvidia:0"),
+        [Some(99.0), None, Some(1.5), Some(921.6)]
+    );
     assert_eq!(snapshot.notes, []);
 
     machine.remove("/dev/nvhost-ctrl-gpu");
     assert_has(
-        builder(&machine).build().unwrap().survey_visible().require_devices().unwrap_err(),
+        builder(&machine)
+            .build()
+            .unwrap()
+            .survey_visible()
+            .require_devices()
+            .unwrap_err(),
         "--runtime nvidia",
     );
 }
@@ -53,7 +79,10 @@ fn an_orin_that_nvml_lists_too_is_one_device_with_its_sysfs_readings() {
     let machine = on_host("jetson-orin");
     let snapshot = monitor_of(&machine, &fake).snapshot();
     assert_eq!(
-        (ids(&snapshot).as_str(), snapshot.sample("nvidia:0").utilization_percent),
+        (
+            ids(&snapshot).as_str(),
+            snapshot.sample("nvidia:0").utilization_percent
+        ),
         ("nvidia:0", Some(37.5))
     );
 }
@@ -62,13 +91,17 @@ fn an_orin_that_nvml_lists_too_is_one_device_with_its_sysfs_readings() {
 fn thor_is_one_device_beside_a_discrete_card() {
     let machine = Machine::of(&["host"]);
     machine.add("pci 0000:01:00.0 10de:2b00 030200 nvidia\npci 0000:1b:00.0 10de:2330 030200 nvidia\n[/sys/firmware/devicetree/base]\ncompatible = nvidia,tegra264\\0");
-    let fake = FakeNvml::with(2, |scenario| {
-        scenario["gpus"][0] =
-            json!({"name": "NVIDIA Thor", "bus_id": "00000000:01:00.0", "pci_ids": 1, "utilization": 9})
-    });
+    let fake = FakeNvml::with(
+        2,
+        |scenario| scenario["gpus"][0] = json!({"name": "NVIDIA Thor", "bus_id": "00000000:01:00.0", "pci_ids": 1, "utilization": 9}),
+    );
     for snapshot in [monitor_of(&machine, &fake).snapshot(), snapshot(&machine)] {
         assert_eq!(
-            snapshot.devices.iter().map(|status| status.device.is_unified()).collect::<Vec<_>>(),
+            snapshot
+                .devices
+                .iter()
+                .map(|status| status.device.is_unified())
+                .collect::<Vec<_>>(),
             [true, false]
         );
         assert_eq!(snapshot.device("nvidia:0").arch_label().unwrap(), "sm_110");
@@ -80,12 +113,21 @@ fn apple_s_use_follows_from_the_host_and_not_from_its_counters() {
     let snapshot = snapshot(&on_host("apple"));
     let gpu = snapshot.device("apple:0");
     assert_eq!(
-        (gpu.short_name(), gpu.backend, gpu.detail["cores"].as_str(), gpu.max_allocation_bytes),
+        (
+            gpu.short_name(),
+            gpu.backend,
+            gpu.detail["cores"].as_str(),
+            gpu.max_allocation_bytes
+        ),
         ("M2 Max", Some(Backend::Metal), "38", None)
     );
     let sample = snapshot.sample("apple:0");
     assert_eq!(
-        (sample.memory_used_bytes, sample.driver_allocated_bytes, sample.driver_in_use_bytes),
+        (
+            sample.memory_used_bytes,
+            sample.driver_allocated_bytes,
+            sample.driver_in_use_bytes
+        ),
         (Some(8 * GIB), Some(40_000_000_000), Some(500_000_000))
     );
     assert_eq!(gauges(&snapshot, "apple:0"), [Some(83.0), None, None, None]);
@@ -108,20 +150,41 @@ fn intel_lists_cards_then_integrated_graphics_then_the_npu() {
         .devices
         .iter()
         .map(|status| {
-            (status.device.pci_address.unwrap().bus, status.device.kind, status.device.is_unified())
+            (
+                status.device.pci_address.unwrap().bus,
+                status.device.kind,
+                status.device.is_unified(),
+            )
         })
         .collect();
     assert_eq!(
         buses,
-        [(3, Kind::Gpu, false), (7, Kind::Gpu, false), (0, Kind::Gpu, true), (0, Kind::Npu, true)]
+        [
+            (3, Kind::Gpu, false),
+            (7, Kind::Gpu, false),
+            (0, Kind::Gpu, true),
+            (0, Kind::Npu, true)
+        ]
     );
-    assert_eq!(gauges(&snapshot, "intel:0"), [None, Some(51.0), None, Some(2400.0)]);
     assert_eq!(
-        (snapshot.device("intel:0").memory_total_bytes, snapshot.sample("intel:1").power_limit_watts),
+        gauges(&snapshot, "intel:0"),
+        [None, Some(51.0), None, Some(2400.0)]
+    );
+    assert_eq!(
+        (
+            snapshot.device("intel:0").memory_total_bytes,
+            snapshot.sample("intel:1").power_limit_watts
+        ),
         (None, None)
     );
-    assert_eq!(snapshot.sample("intel:2").memory_available_bytes, Some(24 * GIB));
-    assert_eq!(snapshot.processes("intel:0"), [(4242, Some("secret-job"), Some(64))]);
+    assert_eq!(
+        snapshot.sample("intel:2").memory_available_bytes,
+        Some(24 * GIB)
+    );
+    assert_eq!(
+        snapshot.processes("intel:0"),
+        [(4242, Some("secret-job"), Some(64))]
+    );
 }
 
 #[test]
@@ -130,13 +193,18 @@ fn intel_s_rates_take_two_readings_and_a_reset_gives_none() {
     let (clock, probe) = Clock::install(builder(&machine));
     let monitor = probe.monitor();
     assert_eq!(
-        (monitor.snapshot().sample("intel:3").utilization_percent, monitor.rates_pending()),
+        (
+            monitor.snapshot().sample("intel:3").utilization_percent,
+            monitor.rates_pending()
+        ),
         (None, true)
     );
 
     let energy = "/sys/devices/pci0/0000:03:00.0/hwmon/hwmon2/energy2_input";
     clock.advance(2);
-    machine.write(energy, "5150000000").write("/sys/devices/pci0/0000:00:0b.0/npu_busy_time_us", "1500000");
+    machine
+        .write(energy, "5150000000")
+        .write("/sys/devices/pci0/0000:00:0b.0/npu_busy_time_us", "1500000");
     machine.write("/proc/4242/fdinfo/9", "drm-pdev: 0000:03:00.0\ndrm-client-id: 3\ndrm-cycles-ccs: 600\ndrm-total-cycles-ccs: 2000\ndrm-engine-capacity-ccs: 2\n");
     let snapshot = monitor.snapshot();
     assert_eq!(
@@ -147,7 +215,10 @@ fn intel_s_rates_take_two_readings_and_a_reset_gives_none() {
         ),
         (Some(75.0), Some(25.0), false)
     );
-    assert_eq!(snapshot.status("intel:0").processes.as_ref().unwrap()[0].utilization_percent, Some(25.0));
+    assert_eq!(
+        snapshot.status("intel:0").processes.as_ref().unwrap()[0].utilization_percent,
+        Some(25.0)
+    );
 
     clock.advance(2);
     machine.write(energy, "7");
@@ -158,7 +229,10 @@ fn intel_s_rates_take_two_readings_and_a_reset_gives_none() {
 fn sleeping_intel_devices_are_not_read() {
     let machine = on_host("intel");
     for address in ["03:00", "00:0b"] {
-        machine.write(format!("/sys/devices/pci0/0000:{address}.0/power/runtime_status"), "suspended");
+        machine.write(
+            format!("/sys/devices/pci0/0000:{address}.0/power/runtime_status"),
+            "suspended",
+        );
     }
     let snapshot = snapshot(&machine);
     assert_eq!(
@@ -177,19 +251,35 @@ fn tenstorrent_invents_no_load_and_names_boards_three_ways() {
     let boards: Vec<_> = snapshot
         .devices
         .iter()
-        .map(|status| (status.device.short_name(), status.memory().total_mib(), status.device.accessible))
+        .map(|status| {
+            (
+                status.device.short_name(),
+                status.memory().total_mib(),
+                status.device.accessible,
+            )
+        })
         .collect();
     assert_eq!(
         boards,
-        [("p300a", Some(32768), true), ("p300a", Some(32768), true), ("n150", Some(12288), false)]
+        [
+            ("p300a", Some(32768), true),
+            ("p300a", Some(32768), true),
+            ("n150", Some(12288), false)
+        ]
     );
-    assert_eq!(gauges(&snapshot, "tenstorrent:0"), [None, Some(41.0), Some(37.0), Some(800.0)]);
+    assert_eq!(
+        gauges(&snapshot, "tenstorrent:0"),
+        [None, Some(41.0), Some(37.0), Some(800.0)]
+    );
     assert_eq!(
         ["tenstorrent:0", "tenstorrent:1"].map(|id| snapshot.sample(id).held),
         [Some(true), Some(false)]
     );
     assert_eq!(
-        (snapshot.processes("tenstorrent:0"), snapshot.sample("tenstorrent:0").memory_used_bytes),
+        (
+            snapshot.processes("tenstorrent:0"),
+            snapshot.sample("tenstorrent:0").memory_used_bytes
+        ),
         (vec![(4242, Some("secret-job"), None)], None)
     );
     assert_has(
@@ -206,7 +296,11 @@ fn rebellions_counts_a_card_s_power_once_from_one_run() {
     let snapshot = monitor.snapshot();
     assert_eq!(machine.tool_runs("rbln-smi").len(), 2);
     assert_eq!(
-        snapshot.devices.iter().map(|status| status.sample.as_ref().unwrap().power_watts).collect::<Vec<_>>(),
+        snapshot
+            .devices
+            .iter()
+            .map(|status| status.sample.as_ref().unwrap().power_watts)
+            .collect::<Vec<_>>(),
         [Some(171.0), None, Some(17.5)]
     );
     assert_eq!(
@@ -216,7 +310,10 @@ fn rebellions_counts_a_card_s_power_once_from_one_run() {
         ),
         (3, Some(72 * MIB))
     );
-    assert_eq!(snapshot.processes("rebellions:1"), [(4242, Some("secret-job"), Some(4608))]);
+    assert_eq!(
+        snapshot.processes("rebellions:1"),
+        [(4242, Some("secret-job"), Some(4608))]
+    );
     assert_eq!(snapshot.status("rebellions:0").processes, None);
     assert_has(notes(&snapshot, NoteKind::Info), "cannot be placed");
 }
@@ -229,10 +326,17 @@ fn without_a_working_tool_rebellions_lists_each_device_once_with_no_address() {
     machine.remove("/tools/rbln-smi");
     let snapshot = snapshot(&machine);
     assert_eq!(
-        snapshot.devices.iter().map(|status| status.device.pci_address).collect::<Vec<_>>(),
+        snapshot
+            .devices
+            .iter()
+            .map(|status| status.device.pci_address)
+            .collect::<Vec<_>>(),
         [None; 3]
     );
-    assert_eq!(snapshot.sample("rebellions:1").memory_used_bytes, Some(4608 * MIB));
+    assert_eq!(
+        snapshot.sample("rebellions:1").memory_used_bytes,
+        Some(4608 * MIB)
+    );
     assert_has(notes(&snapshot, NoteKind::ToolMissing), "rbln-smi");
 }
 
@@ -244,15 +348,35 @@ fn furiosa_counts_fused_cores_once_and_load_over_all_eight() {
     let first = monitor.snapshot();
     let busy = first.sample("furiosa:0");
     assert_eq!(
-        (busy.memory_used_bytes, busy.held_cores, &busy.throttle_reasons),
-        (Some(GIB + 2 * MIB), Some(5), &Some(vec![ThrottleReason::Thermal]))
+        (
+            busy.memory_used_bytes,
+            busy.held_cores,
+            &busy.throttle_reasons
+        ),
+        (
+            Some(GIB + 2 * MIB),
+            Some(5),
+            &Some(vec![ThrottleReason::Thermal])
+        )
     );
-    assert_eq!(gauges(&first, "furiosa:0"), [None, Some(52.5), Some(98.0), None]);
     assert_eq!(
-        (first.sample("furiosa:1").held, first.sample("furiosa:1").utilization_percent),
+        gauges(&first, "furiosa:0"),
+        [None, Some(52.5), Some(98.0), None]
+    );
+    assert_eq!(
+        (
+            first.sample("furiosa:1").held,
+            first.sample("furiosa:1").utilization_percent
+        ),
         (Some(false), Some(0.0))
     );
-    assert_eq!((first.processes("furiosa:0").len(), first.processes("furiosa:1").len()), (1, 0));
+    assert_eq!(
+        (
+            first.processes("furiosa:0").len(),
+            first.processes("furiosa:1").len()
+        ),
+        (1, 0)
+    );
     assert_eq!(
         (
             first.device("furiosa:2").short_name(),
@@ -269,16 +393,24 @@ fn furiosa_counts_fused_cores_once_and_load_over_all_eight() {
             "CycleCount: 0x2000\nTaskCycleCount: 0x800\n",
         );
     }
-    assert_eq!(monitor.snapshot().sample("furiosa:0").utilization_percent, Some(31.25));
+    assert_eq!(
+        monitor.snapshot().sample("furiosa:0").utilization_percent,
+        Some(31.25)
+    );
 }
 
 #[test]
 fn furiosa_s_faults_and_missing_nodes_show() {
     let machine = on_host("furiosa");
-    machine.write("/sys/class/npu_mgmt/npu0_mgmt/alive", "0").remove("/dev/rngd/npu1pe0");
+    machine
+        .write("/sys/class/npu_mgmt/npu0_mgmt/alive", "0")
+        .remove("/dev/rngd/npu1pe0");
     let snapshot = snapshot(&machine);
     assert_eq!(
-        (snapshot.status("furiosa:2").state, snapshot.device("furiosa:1").accessible),
+        (
+            snapshot.status("furiosa:2").state,
+            snapshot.device("furiosa:1").accessible
+        ),
         (State::Failed, false)
     );
 }

@@ -38,8 +38,14 @@ fn the_freest_and_least_loaded_win() {
     ];
     assert_eq!(chosen(&cards, Request::new(1)), "nvidia:2");
     assert_eq!(chosen(&cards, Request::new(2)), "nvidia:2 nvidia:3");
-    assert_eq!(chosen(&cards, Request::new(2).memory(65 * GIB)), "nvidia:1 nvidia:2");
-    assert_eq!(chosen(&cards, Request::new(1).excluding([id("nvidia:2")])), "nvidia:3");
+    assert_eq!(
+        chosen(&cards, Request::new(2).memory(65 * GIB)),
+        "nvidia:1 nvidia:2"
+    );
+    assert_eq!(
+        chosen(&cards, Request::new(1).excluding([id("nvidia:2")])),
+        "nvidia:3"
+    );
 }
 
 #[test]
@@ -71,8 +77,14 @@ fn integrated_gpus_and_npus_wait_their_turn() {
     assert_eq!(chosen(&devices, Request::new(1)), "nvidia:0");
     assert!(place(&devices, &[], Request::new(1).memory(2 * GIB)).is_err());
     assert_eq!(chosen(&devices, Request::new(1).kind(Kind::Gpu)), "amd:0");
-    assert_eq!(chosen(&devices, Request::new(1).kind(Kind::Npu)), "furiosa:0");
-    assert_eq!(chosen(&devices[1..], Request::new(1).vendor(Vendor::Furiosa)), "furiosa:0");
+    assert_eq!(
+        chosen(&devices, Request::new(1).kind(Kind::Npu)),
+        "furiosa:0"
+    );
+    assert_eq!(
+        chosen(&devices[1..], Request::new(1).vendor(Vendor::Furiosa)),
+        "furiosa:0"
+    );
     assert!(place(&devices[1..], &[], Request::new(2)).is_err());
 }
 
@@ -87,8 +99,12 @@ fn a_refusal_gives_each_device_s_reason_and_the_total() {
         card("furiosa:5", 80, 0, json!({})),
     ];
     let refuse = |gib| {
-        place(&devices, &[("FURIOSA_VISIBLE_CHIPS", "0,1,2,3,4")], Request::new(1).memory(gib * GIB))
-            .unwrap_err()
+        place(
+            &devices,
+            &[("FURIOSA_VISIBLE_CHIPS", "0,1,2,3,4")],
+            Request::new(1).memory(gib * GIB),
+        )
+        .unwrap_err()
     };
     assert_eq!(refuse(50).rejections.len(), 6);
     for (rejection, reason) in refuse(50).rejections.iter().zip([
@@ -101,7 +117,10 @@ fn a_refusal_gives_each_device_s_reason_and_the_total() {
     ]) {
         assert_has(&rejection.reason, reason);
     }
-    assert_eq!([50, 70].map(|gib| refuse(gib).total_would_suffice()), [Some(true), Some(false)]);
+    assert_eq!(
+        [50, 70].map(|gib| refuse(gib).total_would_suffice()),
+        [Some(true), Some(false)]
+    );
 }
 
 #[test]
@@ -117,17 +136,30 @@ fn uuids_are_written_and_amd_s_upper_layer_is_reset() {
         })
     };
     let written = |vendor, env| json!(place(&cards(vendor), env, Request::new(1)).unwrap().env);
-    assert_eq!(written("nvidia", &[]), json!({"CUDA_VISIBLE_DEVICES": "GPU-2"}));
     assert_eq!(
-        written("amd", &[("ROCR_VISIBLE_DEVICES", "2,1"), ("CUDA_VISIBLE_DEVICES", "1")]),
+        written("nvidia", &[]),
+        json!({"CUDA_VISIBLE_DEVICES": "GPU-2"})
+    );
+    assert_eq!(
+        written(
+            "amd",
+            &[
+                ("ROCR_VISIBLE_DEVICES", "2,1"),
+                ("CUDA_VISIBLE_DEVICES", "1")
+            ]
+        ),
         json!({"ROCR_VISIBLE_DEVICES": "GPU-1", "HIP_VISIBLE_DEVICES": "0"})
     );
 }
 
 /// Up to five devices of a vendor. Some share or lack a UUID, some are withheld, and the first may be partitioned.
 fn any_devices() -> impl Strategy<Value = Vec<Value>> {
-    let traits =
-        (prop::option::weighted(0.8, "[a-c][0-3]"), prop::bool::weighted(0.9), 0..80u64, any::<bool>());
+    let traits = (
+        prop::option::weighted(0.8, "[a-c][0-3]"),
+        prop::bool::weighted(0.9),
+        0..80u64,
+        any::<bool>(),
+    );
     (prop::sample::select(Vendor::KNOWN), prop::collection::vec(traits, 1..6), any::<bool>(), "5[27]0.1").prop_map(|(vendor, traits, split, driver)| {
         let split = split && matches!(vendor, Vendor::Nvidia | Vendor::Amd);
         let devices = traits.into_iter().enumerate().map(|(index, (uuid, accessible, free, unified))| {

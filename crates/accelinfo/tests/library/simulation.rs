@@ -10,7 +10,11 @@ fn given_values_are_exact_and_the_rest_unknown() {
     let rig = json!({"devices": [{"vendor": "AMD", "arch": "gfx1030", "vram_mb": 16384, "count": 2}, {"vendor": "apple", "name": "Mine", "used_mb": 5, "unified": true}], "notes": ["hello"]});
     let snapshot = simulated(rig, &[]).monitor().snapshot();
     assert_eq!(
-        (ids(&snapshot).as_str(), snapshot.simulated, snapshot.host.memory_total_bytes),
+        (
+            ids(&snapshot).as_str(),
+            snapshot.simulated,
+            snapshot.host.memory_total_bytes
+        ),
         ("amd:0 amd:1 apple:0", true, None)
     );
     let card = snapshot.status("amd:1");
@@ -24,7 +28,10 @@ fn given_values_are_exact_and_the_rest_unknown() {
         (Some(0), Some(16384), None, &None)
     );
     assert_eq!(
-        (snapshot.sample("amd:1").temperature_celsius, snapshot.status("apple:0").memory().available_bytes),
+        (
+            snapshot.sample("amd:1").temperature_celsius,
+            snapshot.status("apple:0").memory().available_bytes
+        ),
         (None, None)
     );
     assert_eq!(notes(&snapshot, NoteKind::Info), "hello");
@@ -34,26 +41,53 @@ fn given_values_are_exact_and_the_rest_unknown() {
 fn the_variable_is_read_and_the_builder_outranks_it() {
     let builder = Probe::builder().env([(SIMULATE_VAR, "mig")]);
     assert_eq!(builder.clone().build().unwrap().survey().devices.len(), 6);
-    assert_eq!(builder.simulate("[]").build().unwrap().survey().devices.len(), 0);
+    assert_eq!(
+        builder
+            .simulate("[]")
+            .build()
+            .unwrap()
+            .survey()
+            .devices
+            .len(),
+        0
+    );
 }
 
 #[test]
 fn a_malformed_rig_names_the_place() {
     let cases = [
-        (r#"[{"vendor":"amd"},{"vendor":"amd","vram":1}]"#, r#"devices[1] has the unknown key "vram""#),
+        (
+            r#"[{"vendor":"amd"},{"vendor":"amd","vram":1}]"#,
+            r#"devices[1] has the unknown key "vram""#,
+        ),
         (r#"[{"vendor":"nvida"}]"#, "devices[0].vendor"),
-        (r#"[{"vendor":"amd","vram_mb":"16GB"}]"#, "devices[0].vram_mb"),
-        (r#"[{"vendor":"amd","vram_mb":1,"used_mb":2}]"#, "devices[0].used_mb"),
-        (r#"[{"vendor":"amd","vram_mb":18446744073709551615}]"#, "too large"),
+        (
+            r#"[{"vendor":"amd","vram_mb":"16GB"}]"#,
+            "devices[0].vram_mb",
+        ),
+        (
+            r#"[{"vendor":"amd","vram_mb":1,"used_mb":2}]"#,
+            "devices[0].used_mb",
+        ),
+        (
+            r#"[{"vendor":"amd","vram_mb":18446744073709551615}]"#,
+            "too large",
+        ),
         (r#"[{"vendor":"amd","arch":"sm_90"}]"#, "devices[0].arch"),
         (r#"{"device":[]}"#, r#"unknown key "device""#),
         (r#"{"vendor":"amd"}"#, "in a list"),
         ("[\n{\"vendor\":\"amd\",}]", "line 2"),
         ("[{'vendor':'amd'}]", "double quotes"),
         ("[{vendor:amd}]", "shell"),
-        (r#"[{"vendor":"amd","unified":True}]"#, "JSON writes null, true"),
+        (
+            r#"[{"vendor":"amd","unified":True}]"#,
+            "JSON writes null, true",
+        ),
         (r#"{"schema":2,"devices":[]}"#, "schema is 2"),
-        (r#"{"schema":1,"devices":[{"id":"amd:0"}]}"#, "devices[0]: missing field"),
+        (
+            r#"{"schema":1,"devices":[{"id":"amd:0"}]}"#,
+            "devices[0]: missing field",
+        ),
         ("dgx", "dgx-h100"),
         (&"[".repeat(100_000), "recursion limit"),
     ];
@@ -75,14 +109,19 @@ fn a_file_from_powershell_reads_like_a_clean_one() {
             .collect::<Vec<_>>(),
     )
     .unwrap();
-    assert_eq!(simulated(file.path().display(), &[]).survey().devices[0].name, "é");
+    assert_eq!(
+        simulated(file.path().display(), &[]).survey().devices[0].name,
+        "é"
+    );
 }
 
 #[test]
 fn a_huge_count_is_cut_at_the_limit() {
-    let survey =
-        simulated(r#"[{"vendor":"amd","count":1000000000000},{"vendor":"amd"},{"vendor":"intel"}]"#, &[])
-            .survey();
+    let survey = simulated(
+        r#"[{"vendor":"amd","count":1000000000000},{"vendor":"amd"},{"vendor":"intel"}]"#,
+        &[],
+    )
+    .survey();
     assert_eq!(survey.devices.len(), 257);
     assert_has(notes(&survey, NoteKind::LimitReached), "256 amd");
 }
@@ -92,12 +131,29 @@ fn saved_output_replays_with_visibility_worked_out_afresh() {
     let masked = simulated("dgx-h100", &[("CUDA_VISIBLE_DEVICES", "7")]);
     let (snapshot, survey) = (masked.monitor().snapshot(), masked.survey());
     let replayed = simulated(json!(snapshot), &[]).monitor().snapshot();
-    assert_eq!((replayed.device("nvidia:7").runtime_index, replayed.notes.len()), (Some(7), 0));
     assert_eq!(
-        (replayed.sample("nvidia:0"), &replayed.status("nvidia:0").processes),
-        (snapshot.sample("nvidia:0"), &snapshot.status("nvidia:0").processes)
+        (
+            replayed.device("nvidia:7").runtime_index,
+            replayed.notes.len()
+        ),
+        (Some(7), 0)
     );
-    assert_eq!(simulated(json!(survey), &[("CUDA_VISIBLE_DEVICES", "7")]).survey().devices, survey.devices);
+    assert_eq!(
+        (
+            replayed.sample("nvidia:0"),
+            &replayed.status("nvidia:0").processes
+        ),
+        (
+            snapshot.sample("nvidia:0"),
+            &snapshot.status("nvidia:0").processes
+        )
+    );
+    assert_eq!(
+        simulated(json!(survey), &[("CUDA_VISIBLE_DEVICES", "7")])
+            .survey()
+            .devices,
+        survey.devices
+    );
 }
 
 #[test]
@@ -106,7 +162,11 @@ fn a_newer_release_s_keys_and_names_are_tolerated() {
     let snapshot = simulated(&document, &[]).monitor().snapshot();
     let status = &snapshot.devices[0];
     assert_eq!(
-        [status.device.vendor.as_str(), status.device.kind.as_str(), status.state.as_str()],
+        [
+            status.device.vendor.as_str(),
+            status.device.kind.as_str(),
+            status.state.as_str()
+        ],
         ["gaudi", "dpu", "resting"]
     );
     assert!(serde_json::from_value::<Snapshot>(document).is_ok());
@@ -140,7 +200,12 @@ fn a_stored_snapshot_opens_whole() {
 fn presets_are_seeded_and_move() {
     for preset in PRESETS {
         let start = |seed| {
-            Clock::install(Probe::builder().simulate(*preset).env(testkit::NO_ENV).simulation_seed(seed))
+            Clock::install(
+                Probe::builder()
+                    .simulate(*preset)
+                    .env(testkit::NO_ENV)
+                    .simulation_seed(seed),
+            )
         };
         let ((clock, probe), (_, twin), (_, other)) = (start(1), start(1), start(2));
         let monitor = probe.monitor();
@@ -151,5 +216,12 @@ fn presets_are_seeded_and_move() {
         clock.advance(5);
         assert_ne!(first, monitor.snapshot().devices, "{preset}");
     }
-    assert!(simulated("mixed", &[]).survey().devices.iter().map(|device| &device.vendor).eq(Vendor::KNOWN));
+    assert!(
+        simulated("mixed", &[])
+            .survey()
+            .devices
+            .iter()
+            .map(|device| &device.vendor)
+            .eq(Vendor::KNOWN)
+    );
 }

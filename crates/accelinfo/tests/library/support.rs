@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use accelinfo::{Device, DeviceId, DeviceStatus, NoteKind, Probe, ProbeBuilder, Report, Sample, Snapshot};
+use accelinfo::{
+    Device, DeviceId, DeviceStatus, NoteKind, Probe, ProbeBuilder, Report, Sample, Snapshot,
+};
 
 pub const MIB: u64 = 1 << 20;
 pub const GIB: u64 = 1 << 30;
@@ -13,7 +15,11 @@ pub fn id(text: &str) -> DeviceId {
 }
 
 pub fn simulated(rig: impl ToString, env: &[(&str, &str)]) -> Probe {
-    Probe::builder().simulate(rig.to_string()).env(env.iter().copied()).build().unwrap()
+    Probe::builder()
+        .simulate(rig.to_string())
+        .env(env.iter().copied())
+        .build()
+        .unwrap()
 }
 
 /// A long timeout, so that a loaded test machine is not taken for a hung driver.
@@ -48,7 +54,11 @@ pub trait Lookup {
         processes
             .iter()
             .map(|process| {
-                (process.pid, process.command.as_deref(), process.memory_bytes.map(|bytes| bytes / MIB))
+                (
+                    process.pid,
+                    process.command.as_deref(),
+                    process.memory_bytes.map(|bytes| bytes / MIB),
+                )
             })
             .collect()
     }
@@ -64,7 +74,12 @@ impl Lookup for Snapshot {
 }
 
 pub fn ids<D: AsRef<Device>>(report: &Report<D>) -> String {
-    report.devices.iter().map(|device| device.as_ref().id.to_string()).collect::<Vec<_>>().join(" ")
+    report
+        .devices
+        .iter()
+        .map(|device| device.as_ref().id.to_string())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// The notes of one kind, with their devices and fixes.
@@ -92,7 +107,13 @@ impl Clock {
     pub fn install(builder: ProbeBuilder) -> (Self, Probe) {
         let clock = Self(Arc::new(Mutex::new(Instant::now())));
         let shared = clock.clone();
-        (clock, builder.clock(move || *shared.0.lock().unwrap()).build().unwrap())
+        (
+            clock,
+            builder
+                .clock(move || *shared.0.lock().unwrap())
+                .build()
+                .unwrap(),
+        )
     }
 
     pub fn advance(&self, seconds: u64) {

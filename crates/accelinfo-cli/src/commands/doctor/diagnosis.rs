@@ -36,16 +36,35 @@ pub struct Checks {
 impl Diagnosis {
     pub fn of(snapshot: &Snapshot, vendor: Option<Vendor>) -> Self {
         let usable = snapshot.clone().visible().for_vendor(vendor);
-        let devices: Vec<Examined> =
-            snapshot.devices.iter().map(|status| examine(status, &snapshot.notes, vendor)).collect();
-        let visible: Vec<DeviceId> = usable.devices.iter().map(|status| status.device.id).collect();
-        let sick =
-            devices.iter().any(|device| visible.contains(&device.id) && device.checks.health == Some(false));
-        let mismatches = usable.notes.into_iter().filter(|note| note.kind == NoteKind::VendorMismatch);
+        let devices: Vec<Examined> = snapshot
+            .devices
+            .iter()
+            .map(|status| examine(status, &snapshot.notes, vendor))
+            .collect();
+        let visible: Vec<DeviceId> = usable
+            .devices
+            .iter()
+            .map(|status| status.device.id)
+            .collect();
+        let sick = devices
+            .iter()
+            .any(|device| visible.contains(&device.id) && device.checks.health == Some(false));
+        let mismatches = usable
+            .notes
+            .into_iter()
+            .filter(|note| note.kind == NoteKind::VendorMismatch);
         let notes = snapshot.notes.iter().cloned().chain(mismatches).collect();
-        let has_nothing_to_see = devices.is_empty() && !snapshot.notes.iter().any(Note::is_driver_fault);
+        let has_nothing_to_see =
+            devices.is_empty() && !snapshot.notes.iter().any(Note::is_driver_fault);
         let ok = !sick && (has_nothing_to_see || !visible.is_empty());
-        Self { schema: crate::output::SCHEMA, simulated: snapshot.simulated, ok, devices, visible, notes }
+        Self {
+            schema: crate::output::SCHEMA,
+            simulated: snapshot.simulated,
+            ok,
+            devices,
+            visible,
+            notes,
+        }
     }
 }
 
@@ -55,9 +74,14 @@ fn examine(status: &DeviceStatus, notes: &[Note], vendor: Option<Vendor>) -> Exa
     let in_trouble = !device.accessible || status.state != State::Active;
     let noted = |kinds: &[NoteKind]| {
         let concerns = |note: &Note| {
-            note.device.map_or(in_trouble && note.vendor == Some(device.vendor), |id| id == device.id)
+            note.device
+                .map_or(in_trouble && note.vendor == Some(device.vendor), |id| {
+                    id == device.id
+                })
         };
-        notes.iter().any(|note| kinds.contains(&note.kind) && concerns(note))
+        notes
+            .iter()
+            .any(|note| kinds.contains(&note.kind) && concerns(note))
     };
     let driver = !noted(&[NoteKind::DriverMissing, NoteKind::OtherDriver]);
     let mismatch = noted(&[NoteKind::DriverMismatch]);
@@ -74,5 +98,10 @@ fn examine(status: &DeviceStatus, notes: &[Note], vendor: Option<Vendor>) -> Exa
             state => (state == State::Failed || noted(&[NoteKind::Timeout])).then_some(false),
         },
     };
-    Examined { id: device.id, name: device.name.clone(), runtime_index: device.runtime_index, checks }
+    Examined {
+        id: device.id,
+        name: device.name.clone(),
+        runtime_index: device.runtime_index,
+        checks,
+    }
 }

@@ -29,8 +29,13 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let snapshot =
-        machine.builder().wake(true).processes(false).build()?.monitor().snapshot_within(machine.wait());
+    let snapshot = machine
+        .builder()
+        .wake(true)
+        .processes(false)
+        .build()?
+        .monitor()
+        .snapshot_within(machine.wait());
     let diagnosis = Diagnosis::of(&snapshot, options.vendor);
     if options.json {
         output::print_json(&diagnosis)

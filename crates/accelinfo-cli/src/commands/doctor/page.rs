@@ -28,7 +28,10 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
             None => groups.push((key, vec![examined.id])),
         }
     }
-    let columns = [Column::left("DEVICE").shrinks_to(14), Column::left("NAME").shrinks_to(8)];
+    let columns = [
+        Column::left("DEVICE").shrinks_to(14),
+        Column::left("NAME").shrinks_to(8),
+    ];
     let mut grid = Grid::new(
         columns
             .into_iter()
@@ -47,7 +50,9 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
             cell(checks.versions, "differ", Tone::Bad),
             cell(checks.access, "denied", Tone::Bad),
             cell(checks.mask, "hidden", Tone::Warn),
-            checks.vendor.map_or_else(Line::default, |_| cell(checks.vendor, "other", Tone::Warn)),
+            checks
+                .vendor
+                .map_or_else(Line::default, |_| cell(checks.vendor, "other", Tone::Warn)),
             cell(checks.health, "failed", Tone::Bad),
         ]);
     }
@@ -57,19 +62,45 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
 fn verdict(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
     let installed = snapshot.leaves().count();
     let sentence = match diagnosis.visible.len() {
-        0 if diagnosis.ok => "No accelerator was found, so a process started here will see none.".to_owned(),
+        0 if diagnosis.ok => {
+            "No accelerator was found, so a process started here will see none.".to_owned()
+        }
         0 => "A process started here will see no accelerator.".to_owned(),
-        count => format!("A process started here will see {count} of {}:", units::count(installed, "device")),
+        count => format!(
+            "A process started here will see {count} of {}:",
+            units::count(installed, "device")
+        ),
     };
-    let mut lines =
-        Line::wrapped(&sentence, if diagnosis.ok { Tone::Good } else { Tone::Bad }, "", "", width);
-    let device = |id| snapshot.devices.iter().map(|status| &status.device).find(|device| device.id == id);
-    let seen: Vec<_> = diagnosis.visible.iter().copied().filter_map(device).collect();
+    let mut lines = Line::wrapped(
+        &sentence,
+        if diagnosis.ok { Tone::Good } else { Tone::Bad },
+        "",
+        "",
+        width,
+    );
+    let device = |id| {
+        snapshot
+            .devices
+            .iter()
+            .map(|status| &status.device)
+            .find(|device| device.id == id)
+    };
+    let seen: Vec<_> = diagnosis
+        .visible
+        .iter()
+        .copied()
+        .filter_map(device)
+        .collect();
     for runtime in seen.chunk_by(|a, b| (a.vendor, a.kind) == (b.vendor, b.kind)) {
-        let name =
-            runtime[0].backend.map_or_else(|| runtime[0].vendor.to_string(), |backend| backend.to_string());
-        let ordinals: Vec<String> =
-            runtime.iter().enumerate().map(|(ordinal, device)| format!("{ordinal}={}", device.id)).collect();
+        let name = runtime[0].backend.map_or_else(
+            || runtime[0].vendor.to_string(),
+            |backend| backend.to_string(),
+        );
+        let ordinals: Vec<String> = runtime
+            .iter()
+            .enumerate()
+            .map(|(ordinal, device)| format!("{ordinal}={}", device.id))
+            .collect();
         lines.extend(Line::wrapped(
             &format!("{name}: {}", ordinals.join("  ")),
             Tone::Plain,

@@ -46,10 +46,14 @@ struct Data<'a> {
 impl<'a> Vector<'a> {
     /// Errors come as JSON too, with status 400, 422 or 503.
     pub fn parse(http_status: u16, body: &'a [u8]) -> Result<Self, String> {
-        let envelope: Envelope = serde_json::from_slice(body).map_err(|cause| match http_status {
-            200..300 => format!("its answer is not that of the query API: {:.200}", cause.to_string()),
-            _ => format!("HTTP {http_status}"),
-        })?;
+        let envelope: Envelope =
+            serde_json::from_slice(body).map_err(|cause| match http_status {
+                200..300 => format!(
+                    "its answer is not that of the query API: {:.200}",
+                    cause.to_string()
+                ),
+                _ => format!("HTTP {http_status}"),
+            })?;
         match envelope.data {
             _ if envelope.status != "success" => Err(format!(
                 "the query failed ({:.50}): {:.300}",
@@ -79,10 +83,15 @@ impl Sample<'_> {
 /// A value is `[time, "number"]`, as JSON has no NaN.
 fn value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     let (IgnoredAny, Text(number)) = Deserialize::deserialize(deserializer)?;
-    Ok(number.parse().ok().filter(|number: &f64| number.is_finite()))
+    Ok(number
+        .parse()
+        .ok()
+        .filter(|number: &f64| number.is_finite()))
 }
 
-fn labels<'de: 'a, 'a, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<(Text<'a>, Text<'a>)>, D::Error> {
+fn labels<'de: 'a, 'a, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<Vec<(Text<'a>, Text<'a>)>, D::Error> {
     struct Pairs;
 
     impl<'de> Visitor<'de> for Pairs {
@@ -109,10 +118,17 @@ mod tests {
             {"metric":{"a":"x\"y","b":""},"value":[1.5,"2.5"]}, {"metric":{},"value":[1,"NaN"]}, {"metric":{},"value":[1,"+Inf"]}, {"metric":{},"histogram":[1,{}]}]}}"#;
         let vector = Vector::parse(200, body).unwrap();
         assert_eq!(
-            vector.samples.iter().map(|sample| sample.value).collect::<Vec<_>>(),
+            vector
+                .samples
+                .iter()
+                .map(|sample| sample.value)
+                .collect::<Vec<_>>(),
             [Some(2.5), None, None, None]
         );
-        assert_eq!((vector.samples[0].label("a"), vector.samples[0].label("b")), (Some("x\"y"), None));
+        assert_eq!(
+            (vector.samples[0].label("a"), vector.samples[0].label("b")),
+            (Some("x\"y"), None)
+        );
         assert_eq!(vector.warnings, ["partial"]);
     }
 

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use accelinfo::{
-    Arch, Device, DeviceId, DeviceStatus, Kind, Note, NoteKind, Process, Snapshot, State, ThrottleReason,
-    Vendor,
+    Arch, Device, DeviceId, DeviceStatus, Kind, Note, NoteKind, Process, Snapshot, State,
+    ThrottleReason, Vendor,
 };
 
 use super::api::Sample;
@@ -23,23 +23,33 @@ struct Machine {
 pub fn nodes(samples: &[Sample]) -> BTreeMap<String, Node> {
     let mut machines: BTreeMap<&str, Machine> = BTreeMap::new();
     for sample in samples {
-        let name = sample.label("__name__").and_then(|name| name.strip_prefix("accelinfo_"));
+        let name = sample
+            .label("__name__")
+            .and_then(|name| name.strip_prefix("accelinfo_"));
         if let (Some(instance), Some(name)) = (sample.label("instance"), name) {
             let machine = machines.entry(instance).or_default();
-            sample.value.into_iter().for_each(|value| machine.add(name, sample, value));
+            sample
+                .value
+                .into_iter()
+                .for_each(|value| machine.add(name, sample, value));
         }
     }
     machines
         .into_iter()
         .map(|(instance, machine)| {
-            (instance.to_owned(), Node::remote(instance.to_owned(), machine.into_snapshot()))
+            (
+                instance.to_owned(),
+                Node::remote(instance.to_owned(), machine.into_snapshot()),
+            )
         })
         .collect()
 }
 
 /// Where a target has a label of the same name, Prometheus renames ours.
 fn own_label<'a>(sample: &'a Sample, name: &str) -> Option<&'a str> {
-    sample.label(&format!("exported_{name}")).or_else(|| sample.label(name))
+    sample
+        .label(&format!("exported_{name}"))
+        .or_else(|| sample.label(name))
 }
 
 fn whole(value: f64) -> Option<u64> {
@@ -53,14 +63,19 @@ impl Machine {
             "driver_fault" => {
                 let [vendor, kind] =
                     ["vendor", "kind"].map(|name| own_label(sample, name).unwrap_or_default());
-                let note =
-                    Note::new(NoteKind::from_name(kind), format!("the {vendor} driver has a fault: {kind}"));
-                self.faults.push(note.with_vendor(Vendor::from_name(vendor)));
+                let note = Note::new(
+                    NoteKind::from_name(kind),
+                    format!("the {vendor} driver has a fault: {kind}"),
+                );
+                self.faults
+                    .push(note.with_vendor(Vendor::from_name(vendor)));
             }
             "host_memory_size_bytes" => self.host.memory_total_bytes = whole(value),
             "host_memory_available_bytes" => self.host.memory_available_bytes = whole(value),
             _ => {
-                let Some(id) = sample.label("id").and_then(|id| id.parse().ok()) else { return };
+                let Some(id) = sample.label("id").and_then(|id| id.parse().ok()) else {
+                    return;
+                };
                 let blank = || {
                     DeviceStatus::new(
                         Device::new(id, Kind::Gpu, id.vendor.as_str()),
@@ -78,14 +93,17 @@ impl Machine {
     }
 
     fn into_snapshot(mut self) -> Snapshot {
-        let parents: Vec<DeviceId> =
-            self.devices.values().filter_map(|status| status.device.parent).collect();
+        let parents: Vec<DeviceId> = self
+            .devices
+            .values()
+            .filter_map(|status| status.device.parent)
+            .collect();
 
         for status in self.devices.values_mut() {
             status.device.partitioned = parents.contains(&status.device.id);
-            status
-                .sample
-                .take_if(|sample| status.state != State::Active && *sample == accelinfo::Sample::default());
+            status.sample.take_if(|sample| {
+                status.state != State::Active && *sample == accelinfo::Sample::default()
+            });
         }
         let mut snapshot = Snapshot::new(self.devices.into_values().collect());
         (snapshot.host, snapshot.simulated, snapshot.timestamp) =
@@ -127,8 +145,12 @@ fn add_to_device(status: &mut DeviceStatus, name: &str, series: &Sample, value: 
         "power_watts" => sample.power_watts = Some(value),
         "power_limit_watts" => sample.power_limit_watts = Some(value),
         "energy_joules_total" => sample.energy_joules = Some(value),
-        "clock_hertz" if label("domain") == Some("core") => sample.core_clock_mhz = Some(value / 1e6),
-        "clock_hertz" if label("domain") == Some("memory") => sample.memory_clock_mhz = Some(value / 1e6),
+        "clock_hertz" if label("domain") == Some("core") => {
+            sample.core_clock_mhz = Some(value / 1e6)
+        }
+        "clock_hertz" if label("domain") == Some("memory") => {
+            sample.memory_clock_mhz = Some(value / 1e6)
+        }
         "throttled" if value == 1.0 => sample
             .throttle_reasons
             .get_or_insert_default()
@@ -140,7 +162,10 @@ fn add_to_device(status: &mut DeviceStatus, name: &str, series: &Sample, value: 
             sample.ecc_uncorrected_errors = whole(value)
         }
         "process_memory_bytes" => {
-            let Some(mut process) = label("pid").and_then(|pid| pid.parse().ok()).map(Process::new) else {
+            let Some(mut process) = label("pid")
+                .and_then(|pid| pid.parse().ok())
+                .map(Process::new)
+            else {
                 return;
             };
             (process.user, process.command, process.memory_bytes) =

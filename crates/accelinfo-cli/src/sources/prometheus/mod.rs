@@ -34,13 +34,24 @@ pub fn endpoint(text: &str) -> Result<Endpoint, String> {
     Endpoint::parse(text, if text.contains("://") { 80 } else { USUAL_PORT })
 }
 
-async fn ask(client: &Client, server: &Endpoint, query: &str) -> Result<super::client::Reply, String> {
+async fn ask(
+    client: &Client,
+    server: &Endpoint,
+    query: &str,
+) -> Result<super::client::Reply, String> {
     let query: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
-    client.get_json(&server.url(&format!("/api/v1/query?query={query}")), MAX_ANSWER_BYTES).await
+    client
+        .get_json(
+            &server.url(&format!("/api/v1/query?query={query}")),
+            MAX_ANSWER_BYTES,
+        )
+        .await
 }
 
 pub async fn fetch_once(client: &Client, server: &Endpoint) -> Result<Fleet, String> {
-    fetch(client, server).await.map_err(|reason| format!("Prometheus at {server}: {reason}"))
+    fetch(client, server)
+        .await
+        .map_err(|reason| format!("Prometheus at {server}: {reason}"))
 }
 
 async fn fetch(client: &Client, server: &Endpoint) -> Result<Fleet, String> {
@@ -61,16 +72,22 @@ async fn fetch(client: &Client, server: &Endpoint) -> Result<Fleet, String> {
         .filter_map(|sample| sample.label("instance"))
     {
         nodes.entry(instance.to_owned()).or_insert_with(|| {
-            Node::down(instance.to_owned(), "Prometheus cannot scrape it".to_owned(), None)
+            Node::down(
+                instance.to_owned(),
+                "Prometheus cannot scrape it".to_owned(),
+                None,
+            )
         });
     }
     for sample in &last_seen.samples {
-        if let Some(node) =
-            sample.label("instance").and_then(|instance| nodes.get_mut(instance)).filter(|node| !node.is_up())
+        if let Some(node) = sample
+            .label("instance")
+            .and_then(|instance| nodes.get_mut(instance))
+            .filter(|node| !node.is_up())
         {
-            node.last_seen = sample
-                .value
-                .and_then(|seconds| UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?));
+            node.last_seen = sample.value.and_then(|seconds| {
+                UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+            });
         }
     }
     let mut warnings: Vec<String> = [series, down, last_seen]
@@ -79,12 +96,13 @@ async fn fetch(client: &Client, server: &Endpoint) -> Result<Fleet, String> {
         .map(|warning| format!("Prometheus warns: {warning}"))
         .collect();
     warnings.dedup();
-    warnings.extend(
-        nodes
-            .is_empty()
-            .then(|| format!("Prometheus at {server} has no accelinfo metrics; does it scrape the agents?")),
-    );
-    Ok(Fleet { nodes: nodes.into_values().collect(), warnings })
+    warnings.extend(nodes.is_empty().then(|| {
+        format!("Prometheus at {server} has no accelinfo metrics; does it scrape the agents?")
+    }));
+    Ok(Fleet {
+        nodes: nodes.into_values().collect(),
+        warnings,
+    })
 }
 
 pub async fn keep_polling(client: &Client, server: &Endpoint, interval: Duration, inbox: &Inbox) {
@@ -93,12 +111,19 @@ pub async fn keep_polling(client: &Client, server: &Endpoint, interval: Duration
         // Old figures must not pass for new, so a server that fails takes its nodes down with it.
         let fleet = fetch_once(client, server)
             .await
-            .unwrap_or_else(|reason| Fleet { nodes: known.clone(), warnings: vec![reason] });
+            .unwrap_or_else(|reason| Fleet {
+                nodes: known.clone(),
+                warnings: vec![reason],
+            });
         known = fleet
             .nodes
             .iter()
             .map(|node| {
-                Node::down(node.address.clone(), "Prometheus does not answer".to_owned(), node.last_seen)
+                Node::down(
+                    node.address.clone(),
+                    "Prometheus does not answer".to_owned(),
+                    node.last_seen,
+                )
             })
             .collect();
         inbox.put_fleet(fleet);

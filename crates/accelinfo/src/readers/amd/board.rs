@@ -35,7 +35,10 @@ impl Board {
         let name = names::marketing_name(pass, function)
             .or_else(|| function.listed_name(pass, Vendor::Amd))
             .or_else(|| Some(format!("AMD {}", arch.as_ref()?)));
-        let device = Device { arch, ..function.device(pass, Vendor::Amd, Kind::Gpu, name) };
+        let device = Device {
+            arch,
+            ..function.device(pass, Vendor::Amd, Kind::Gpu, name)
+        };
         if node.is_none() && !function.is_driven(files, &[DRIVER], "drm") {
             return function.without_driver(device, DRIVER);
         }
@@ -45,14 +48,22 @@ impl Board {
         let partitioned = self.nodes.len() > 1
             || (node.is_some() && matches!(mode.as_deref(), Some("DPX" | "TPX" | "QPX" | "CPX")));
         let vram_bytes = files.number(function.dir.join("mem_info_vram_total"));
-        let bank_bytes = node.and_then(|node| node.bank_bytes).filter(|_| !partitioned);
-        let apu = bank_bytes.zip(vram_bytes).is_some_and(|(bank, vram)| bank > vram)
+        let bank_bytes = node
+            .and_then(|node| node.bank_bytes)
+            .filter(|_| !partitioned);
+        let apu = bank_bytes
+            .zip(vram_bytes)
+            .is_some_and(|(bank, vram)| bank > vram)
             || self.looks_like_an_apu(pass);
         let (total, pool) = match node {
-            Some(_) if apu && !partitioned => (bank_bytes, self.apu_pool(files, bank_bytes, vram_bytes)),
+            Some(_) if apu && !partitioned => {
+                (bank_bytes, self.apu_pool(files, bank_bytes, vram_bytes))
+            }
             _ => (vram_bytes.or(bank_bytes), Some(Pool::Vram)),
         };
-        let unique_id = node.and_then(|node| node.unique_id).or_else(|| hex(&attribute("unique_id")?));
+        let unique_id = node
+            .and_then(|node| node.unique_id)
+            .or_else(|| hex(&attribute("unique_id")?));
         let device = Device {
             partitioned,
             uuid: uuid(unique_id),
@@ -68,10 +79,17 @@ impl Board {
         .with_detail("vbios", attribute("vbios_version"))
         .with_detail("compute_partition", mode)
         .with_detail("memory_partition", attribute("current_memory_partition"))
-        .with_detail("compute_units", node.and_then(|node| node.compute_units).filter(|_| !partitioned))
+        .with_detail(
+            "compute_units",
+            node.and_then(|node| node.compute_units)
+                .filter(|_| !partitioned),
+        )
         .with_detail("xgmi_hive", node.and_then(|node| node.hive_id))
         .with_detail("memory_pool", pool.filter(|_| apu))
-        .with_detail("power_covers", apu.then_some("the whole package, CPU included"));
+        .with_detail(
+            "power_covers",
+            apu.then_some("the whole package, CPU included"),
+        );
 
         let gpu_id = node.and_then(|node| node.gpu_id).filter(|_| !partitioned);
         let sensor = BoardSensor::new(files, function.clone(), &device, pool, gpu_id);
@@ -84,15 +102,27 @@ impl Board {
             return found.barred_by(obstacle);
         }
         // The number in a node's location stays right when a cgroup hides its siblings, but not every driver writes one.
-        let numbered = self.nodes.is_sorted_by(|a, b| a.location.function < b.location.function);
-        let numbers = self
+        let numbered = self
             .nodes
+            .is_sorted_by(|a, b| a.location.function < b.location.function);
+        let numbers = self.nodes.iter().zip(0..).map(|(node, position)| {
+            if numbered {
+                node.location.function.into()
+            } else {
+                position
+            }
+        });
+        found.partitions = numbers
+            .zip(
+                self.nodes
+                    .iter()
+                    .map(|node| partition(files, &found.device, node, rocm)),
+            )
+            .collect();
+        found.device.accessible = found
+            .partitions
             .iter()
-            .zip(0..)
-            .map(|(node, position)| if numbered { node.location.function.into() } else { position });
-        found.partitions =
-            numbers.zip(self.nodes.iter().map(|node| partition(files, &found.device, node, rocm))).collect();
-        found.device.accessible = found.partitions.iter().any(|(_, partition)| partition.device.accessible);
+            .any(|(_, partition)| partition.device.accessible);
         found
     }
 
@@ -108,12 +138,19 @@ impl Board {
         matches!(target, Some(&Arch::Gfx { major, minor, stepping })
             if matches!((major, minor, stepping), (9, 0, 2 | 12) | (10, 1, 3) | (10, 3, 3 | 5 | 6) | (11, 0, 3) | (11, 5, _)))
             || function.device_id == Some(MI300A)
-            || Hwmon::of(files, &function.dir).channel("in", "vddnb").is_some()
+            || Hwmon::of(files, &function.dir)
+                .channel("in", "vddnb")
+                .is_some()
             || (!function.is_asleep(files) && has_apu_metrics())
     }
 
     /// ROCm allocates from the carve-out or from GTT, never both, and KFD's bank has that pool's size.
-    fn apu_pool(&self, files: &Files, bank_bytes: Option<u64>, vram_bytes: Option<u64>) -> Option<Pool> {
+    fn apu_pool(
+        &self,
+        files: &Files,
+        bank_bytes: Option<u64>,
+        vram_bytes: Option<u64>,
+    ) -> Option<Pool> {
         let bank = bank_bytes?;
         match vram_bytes {
             Some(vram) => Some(if vram == bank { Pool::Vram } else { Pool::Gtt }),
@@ -126,19 +163,30 @@ impl Board {
     fn absence_from_kfd(&self, files: &Files, rocm: &Rocm) -> Note {
         let node = drm::render_minor(files, &self.function)
             .map_or_else(|| "its render node".to_owned(), drm::render_node);
-        nodes::obstacle_of(Access::Forbidden, &node).filter(|_| rocm.withholds_nodes).unwrap_or_else(|| {
-            Note::new(NoteKind::DriverMissing, "KFD has no node for it, so ROCm cannot use it")
-                .with_fix("use a kernel built with CONFIG_HSA_AMD; an old card may have no ROCm support")
-        })
+        nodes::obstacle_of(Access::Forbidden, &node)
+            .filter(|_| rocm.withholds_nodes)
+            .unwrap_or_else(|| {
+                Note::new(
+                    NoteKind::DriverMissing,
+                    "KFD has no node for it, so ROCm cannot use it",
+                )
+                .with_fix(
+                    "use a kernel built with CONFIG_HSA_AMD; an old card may have no ROCm support",
+                )
+            })
     }
 }
 
 fn uuid(unique_id: Option<u64>) -> Option<String> {
-    unique_id.filter(|&id| id != 0).map(|id| format!("GPU-{id:016x}"))
+    unique_id
+        .filter(|&id| id != 0)
+        .map(|id| format!("GPU-{id:016x}"))
 }
 
 fn node_obstacle(files: &Files, node: &Node, rocm: &Rocm) -> Option<Note> {
-    rocm.obstacle.clone().or_else(|| nodes::obstacle(files, &node.render_node()?))
+    rocm.obstacle
+        .clone()
+        .or_else(|| nodes::obstacle(files, &node.render_node()?))
 }
 
 fn partition(files: &Files, board: &Device, node: &Node, rocm: &Rocm) -> Found {
@@ -150,7 +198,12 @@ fn partition(files: &Files, board: &Device, node: &Node, rocm: &Rocm) -> Found {
         ..board.clone()
     }
     .with_detail("compute_units", node.compute_units);
-    let sensor =
-        PartitionSensor { gpu_id: node.gpu_id, total_bytes: node.bank_bytes, unified: device.is_unified() };
-    Found::new(device).barred_by(node_obstacle(files, node, rocm)).with_sensor(sensor)
+    let sensor = PartitionSensor {
+        gpu_id: node.gpu_id,
+        total_bytes: node.bank_bytes,
+        unified: device.is_unified(),
+    };
+    Found::new(device)
+        .barred_by(node_obstacle(files, node, rocm))
+        .with_sensor(sensor)
 }

@@ -48,10 +48,15 @@ impl BoardSensor {
         gpu_id: Option<u64>,
     ) -> Self {
         let hwmon = Hwmon::of(files, &function.dir);
-        let temperature = hwmon.labelled("temp", &["edge"], "input").or_else(|| hwmon.file("temp1_input"));
+        let temperature = hwmon
+            .labelled("temp", &["edge"], "input")
+            .or_else(|| hwmon.file("temp1_input"));
         let gauges = Gauges::default()
             .with(Gauge::LoadPercent, function.dir.join("gpu_busy_percent"))
-            .with(Gauge::Millidegrees, temperature.or_else(|| hwmon.labelled("temp", &["junction"], "input")))
+            .with(
+                Gauge::Millidegrees,
+                temperature.or_else(|| hwmon.labelled("temp", &["junction"], "input")),
+            )
             .with(Gauge::PowerMicrowatts, hwmon.file("power1_average"))
             .with(Gauge::PowerMicrowatts, hwmon.file("power1_input"))
             .with(Gauge::PowerLimitMicrowatts, hwmon.file("power1_cap"))
@@ -62,7 +67,8 @@ impl BoardSensor {
             .with(Gauge::FanPwm, hwmon.file("pwm1"));
         Self {
             total_bytes: device.memory_total_bytes,
-            used: pool.map(|pool| PinnedNumber::new(function.dir.join(format!("mem_info_{pool}_used")))),
+            used: pool
+                .map(|pool| PinnedNumber::new(function.dir.join(format!("mem_info_{pool}_used")))),
             in_host_ram: pool == Some(Pool::Gtt),
             gauges,
             render_minor: device.node_number,
@@ -78,7 +84,11 @@ impl BoardSensor {
 
     fn usage(&self, pass: &Pass, used: Option<u64>) -> Usage {
         let usage = Usage::of(self.total_bytes, used);
-        if self.in_host_ram { within_host(pass, usage) } else { usage }
+        if self.in_host_ram {
+            within_host(pass, usage)
+        } else {
+            usage
+        }
     }
 
     /// KFD sees every user's ROCm processes, and fdinfo sees graphics clients and their load.
@@ -104,37 +114,57 @@ impl BoardSensor {
 
 /// GTT is a ceiling and not a reservation.
 fn within_host(pass: &Pass, usage: Usage) -> Usage {
-    let host_available = host::memory(pass).and_then(|host| host.available_bytes).unwrap_or(u64::MAX);
-    Usage { available: usage.available.map(|available| available.min(host_available)), ..usage }
+    let host_available = host::memory(pass)
+        .and_then(|host| host.available_bytes)
+        .unwrap_or(u64::MAX);
+    Usage {
+        available: usage
+            .available
+            .map(|available| available.min(host_available)),
+        ..usage
+    }
 }
 
 impl Sensor for BoardSensor {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
-        Ok(self.usage(pass, self.used.as_ref().and_then(|used| used.read(&pass.files))))
+        Ok(self.usage(
+            pass,
+            self.used.as_ref().and_then(|used| used.read(&pass.files)),
+        ))
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let files = &pass.files;
         let mut reading = Reading::new(Usage::default());
         // By path, so that sampling many cards keeps no descriptors.
-        let used = self.used.as_ref().and_then(|used| gauges::number(files, used.path(), &mut reading.notes));
+        let used = self
+            .used
+            .as_ref()
+            .and_then(|used| gauges::number(files, used.path(), &mut reading.notes));
         reading.set_usage(self.usage(pass, used));
         reading.holders = pass.processes.then(|| self.holders(pass)).flatten();
 
         // Memory counters never wake the card. Sensors do on old kernels, and are refused on new ones.
         let asleep = self.function.is_asleep(files);
         if asleep && !pass.wake {
-            return Ok(Reading { state: State::Suspended, ..reading });
+            return Ok(Reading {
+                state: State::Suspended,
+                ..reading
+            });
         }
-        let _keeps_awake =
-            self.render_minor.filter(|_| asleep).and_then(|minor| pass.open_node(&drm::render_node(minor)));
+        let _keeps_awake = self
+            .render_minor
+            .filter(|_| asleep)
+            .and_then(|minor| pass.open_node(&drm::render_node(minor)));
         self.gauges.read(files, &mut reading);
         // The second die of an MI250 has no power figure, and says 0.
         reading.sample.power_watts.take_if(|watts| *watts == 0.0);
         if let Some(counts) = files.text(self.function.dir.join("ras/umc_err_count")) {
             let count = |key| text::field(&counts, key, ':')?.parse().ok();
-            (reading.sample.ecc_corrected_errors, reading.sample.ecc_uncorrected_errors) =
-                (count("ce"), count("ue"));
+            (
+                reading.sample.ecc_corrected_errors,
+                reading.sample.ecc_uncorrected_errors,
+            ) = (count("ce"), count("ue"));
         }
         Ok(reading)
     }
@@ -155,9 +185,19 @@ impl Sensor for PartitionSensor {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let holders = self.gpu_id.and_then(|gpu_id| kfd::holders(pass, gpu_id));
         let held = |holders: &Vec<Holder>| {
-            holders.iter().filter_map(|holder| holder.process.memory_bytes).fold(0, u64::saturating_add)
+            holders
+                .iter()
+                .filter_map(|holder| holder.process.memory_bytes)
+                .fold(0, u64::saturating_add)
         };
         let usage = Usage::of(self.total_bytes, holders.as_ref().map(held));
-        Ok(Reading { holders, ..Reading::new(if self.unified { within_host(pass, usage) } else { usage }) })
+        Ok(Reading {
+            holders,
+            ..Reading::new(if self.unified {
+                within_host(pass, usage)
+            } else {
+                usage
+            })
+        })
     }
 }

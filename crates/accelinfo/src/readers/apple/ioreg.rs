@@ -6,9 +6,16 @@ struct Text<'a>(&'a str);
 
 /// Finds Apple's own GPU. Intel Macs list other makers' under the same parent class.
 pub(super) fn parse(output: &str) -> Option<Properties> {
-    let is_apple =
-        |entry: &&str| entry.lines().next().is_some_and(|heading| heading.contains("<class AGXAccelerator"));
-    output.split("+-o ").find(is_apple).map(|entry| Text(entry).properties())
+    let is_apple = |entry: &&str| {
+        entry
+            .lines()
+            .next()
+            .is_some_and(|heading| heading.contains("<class AGXAccelerator"))
+    };
+    output
+        .split("+-o ")
+        .find(is_apple)
+        .map(|entry| Text(entry).properties())
 }
 
 impl Text<'_> {
@@ -24,7 +31,8 @@ impl Text<'_> {
 
 impl Entry for Text<'_> {
     fn text(&self, key: &str) -> Option<String> {
-        Some(self.value(key)?.trim_matches(['<', '>', '"']).to_owned()).filter(|text| !text.is_empty())
+        Some(self.value(key)?.trim_matches(['<', '>', '"']).to_owned())
+            .filter(|text| !text.is_empty())
     }
 
     fn number(&self, group: Option<&str>, key: &str) -> Option<u64> {

@@ -77,10 +77,18 @@ fn properties(pass: &Pass) -> Result<Option<Properties>, Error> {
     if let Some(properties) = may_call_natively(pass).then(native::properties).flatten() {
         return Ok(Some(properties));
     }
-    let Some(tool) = Tool::find(pass, "ioreg", cfg!(target_os = "macos"), &["/usr/sbin".into()]) else {
+    let Some(tool) = Tool::find(
+        pass,
+        "ioreg",
+        cfg!(target_os = "macos"),
+        &["/usr/sbin".into()],
+    ) else {
         return Ok(None);
     };
-    Ok(ioreg::parse(&tool.stdout(pass, &["-r", "-c", "IOAccelerator", "-d", "1", "-w", "0"])?))
+    Ok(ioreg::parse(&tool.stdout(
+        pass,
+        &["-r", "-c", "IOAccelerator", "-d", "1", "-w", "0"],
+    )?))
 }
 
 pub(super) fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
@@ -88,38 +96,65 @@ pub(super) fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
         notes.push(Note::of_tool_failure(&error));
         None
     });
-    let Some(properties) = found else { return Vec::new() };
+    let Some(properties) = found else {
+        return Vec::new();
+    };
     let metal = metal(pass);
     let ram_bytes = host::memory(pass).map(|host| host.total_bytes);
-    let total_bytes = pool_bytes(metal, pass.live.then(native::wired_limit_mib).flatten(), ram_bytes);
+    let total_bytes = pool_bytes(
+        metal,
+        pass.live.then(native::wired_limit_mib).flatten(),
+        ram_bytes,
+    );
     let device = Device {
-        arch: properties.generation.map(|generation| Arch::Named(format!("g{generation}"))),
+        arch: properties
+            .generation
+            .map(|generation| Arch::Named(format!("g{generation}"))),
         driver_version: properties.driver_version,
         memory_total_bytes: total_bytes,
         max_allocation_bytes: metal.map(|metal| metal.max_buffer_bytes),
         unified_memory: Some(true),
-        ..new_device(Vendor::Apple, Kind::Gpu, properties.model.unwrap_or_else(|| "Apple GPU".to_owned()))
+        ..new_device(
+            Vendor::Apple,
+            Kind::Gpu,
+            properties.model.unwrap_or_else(|| "Apple GPU".to_owned()),
+        )
     }
     .with_detail("cores", properties.cores);
     let mut found = Found::new(device).with_sensor(Gpu { total_bytes });
     if total_bytes.is_some() && total_bytes == ram_bytes {
-        found
-            .notes
-            .push(Note::new(NoteKind::Info, "its total is all of RAM; Metal's working set is smaller"));
+        found.notes.push(Note::new(
+            NoteKind::Info,
+            "its total is all of RAM; Metal's working set is smaller",
+        ));
     }
     vec![found]
 }
 
 /// The working set is no fixed share of RAM, so it is never estimated.
-fn pool_bytes(metal: Option<Metal>, wired_limit_mib: Option<u64>, ram_bytes: Option<u64>) -> Option<u64> {
-    let wired_limit = wired_limit_mib.filter(|&mib| mib > 0).and_then(|mib| mib.checked_mul(1 << 20));
-    metal.map(|metal| metal.working_set_bytes).or(wired_limit).or(ram_bytes)
+fn pool_bytes(
+    metal: Option<Metal>,
+    wired_limit_mib: Option<u64>,
+    ram_bytes: Option<u64>,
+) -> Option<u64> {
+    let wired_limit = wired_limit_mib
+        .filter(|&mib| mib > 0)
+        .and_then(|mib| mib.checked_mul(1 << 20));
+    metal
+        .map(|metal| metal.working_set_bytes)
+        .or(wired_limit)
+        .or(ram_bytes)
 }
 
 /// The registry's own counters can exceed RAM, so use follows from what the host has left.
 fn usage(total_bytes: Option<u64>, host_available: Option<u64>) -> Usage {
-    let Some((total, available)) = total_bytes.zip(host_available) else { return Usage::default() };
-    Usage { used: Some(total.saturating_sub(available)), available: Some(available.min(total)) }
+    let Some((total, available)) = total_bytes.zip(host_available) else {
+        return Usage::default();
+    };
+    Usage {
+        used: Some(total.saturating_sub(available)),
+        available: Some(available.min(total)),
+    }
 }
 
 struct Gpu {
@@ -134,7 +169,8 @@ impl Sensor for Gpu {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let properties = properties(pass)?.unwrap_or_default();
         let mut reading = Reading::new(self.memory(pass)?);
-        reading.sample.utilization_percent = properties.utilization_percent.map(|percent| percent as f64);
+        reading.sample.utilization_percent =
+            properties.utilization_percent.map(|percent| percent as f64);
         reading.sample.driver_allocated_bytes = properties.allocated_bytes;
         reading.sample.driver_in_use_bytes = properties.in_use_bytes;
         reading.sample.own_allocated_bytes = metal(pass).map(|metal| metal.own_bytes);
@@ -154,17 +190,33 @@ mod tests {
     #[test]
     fn a_wired_limit_caps_what_is_available() {
         let total = pool_bytes(None, Some(26000), Some(32 << 30));
-        assert_eq!(usage(total, Some(30 << 30)), Usage { used: Some(0), available: Some(26000 << 20) });
+        assert_eq!(
+            usage(total, Some(30 << 30)),
+            Usage {
+                used: Some(0),
+                available: Some(26000 << 20)
+            }
+        );
         assert_eq!(
             usage(total, Some(6000 << 20)),
-            Usage { used: Some(20000 << 20), available: Some(6000 << 20) }
+            Usage {
+                used: Some(20000 << 20),
+                available: Some(6000 << 20)
+            }
         );
     }
 
     #[test]
     fn metal_outranks_the_sysctl_and_ram() {
-        let metal = Metal { working_set_bytes: 21 << 30, max_buffer_bytes: 16 << 30, own_bytes: 0 };
-        assert_eq!(pool_bytes(Some(metal), Some(26000), Some(32 << 30)), Some(21 << 30));
+        let metal = Metal {
+            working_set_bytes: 21 << 30,
+            max_buffer_bytes: 16 << 30,
+            own_bytes: 0,
+        };
+        assert_eq!(
+            pool_bytes(Some(metal), Some(26000), Some(32 << 30)),
+            Some(21 << 30)
+        );
         assert_eq!(pool_bytes(None, Some(0), Some(32 << 30)), Some(32 << 30));
     }
 }

@@ -5,8 +5,8 @@
 use objc2::rc::autoreleasepool;
 use objc2_core_foundation::{CFDictionary, CFNumber, CFRetained, CFString, CFType};
 use objc2_io_kit::{
-    IOObjectRelease, IORegistryEntryCreateCFProperty, IOServiceGetMatchingService, IOServiceMatching,
-    io_service_t,
+    IOObjectRelease, IORegistryEntryCreateCFProperty, IOServiceGetMatchingService,
+    IOServiceMatching, io_service_t,
 };
 use objc2_metal::{MTLCopyAllDevices, MTLDevice};
 
@@ -41,7 +41,8 @@ impl Entry for Service {
             Some(group) => {
                 let group = self.property(group)?.downcast::<CFDictionary>().ok()?;
                 // SAFETY: a registry dictionary has string keys, and its values are CF objects.
-                unsafe { group.cast_unchecked::<CFString, CFType>() }.get(&CFString::from_str(key))?
+                unsafe { group.cast_unchecked::<CFString, CFType>() }
+                    .get(&CFString::from_str(key))?
             }
             None => self.property(key)?,
         };
@@ -53,13 +54,17 @@ pub(super) fn properties() -> Option<Properties> {
     // SAFETY: the class name is a C string.
     let matching = unsafe { IOServiceMatching(c"AGXAccelerator".as_ptr()) }?;
     // SAFETY: the dictionary is the one that IOKit just made for this use.
-    let service = unsafe { IOServiceGetMatchingService(DEFAULT_PORT, Some(CFRetained::from(&**matching))) };
+    let service =
+        unsafe { IOServiceGetMatchingService(DEFAULT_PORT, Some(CFRetained::from(&**matching))) };
     (service != 0).then(|| Service(service).properties())
 }
 
 pub(super) fn metal() -> Option<Metal> {
     autoreleasepool(|_| {
-        let device = MTLCopyAllDevices().to_vec().into_iter().find(|device| device.hasUnifiedMemory())?;
+        let device = MTLCopyAllDevices()
+            .to_vec()
+            .into_iter()
+            .find(|device| device.hasUnifiedMemory())?;
         Some(Metal {
             working_set_bytes: device.recommendedMaxWorkingSetSize(),
             max_buffer_bytes: device.maxBufferLength() as u64,

@@ -18,18 +18,32 @@ pub(crate) fn npu(
     name: Option<String>,
 ) -> Found {
     let files = &pass.files;
-    let device = Device { unified_memory: Some(true), ..function.device(pass, vendor, Kind::Npu, name) };
+    let device = Device {
+        unified_memory: Some(true),
+        ..function.device(pass, vendor, Kind::Npu, name)
+    };
     if !function.is_driven(files, &[driver], "accel") {
         return function.without_driver(device, driver);
     }
-    let node_number =
-        files.numbered(function.dir.join("accel"), "accel", "").first().map(|(number, _)| *number);
-    let device = Device { node_number, driver_version: pci::module_version(files, driver), ..device }
-        .with_detail("firmware", files.line(function.dir.join("fw_version")));
+    let node_number = files
+        .numbered(function.dir.join("accel"), "accel", "")
+        .first()
+        .map(|(number, _)| *number);
+    let device = Device {
+        node_number,
+        driver_version: pci::module_version(files, driver),
+        ..device
+    }
+    .with_detail("firmware", files.line(function.dir.join("fw_version")));
     let obstacle =
         node_number.and_then(|number| nodes::obstacle(files, &format!("/dev/accel/accel{number}")));
-    let clock = Gauges::default().with(Gauge::CoreMegahertz, function.dir.join("npu_current_frequency_mhz"));
-    Found::new(device).barred_by(obstacle).with_sensor(Npu { function, clock })
+    let clock = Gauges::default().with(
+        Gauge::CoreMegahertz,
+        function.dir.join("npu_current_frequency_mhz"),
+    );
+    Found::new(device)
+        .barred_by(obstacle)
+        .with_sensor(Npu { function, clock })
 }
 
 /// The files are Intel's. AMD's driver has none, which leaves the state and the processes.
@@ -41,7 +55,9 @@ struct Npu {
 impl Sensor for Npu {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
         Ok(Usage {
-            used: pass.files.number(self.function.dir.join("npu_memory_utilization")),
+            used: pass
+                .files
+                .number(self.function.dir.join("npu_memory_utilization")),
             available: None,
         })
     }
@@ -50,11 +66,17 @@ impl Sensor for Npu {
         let mut reading = Reading::new(self.memory(pass)?);
         reading.holders = drm::holders(pass, self.function.address, drm::Regions::All);
         if self.function.must_sleep(pass) {
-            return Ok(Reading { state: State::Suspended, ..reading });
+            return Ok(Reading {
+                state: State::Suspended,
+                ..reading
+            });
         }
         self.clock.read(&pass.files, &mut reading);
-        let microseconds: Option<u64> =
-            gauges::number(&pass.files, &self.function.dir.join("npu_busy_time_us"), &mut reading.notes);
+        let microseconds: Option<u64> = gauges::number(
+            &pass.files,
+            &self.function.dir.join("npu_busy_time_us"),
+            &mut reading.notes,
+        );
         let busy = microseconds.and_then(|time| time.checked_mul(1000));
         reading.load.extend(busy.map(|busy| Counter {
             engine: String::new(),

@@ -60,7 +60,8 @@ impl Gauges {
         for (gauge, path) in &self.0 {
             let (value, divisor) = gauge.place(&mut reading.sample);
             if value.is_none() {
-                *value = number::<i64>(files, path, &mut reading.notes).map(|number| number as f64 / divisor);
+                *value = number::<i64>(files, path, &mut reading.notes)
+                    .map(|number| number as f64 / divisor);
             }
         }
     }
@@ -71,7 +72,10 @@ pub(crate) fn number<T: FromStr>(files: &Files, path: &Path, notes: &mut Vec<Not
     let text = files.text(path).filter(|text| !text.trim().is_empty())?;
     let number = text.trim().parse().ok();
     if number.is_none() {
-        notes.push(Note::new(NoteKind::BadReading, format!("{} does not hold a number", path.display())));
+        notes.push(Note::new(
+            NoteKind::BadReading,
+            format!("{} does not hold a number", path.display()),
+        ));
     }
     number
 }

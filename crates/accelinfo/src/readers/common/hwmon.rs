@@ -13,8 +13,11 @@ pub(crate) struct Hwmon<'a> {
 impl<'a> Hwmon<'a> {
     /// The first under a device's directory: a card has been seen with two alike.
     pub fn of(files: &'a Files, device_dir: &Path) -> Self {
-        let dir =
-            files.numbered(device_dir.join("hwmon"), "hwmon", "").into_iter().next().map(|(_, dir)| dir);
+        let dir = files
+            .numbered(device_dir.join("hwmon"), "hwmon", "")
+            .into_iter()
+            .next()
+            .map(|(_, dir)| dir);
         Self { files, dir }
     }
 
@@ -38,8 +41,8 @@ impl<'a> Hwmon<'a> {
 
     /// The `attribute` file of the channel with the first of `labels` that exists.
     pub fn labelled(&self, kind: &str, labels: &[&str], attribute: &str) -> Option<PathBuf> {
-        labels
-            .iter()
-            .find_map(|label| self.file(&format!("{kind}{}_{attribute}", self.channel(kind, label)?)))
+        labels.iter().find_map(|label| {
+            self.file(&format!("{kind}{}_{attribute}", self.channel(kind, label)?))
+        })
     }
 }

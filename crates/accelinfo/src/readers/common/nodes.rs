@@ -17,10 +17,18 @@ pub(crate) fn obstacle_of(access: Access, node: &str) -> Option<Note> {
         Access::Granted => return None,
         Access::Missing => Note::new(NoteKind::DeviceWithheld, format!("{node} is missing"))
             .with_fix("in a container, pass the device in (--device, or --gpus for NVIDIA)"),
-        Access::Forbidden => Note::new(NoteKind::DeviceWithheld, format!("a device cgroup withholds {node}"))
-            .with_fix("ask the scheduler or container runtime for the device"),
-        Access::Denied => Note::new(NoteKind::PermissionDenied, format!("this user may not open {node}"))
-            .with_fix("add the user to the node's group (often `render` or `video`), then log in again"),
+        Access::Forbidden => Note::new(
+            NoteKind::DeviceWithheld,
+            format!("a device cgroup withholds {node}"),
+        )
+        .with_fix("ask the scheduler or container runtime for the device"),
+        Access::Denied => Note::new(
+            NoteKind::PermissionDenied,
+            format!("this user may not open {node}"),
+        )
+        .with_fix(
+            "add the user to the node's group (often `render` or `video`), then log in again",
+        ),
     })
 }
 
@@ -39,9 +47,17 @@ pub(crate) fn open_nodes(pass: &Pass) -> Arc<OpenNodes> {
 }
 
 fn scan(files: &Files) -> Option<Vec<OpenNode>> {
-    const PREFIXES: [&str; 5] = ["/dev/dri/", "/dev/kfd", "/dev/accel/", "/dev/rngd/", "/dev/npu"];
+    const PREFIXES: [&str; 5] = [
+        "/dev/dri/",
+        "/dev/kfd",
+        "/dev/accel/",
+        "/dev/rngd/",
+        "/dev/npu",
+    ];
     let is_accelerator = |target: &Path| {
-        target.to_str().is_some_and(|path| PREFIXES.iter().any(|prefix| path.starts_with(prefix)))
+        target
+            .to_str()
+            .is_some_and(|path| PREFIXES.iter().any(|prefix| path.starts_with(prefix)))
     };
     let search = files.unrecorded();
     let processes = search.numbered("/proc", "", "");
@@ -50,9 +66,18 @@ fn scan(files: &Files) -> Option<Vec<OpenNode>> {
     let mut open = Vec::new();
     for (pid, dir) in processes {
         for (descriptor, link) in search.numbered(dir.join("fd"), "", "") {
-            if search.link(&link).is_some_and(|target| is_accelerator(&target)) {
-                let node = files.link(&link).map(|target| target.to_string_lossy().into_owned());
-                open.extend(node.map(|node| OpenNode { pid, descriptor, node }));
+            if search
+                .link(&link)
+                .is_some_and(|target| is_accelerator(&target))
+            {
+                let node = files
+                    .link(&link)
+                    .map(|target| target.to_string_lossy().into_owned());
+                open.extend(node.map(|node| OpenNode {
+                    pid,
+                    descriptor,
+                    node,
+                }));
             }
         }
     }
@@ -63,5 +88,7 @@ fn scan(files: &Files) -> Option<Vec<OpenNode>> {
 pub(crate) fn holders(pass: &Pass, is_ours: impl Fn(&str) -> bool) -> Option<Vec<Holder>> {
     let open = open_nodes(pass);
     let ours = open.0.as_ref()?.iter().filter(|open| is_ours(&open.node));
-    Some(Holder::merge(ours.map(|open| Holder::new(open.pid, PidSpace::Ours, None))))
+    Some(Holder::merge(
+        ours.map(|open| Holder::new(open.pid, PidSpace::Ours, None)),
+    ))
 }

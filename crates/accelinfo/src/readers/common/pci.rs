@@ -34,21 +34,35 @@ struct Bus(Vec<Function>);
 /// One vendor's functions of these classes, by address.
 pub(crate) fn functions(pass: &Pass, vendor_id: u16, classes: &[u16]) -> Vec<Function> {
     let wanted = |function: &&Function| {
-        function.vendor_id == Some(vendor_id) && function.class.is_some_and(|class| classes.contains(&class))
+        function.vendor_id == Some(vendor_id)
+            && function.class.is_some_and(|class| classes.contains(&class))
     };
-    pass.once(|| scan(&pass.files)).0.iter().filter(wanted).cloned().collect()
+    pass.once(|| scan(&pass.files))
+        .0
+        .iter()
+        .filter(wanted)
+        .cloned()
+        .collect()
 }
 
 fn scan(files: &Files) -> Bus {
     // A server has hundreds of functions, and most are dismissed by one read.
     let may_compute = |class| {
-        class::DISPLAY.contains(&class) || [class::SIGNAL_PROCESSOR, class::ACCELERATOR].contains(&class)
+        class::DISPLAY.contains(&class)
+            || [class::SIGNAL_PROCESSOR, class::ACCELERATOR].contains(&class)
     };
-    let entries = files.entries("/sys/bus/pci/devices", |name| name.parse::<PciAddress>().ok());
-    let candidates = entries.into_iter().filter(|(_, dir)| {
-        files.line(dir.join("class")).and_then(|text| class_of(&text)).is_none_or(may_compute)
+    let entries = files.entries("/sys/bus/pci/devices", |name| {
+        name.parse::<PciAddress>().ok()
     });
-    Bus(candidates.map(|(address, _)| Function::at(files, address)).collect())
+    let candidates = entries.into_iter().filter(|(_, dir)| {
+        files
+            .line(dir.join("class"))
+            .and_then(|text| class_of(&text))
+            .is_none_or(may_compute)
+    });
+    Bus(candidates
+        .map(|(address, _)| Function::at(files, address))
+        .collect())
 }
 
 fn class_of(text: &str) -> Option<u16> {
@@ -67,14 +81,19 @@ impl Function {
         let event = |key| text::field(&uevent, key, '=');
         let ids = event("PCI_ID").and_then(|ids| ids.split_once(':'));
         let read = |name, parse: fn(&str) -> Option<u16>, spare: Option<&str>| {
-            files.line(dir.join(name)).and_then(|text| parse(&text)).or_else(|| parse(spare?))
+            files
+                .line(dir.join(name))
+                .and_then(|text| parse(&text))
+                .or_else(|| parse(spare?))
         };
         Self {
             address,
             vendor_id: read("vendor", id_of, ids.map(|ids| ids.0)),
             device_id: read("device", id_of, ids.map(|ids| ids.1)),
             class: read("class", class_of, event("PCI_CLASS")),
-            driver: event("DRIVER").map(str::to_owned).or_else(|| files.link_name(dir.join("driver"))),
+            driver: event("DRIVER")
+                .map(str::to_owned)
+                .or_else(|| files.link_name(dir.join("driver"))),
             dir,
         }
     }
@@ -105,7 +124,10 @@ impl Function {
 
     pub fn require_awake(&self, pass: &Pass) -> Result<(), Error> {
         match self.must_sleep(pass) {
-            true => Err(Error::new(ErrorKind::Suspended, "it is asleep, and was not woken")),
+            true => Err(Error::new(
+                ErrorKind::Suspended,
+                "it is asleep, and was not woken",
+            )),
             false => Ok(()),
         }
     }
@@ -113,15 +135,24 @@ impl Function {
     /// The name in the system's `pci.ids`, with the vendor's in front.
     pub fn listed_name(&self, pass: &Pass, vendor: Vendor) -> Option<String> {
         let name = pci_names::find(pass, self.vendor_id?, self.device_id?)?;
-        Some(if name.starts_with(vendor.brand()) { name } else { format!("{} {name}", vendor.brand()) })
+        Some(if name.starts_with(vendor.brand()) {
+            name
+        } else {
+            format!("{} {name}", vendor.brand())
+        })
     }
 
     /// Starts a record with this function's facts. Without a `name` it is looked up, or made of the id.
     pub fn device(&self, pass: &Pass, vendor: Vendor, kind: Kind, name: Option<String>) -> Device {
-        let name = name.or_else(|| self.listed_name(pass, vendor)).unwrap_or_else(|| {
-            let id = self.device_id.map(|id| format!(" {id:04x}")).unwrap_or_default();
-            format!("{} {}{id}", vendor.brand(), kind.as_str().to_uppercase())
-        });
+        let name = name
+            .or_else(|| self.listed_name(pass, vendor))
+            .unwrap_or_else(|| {
+                let id = self
+                    .device_id
+                    .map(|id| format!(" {id:04x}"))
+                    .unwrap_or_default();
+                format!("{} {}{id}", vendor.brand(), kind.as_str().to_uppercase())
+            });
         Device {
             pci_address: Some(self.address),
             pci_vendor_id: self.vendor_id,
@@ -135,19 +166,23 @@ impl Function {
     /// Says why the `wanted` driver does not have this function.
     pub fn driver_obstacle(&self, wanted: &str) -> Note {
         match self.driver.as_deref() {
-            Some("nouveau") => {
-                Note::new(NoteKind::OtherDriver, "it is bound to nouveau, which cannot run CUDA")
-                    .with_fix("install NVIDIA's driver, blacklist nouveau and reboot")
-            }
+            Some("nouveau") => Note::new(
+                NoteKind::OtherDriver,
+                "it is bound to nouveau, which cannot run CUDA",
+            )
+            .with_fix("install NVIDIA's driver, blacklist nouveau and reboot"),
             Some(driver) if driver.starts_with("vfio") || driver == "pci-stub" => Note::new(
                 NoteKind::OtherDriver,
                 format!("it is bound to {driver}, and so reserved for a virtual machine"),
             )
-            .with_fix(format!("to use it here, unbind it from {driver} and bind it to {wanted}")),
-            Some(driver) => {
-                Note::new(NoteKind::OtherDriver, format!("it is bound to {driver}, not {wanted}"))
-                    .with_fix(format!("unbind it from {driver} and bind it to {wanted}"))
-            }
+            .with_fix(format!(
+                "to use it here, unbind it from {driver} and bind it to {wanted}"
+            )),
+            Some(driver) => Note::new(
+                NoteKind::OtherDriver,
+                format!("it is bound to {driver}, not {wanted}"),
+            )
+            .with_fix(format!("unbind it from {driver} and bind it to {wanted}")),
             None => Note::new(NoteKind::DriverMissing, "no driver is bound to it")
                 .with_fix(format!("install and load the {wanted} kernel module")),
         }

@@ -5,7 +5,11 @@ use std::sync::Mutex;
 
 use crate::system::{Pass, lock};
 
-const PLACES: [&str; 3] = ["/usr/share/hwdata/pci.ids", "/usr/share/misc/pci.ids", "/usr/share/pci.ids"];
+const PLACES: [&str; 3] = [
+    "/usr/share/hwdata/pci.ids",
+    "/usr/share/misc/pci.ids",
+    "/usr/share/pci.ids",
+];
 
 struct Database {
     text: String,
@@ -15,20 +19,32 @@ struct Database {
 
 pub(super) fn find(pass: &Pass, vendor: u16, device: u16) -> Option<String> {
     let database = pass.once(|| Database {
-        text: PLACES.iter().find_map(|path| pass.files.text(path)).unwrap_or_default(),
+        text: PLACES
+            .iter()
+            .find_map(|path| pass.files.text(path))
+            .unwrap_or_default(),
         answers: Mutex::default(),
     });
     let mut answers = lock(&database.answers);
-    answers.entry((vendor, device)).or_insert_with(|| look_up(&database.text, vendor, device)).clone()
+    answers
+        .entry((vendor, device))
+        .or_insert_with(|| look_up(&database.text, vendor, device))
+        .clone()
 }
 
 /// Entries read `GH100 [H100 PCIe]`, where the brackets hold the product.
 pub(super) fn look_up(text: &str, vendor: u16, device: u16) -> Option<String> {
     let (vendor, device) = (format!("{vendor:04x} "), format!("\t{device:04x} "));
-    let after_vendor = text.lines().skip_while(|line| !line.starts_with(&vendor)).skip(1);
-    let mut section = after_vendor.take_while(|line| line.is_empty() || line.starts_with(['\t', '#']));
+    let after_vendor = text
+        .lines()
+        .skip_while(|line| !line.starts_with(&vendor))
+        .skip(1);
+    let mut section =
+        after_vendor.take_while(|line| line.is_empty() || line.starts_with(['\t', '#']));
     let entry = section.find_map(|line| line.strip_prefix(&device))?.trim();
-    let product =
-        entry.split_once('[').and_then(|(_, rest)| rest.split_once(']')).map_or(entry, |(inside, _)| inside);
+    let product = entry
+        .split_once('[')
+        .and_then(|(_, rest)| rest.split_once(']'))
+        .map_or(entry, |(inside, _)| inside);
     (!product.is_empty()).then(|| product.to_owned())
 }

@@ -20,10 +20,26 @@ struct Product {
 }
 
 const PRODUCTS: &[Product] = &[
-    Product { device_id: 0x0000, name: "Warboy", memory_bytes: None },
-    Product { device_id: 0x0001, name: "RNGD", memory_bytes: Some(51_002_736_640) },
-    Product { device_id: 0x0002, name: "RNGD+", memory_bytes: Some(76_772_540_416) },
-    Product { device_id: 0x2222, name: "RNGD-S", memory_bytes: None },
+    Product {
+        device_id: 0x0000,
+        name: "Warboy",
+        memory_bytes: None,
+    },
+    Product {
+        device_id: 0x0001,
+        name: "RNGD",
+        memory_bytes: Some(51_002_736_640),
+    },
+    Product {
+        device_id: 0x0002,
+        name: "RNGD+",
+        memory_bytes: Some(76_772_540_416),
+    },
+    Product {
+        device_id: 0x2222,
+        name: "RNGD-S",
+        memory_bytes: None,
+    },
 ];
 
 /// A chip that a driver has: its management directory, and where its nodes are.
@@ -39,7 +55,11 @@ pub(super) fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
     found.extend(warboy::discover(pass));
     let all_placed = found.iter().all(|chip| chip.device.pci_address.is_some());
     for function in pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]) {
-        if all_placed && !found.iter().any(|chip| chip.device.pci_address == Some(function.address)) {
+        if all_placed
+            && !found
+                .iter()
+                .any(|chip| chip.device.pci_address == Some(function.address))
+        {
             found.push(function.without_driver(pci_device(pass, &function), "FuriosaAI"));
         }
     }
@@ -47,7 +67,9 @@ pub(super) fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
 }
 
 fn pci_device(pass: &Pass, function: &Function) -> Device {
-    let product = PRODUCTS.iter().find(|product| Some(product.device_id) == function.device_id);
+    let product = PRODUCTS
+        .iter()
+        .find(|product| Some(product.device_id) == function.device_id);
     Device {
         memory_total_bytes: product.and_then(|product| product.memory_bytes),
         unified_memory: Some(false),
@@ -65,7 +87,9 @@ impl Chip {
     fn describe(&self, pass: &Pass, family: &str) -> (Found, Option<Function>) {
         let files = &pass.files;
         let attribute = |name| files.line(self.dir.join(name));
-        let function = files.number(self.dir.join("busname")).map(|address| Function::at(files, address));
+        let function = files
+            .number(self.dir.join("busname"))
+            .map(|address| Function::at(files, address));
         let device = match &function {
             Some(function) => pci_device(pass, function),
             None => new_device(Vendor::Furiosa, Kind::Npu, format!("Furiosa {family}")),
@@ -101,8 +125,10 @@ impl Chip {
     /// A container can be given part of a card, so one core's node is enough.
     fn obstacle(&self, files: &Files) -> Option<Note> {
         let cores = files.entries(self.nodes_dir, |name| self.is_core_node(name).then_some(()));
-        let access =
-            cores.iter().map(|(_, node)| files.access(node)).min_by_key(|&access| access != Access::Granted);
+        let access = cores
+            .iter()
+            .map(|(_, node)| files.access(node))
+            .min_by_key(|&access| access != Access::Granted);
         nodes::obstacle_of(
             access.unwrap_or(Access::Missing),
             &format!("{}/npu{}pe*", self.nodes_dir, self.number),

@@ -20,19 +20,37 @@ const THROTTLE_BITS: &[(u64, ThrottleReason)] = &[
 ];
 
 pub(super) fn discover(pass: &Pass) -> Vec<Found> {
-    let chips = pass.files.numbered(CLASS, "rngd!npu", "mgmt").into_iter().map(|(number, dir)| {
-        let chip = Chip { number, dir, nodes_dir: "/dev/rngd" };
-        let (found, function) = chip.describe(pass, "RNGD");
-        let gauges = function.map_or_else(Gauges::default, |function| {
-            let hwmon = Hwmon::of(&pass.files, &function.dir);
-            Gauges::default()
-                .with(Gauge::Millidegrees, hwmon.labelled("temp", &["PEAK"], "input"))
-                .with(Gauge::PowerMicrowatts, hwmon.labelled("power", &["RMS_TOTAL"], "average"))
-                .with(Gauge::PowerLimitMicrowatts, hwmon.file("power1_max"))
+    let chips = pass
+        .files
+        .numbered(CLASS, "rngd!npu", "mgmt")
+        .into_iter()
+        .map(|(number, dir)| {
+            let chip = Chip {
+                number,
+                dir,
+                nodes_dir: "/dev/rngd",
+            };
+            let (found, function) = chip.describe(pass, "RNGD");
+            let gauges = function.map_or_else(Gauges::default, |function| {
+                let hwmon = Hwmon::of(&pass.files, &function.dir);
+                Gauges::default()
+                    .with(
+                        Gauge::Millidegrees,
+                        hwmon.labelled("temp", &["PEAK"], "input"),
+                    )
+                    .with(
+                        Gauge::PowerMicrowatts,
+                        hwmon.labelled("power", &["RMS_TOTAL"], "average"),
+                    )
+                    .with(Gauge::PowerLimitMicrowatts, hwmon.file("power1_max"))
+            });
+            let total_bytes = found.device.memory_total_bytes;
+            found.with_sensor(Rngd {
+                chip,
+                gauges,
+                total_bytes,
+            })
         });
-        let total_bytes = found.device.memory_total_bytes;
-        found.with_sensor(Rngd { chip, gauges, total_bytes })
-    });
     chips.collect()
 }
 
@@ -53,15 +71,25 @@ impl CoreFile {
 
 impl Rngd {
     fn core_file(&self, files: &Files, core: u64, name: &str) -> Option<CoreFile> {
-        files.text(format!("{CLASS}/rngd!npu{}pe{core}/{name}", self.chip.number)).map(CoreFile)
+        files
+            .text(format!(
+                "{CLASS}/rngd!npu{}pe{core}/{name}",
+                self.chip.number
+            ))
+            .map(CoreFile)
     }
 
     fn held_cores(&self, files: &Files) -> Option<Vec<u64>> {
         let occupancy = files.text(self.chip.dir.join("pe_occupancy"))?;
         let flags: Vec<&str> = occupancy.split_whitespace().collect();
         let well_formed = !flags.is_empty() && flags.iter().all(|flag| matches!(*flag, "0" | "1"));
-        well_formed
-            .then(|| (0..CORES).zip(flags).filter(|(_, flag)| *flag == "1").map(|(core, _)| core).collect())
+        well_formed.then(|| {
+            (0..CORES)
+                .zip(flags)
+                .filter(|(_, flag)| *flag == "1")
+                .map(|(core, _)| core)
+                .collect()
+        })
     }
 
     /// Fused cores each report their whole group, so only the first of a group is counted.
@@ -73,7 +101,8 @@ impl Rngd {
             }
             let status = self.core_file(files, core, "alloc_status")?;
             let both = |dram, shared| status.get(dram)?.checked_add(status.get(shared)?);
-            let group_size = both("dram_capacity", "shared_capacity")? / (self.total_bytes? / CORES);
+            let group_size =
+                both("dram_capacity", "shared_capacity")? / (self.total_bytes? / CORES);
             next_group = core + group_size.clamp(1, CORES);
             used = used.checked_add(both("dram_usage", "shared_usage")?)?;
         }
@@ -81,14 +110,26 @@ impl Rngd {
     }
 
     fn usage(&self, files: &Files, held: Option<&[u64]>) -> Usage {
-        Usage::of(self.total_bytes, held.and_then(|held| self.used_bytes(files, held)))
+        Usage::of(
+            self.total_bytes,
+            held.and_then(|held| self.used_bytes(files, held)),
+        )
     }
 
     fn cycle_counters(&self, files: &Files, held: &[u64]) -> Option<Vec<Counter>> {
         let counter = |&core: &u64| {
             let metrics = self.core_file(files, core, "metrics")?;
-            let (busy, elapsed) = (metrics.get("TaskCycleCount")?, Some(metrics.get("CycleCount")?));
-            Some(Counter { engine: String::new(), source: core, busy, elapsed, capacity: CORES as u32 })
+            let (busy, elapsed) = (
+                metrics.get("TaskCycleCount")?,
+                Some(metrics.get("CycleCount")?),
+            );
+            Some(Counter {
+                engine: String::new(),
+                source: core,
+                busy,
+                elapsed,
+                capacity: CORES as u32,
+            })
         };
         held.iter().map(counter).collect()
     }
@@ -117,8 +158,9 @@ impl Sensor for Rngd {
             }
         }
         self.gauges.read(files, &mut reading);
-        let throttle_mask =
-            files.text(dir.join("throttle_reason")).and_then(|text| hex(text.split_whitespace().last()?));
+        let throttle_mask = files
+            .text(dir.join("throttle_reason"))
+            .and_then(|text| hex(text.split_whitespace().last()?));
         reading.sample.throttle_reasons =
             throttle_mask.map(|mask| ThrottleReason::from_bits(mask, THROTTLE_BITS));
         if let Some(held) = held {

@@ -42,7 +42,11 @@ struct I915Item {
 
 /// Asks once for the size of the reply, and once for the reply.
 pub(super) fn memory_regions(node: &File, driver: Driver) -> Option<Vec<u8>> {
-    let ask = if driver == Driver::Xe { ask_xe } else { ask_i915 };
+    let ask = if driver == Driver::Xe {
+        ask_xe
+    } else {
+        ask_i915
+    };
     let mut reply = vec![0; ask(node, &mut []).filter(|&size| size <= LARGEST_REPLY)?];
     ask(node, &mut reply).map(|_| reply)
 }
@@ -66,7 +70,11 @@ fn ask_i915(node: &File, reply: &mut [u8]) -> Option<usize> {
         flags: 0,
         data: reply.as_mut_ptr() as u64,
     };
-    let mut query = I915Query { item_count: 1, flags: 0, items: (&raw mut item) as u64 };
+    let mut query = I915Query {
+        item_count: 1,
+        flags: 0,
+        items: (&raw mut item) as u64,
+    };
     // SAFETY: the struct matches the opcode, `item` outlives the call, and at most `length` bytes go to `data`.
     unsafe { ioctl(node, Updater::<I915_QUERY, _>::new(&mut query)) }.ok()?;
     // A negative length is the item's own error code.
@@ -79,12 +87,21 @@ mod tests {
 
     #[test]
     fn opcodes_and_sizes_are_the_kernel_s() {
-        assert_eq!((XE_DEVICE_QUERY, I915_QUERY, size_of::<I915Item>()), (0xc028_6440, 0xc010_6479, 24));
+        assert_eq!(
+            (XE_DEVICE_QUERY, I915_QUERY, size_of::<I915Item>()),
+            (0xc028_6440, 0xc010_6479, 24)
+        );
     }
 
     #[test]
     fn a_node_of_another_driver_gives_nothing() {
         let node = File::open("/dev/null").unwrap();
-        assert_eq!((memory_regions(&node, Driver::Xe), memory_regions(&node, Driver::I915)), (None, None));
+        assert_eq!(
+            (
+                memory_regions(&node, Driver::Xe),
+                memory_regions(&node, Driver::I915)
+            ),
+            (None, None)
+        );
     }
 }

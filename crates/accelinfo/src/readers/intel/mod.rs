@@ -16,8 +16,12 @@ use sensor::GpuSensor;
 
 const VENDOR_ID: u16 = 0x8086;
 const NPU_DRIVER: &str = "intel_vpu";
-const NPU_GENERATIONS: [(u16, &str); 4] =
-    [(0x7d1d, "Meteor Lake"), (0xad1d, "Arrow Lake"), (0x643e, "Lunar Lake"), (0xb03e, "Panther Lake")];
+const NPU_GENERATIONS: [(u16, &str); 4] = [
+    (0x7d1d, "Meteor Lake"),
+    (0xad1d, "Arrow Lake"),
+    (0x643e, "Lunar Lake"),
+    (0xb03e, "Panther Lake"),
+];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Driver {
@@ -46,17 +50,28 @@ fn gpu(pass: &Pass, function: Function) -> Found {
     if !function.is_driven(files, &["i915", "xe"], "drm") {
         return function.without_driver(device, "xe or i915");
     }
-    let is_xe = function
-        .driver
-        .as_ref()
-        .map_or_else(|| files.exists(function.dir.join("tile0")), |driver| driver == "xe");
+    let is_xe = function.driver.as_ref().map_or_else(
+        || files.exists(function.dir.join("tile0")),
+        |driver| driver == "xe",
+    );
     let driver = if is_xe { Driver::Xe } else { Driver::I915 };
     let render_minor = drm::render_minor(files, &function);
     let node = render_minor.map(drm::render_node);
     let asleep = function.must_sleep(pass);
 
-    let vram = node.as_ref().filter(|_| !asleep).and_then(|node| vram::query(pass, node, driver));
-    let in_cpu_slot = matches!(function.address, PciAddress { domain: 0, bus: 0, device: 2, .. });
+    let vram = node
+        .as_ref()
+        .filter(|_| !asleep)
+        .and_then(|node| vram::query(pass, node, driver));
+    let in_cpu_slot = matches!(
+        function.address,
+        PciAddress {
+            domain: 0,
+            bus: 0,
+            device: 2,
+            ..
+        }
+    );
     let integrated = match vram {
         Some(vram) => vram.total_bytes == 0,
         None => in_cpu_slot && !Hwmon::of(files, &function.dir).is_present(),
@@ -74,11 +89,18 @@ fn gpu(pass: &Pass, function: Function) -> Found {
     };
     let obstacle = node.as_ref().and_then(|node| nodes::obstacle(files, node));
     let sensor = GpuSensor::new(files, function, driver, node, integrated, asleep);
-    Found { asleep, ..Found::new(device) }.barred_by(obstacle).with_sensor(sensor)
+    Found {
+        asleep,
+        ..Found::new(device)
+    }
+    .barred_by(obstacle)
+    .with_sensor(sensor)
 }
 
 fn npu(pass: &Pass, function: Function) -> Option<Found> {
-    let generation = NPU_GENERATIONS.iter().find(|(id, _)| Some(*id) == function.device_id);
+    let generation = NPU_GENERATIONS
+        .iter()
+        .find(|(id, _)| Some(*id) == function.device_id);
     let name = generation.map(|(_, generation)| format!("Intel {generation} NPU"));
     (name.is_some() || function.driver.as_deref() == Some(NPU_DRIVER))
         .then(|| accel::npu(pass, function, Vendor::Intel, NPU_DRIVER, name))

@@ -33,7 +33,9 @@ impl GpuSensor {
         // A limit of 0 means none, and on xe the card's energy counter can be stuck at 0.
         let first_positive = |names: &[&str]| -> Option<PathBuf> {
             let mut paths = names.iter().filter_map(|name| hwmon.file(name));
-            paths.find(|path| found_asleep || files.number::<u64>(path).is_some_and(|value| value > 0))
+            paths.find(|path| {
+                found_asleep || files.number::<u64>(path).is_some_and(|value| value > 0)
+            })
         };
         let (temperature, clock) = match driver {
             Driver::Xe => (
@@ -41,17 +43,36 @@ impl GpuSensor {
                 Some(function.dir.join("tile0/gt0/freq0/act_freq")),
             ),
             Driver::I915 => {
-                let card = files.numbered(function.dir.join("drm"), "card", "").into_iter().next();
-                (hwmon.file("temp1_input"), card.map(|(_, dir)| dir.join("gt_act_freq_mhz")))
+                let card = files
+                    .numbered(function.dir.join("drm"), "card", "")
+                    .into_iter()
+                    .next();
+                (
+                    hwmon.file("temp1_input"),
+                    card.map(|(_, dir)| dir.join("gt_act_freq_mhz")),
+                )
             }
         };
         let gauges = Gauges::default()
             .with(Gauge::Millidegrees, temperature)
             .with(Gauge::CoreMegahertz, clock)
-            .with(Gauge::EnergyMicrojoules, first_positive(&["energy1_input", "energy2_input"]))
-            .with(Gauge::PowerLimitMicrowatts, first_positive(&["power1_cap", "power1_max", "power2_max"]))
+            .with(
+                Gauge::EnergyMicrojoules,
+                first_positive(&["energy1_input", "energy2_input"]),
+            )
+            .with(
+                Gauge::PowerLimitMicrowatts,
+                first_positive(&["power1_cap", "power1_max", "power2_max"]),
+            )
             .with(Gauge::FanRpm, hwmon.file("fan1_input"));
-        Self { function, driver, node, integrated, found_asleep, gauges }
+        Self {
+            function,
+            driver,
+            node,
+            integrated,
+            found_asleep,
+            gauges,
+        }
     }
 }
 
@@ -61,8 +82,13 @@ impl Sensor for GpuSensor {
             return Ok(Usage::of_host(pass));
         }
         self.function.require_awake(pass)?;
-        let vram = self.node.as_ref().and_then(|node| vram::query(pass, node, self.driver));
-        Ok(vram.map_or_else(Usage::default, |vram| Usage::of(Some(vram.total_bytes), vram.used_bytes)))
+        let vram = self
+            .node
+            .as_ref()
+            .and_then(|node| vram::query(pass, node, self.driver));
+        Ok(vram.map_or_else(Usage::default, |vram| {
+            Usage::of(Some(vram.total_bytes), vram.used_bytes)
+        }))
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
@@ -73,7 +99,11 @@ impl Sensor for GpuSensor {
         reading.holders = drm::holders(
             pass,
             self.function.address,
-            if self.integrated { Regions::All } else { Regions::Vram },
+            if self.integrated {
+                Regions::All
+            } else {
+                Regions::Vram
+            },
         );
         Ok(reading)
     }

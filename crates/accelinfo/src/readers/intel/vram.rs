@@ -30,9 +30,16 @@ impl Vram {
         const DEVICE_MEMORY: u16 = 1;
         let header_bytes = if driver == Driver::Xe { 8 } else { 16 };
         let count = u32::from_ne_bytes(*reply.first_chunk()?) as usize;
-        let regions = reply.get(header_bytes..)?.as_chunks::<REGION_BYTES>().0.get(..count)?;
+        let regions = reply
+            .get(header_bytes..)?
+            .as_chunks::<REGION_BYTES>()
+            .0
+            .get(..count)?;
         let (mut total_bytes, mut used_bytes) = (0u64, 0u64);
-        for region in regions.iter().filter(|region| region.starts_with(&DEVICE_MEMORY.to_ne_bytes())) {
+        for region in regions
+            .iter()
+            .filter(|region| region.starts_with(&DEVICE_MEMORY.to_ne_bytes()))
+        {
             let words = region.as_chunks().0;
             let (size, figure) = (u64::from_ne_bytes(words[1]), u64::from_ne_bytes(words[2]));
             total_bytes = total_bytes.checked_add(size)?;
@@ -44,7 +51,10 @@ impl Vram {
             })?;
         }
         // Without CAP_PERFMON both drivers say that nothing is used.
-        Some(Self { total_bytes, used_bytes: (used_bytes > 0).then_some(used_bytes) })
+        Some(Self {
+            total_bytes,
+            used_bytes: (used_bytes > 0).then_some(used_bytes),
+        })
     }
 }
 
@@ -57,8 +67,14 @@ mod tests {
         bytes.resize(header_bytes, 0);
         for (class, size, figure) in regions {
             bytes.extend(
-                [&class.to_ne_bytes()[..], &[0; 6], &size.to_ne_bytes(), &figure.to_ne_bytes(), &[0; 64]]
-                    .concat(),
+                [
+                    &class.to_ne_bytes()[..],
+                    &[0; 6],
+                    &size.to_ne_bytes(),
+                    &figure.to_ne_bytes(),
+                    &[0; 64],
+                ]
+                .concat(),
             );
         }
         bytes
@@ -66,19 +82,40 @@ mod tests {
 
     #[test]
     fn only_device_regions_count() {
-        let expected = Some(Vram { total_bytes: 12 << 30, used_bytes: Some(1 << 30) });
-        assert_eq!(Vram::parse(&reply(8, &[(0, 64 << 30, 5), (1, 12 << 30, 1 << 30)]), Driver::Xe), expected);
+        let expected = Some(Vram {
+            total_bytes: 12 << 30,
+            used_bytes: Some(1 << 30),
+        });
         assert_eq!(
-            Vram::parse(&reply(16, &[(0, 64 << 30, 5), (1, 12 << 30, 11 << 30)]), Driver::I915),
+            Vram::parse(
+                &reply(8, &[(0, 64 << 30, 5), (1, 12 << 30, 1 << 30)]),
+                Driver::Xe
+            ),
+            expected
+        );
+        assert_eq!(
+            Vram::parse(
+                &reply(16, &[(0, 64 << 30, 5), (1, 12 << 30, 11 << 30)]),
+                Driver::I915
+            ),
             expected
         );
     }
 
     #[test]
     fn nothing_used_means_unknown() {
-        let expected = Some(Vram { total_bytes: 6 << 30, used_bytes: None });
-        assert_eq!(Vram::parse(&reply(8, &[(1, 6 << 30, 0)]), Driver::Xe), expected);
-        assert_eq!(Vram::parse(&reply(16, &[(1, 6 << 30, 6 << 30)]), Driver::I915), expected);
+        let expected = Some(Vram {
+            total_bytes: 6 << 30,
+            used_bytes: None,
+        });
+        assert_eq!(
+            Vram::parse(&reply(8, &[(1, 6 << 30, 0)]), Driver::Xe),
+            expected
+        );
+        assert_eq!(
+            Vram::parse(&reply(16, &[(1, 6 << 30, 6 << 30)]), Driver::I915),
+            expected
+        );
     }
 
     #[test]

@@ -44,8 +44,13 @@ impl Board {
         let driven = in_procfs || function.driver.as_deref() == Some(DRIVER);
         let asleep = driven && function.must_sleep(pass);
         Self {
-            information: in_procfs
-                .then(|| if asleep { Information::default() } else { Information::read(files, address) }),
+            information: in_procfs.then(|| {
+                if asleep {
+                    Information::default()
+                } else {
+                    Information::read(files, address)
+                }
+            }),
             left_out_of_procfs: !in_procfs && !all_in_procfs.is_empty(),
             asleep,
             has_napped: driven
@@ -65,13 +70,20 @@ impl Board {
     }
 
     pub fn has_driver(&self) -> bool {
-        let bound = self.function.as_ref().is_some_and(|function| function.driver.as_deref() == Some(DRIVER));
+        let bound = self
+            .function
+            .as_ref()
+            .is_some_and(|function| function.driver.as_deref() == Some(DRIVER));
         bound || self.information.is_some() || self.listed.is_some() || self.tegra.is_some()
     }
 
     /// The driver's facts, with procfs filling the gaps.
     pub fn facts(&self) -> Facts {
-        let listed = self.listed.as_ref().map(|listed| listed.facts.clone()).unwrap_or_default();
+        let listed = self
+            .listed
+            .as_ref()
+            .map(|listed| listed.facts.clone())
+            .unwrap_or_default();
         let procfs = self.information.clone().unwrap_or_default();
         Facts {
             address: self.address(),
@@ -101,18 +113,36 @@ impl Board {
 
         let obstacle = self.obstacle(pass, stack, facts.minor);
         let listed = self.listed.take().unwrap_or_default();
-        let partitions =
-            listed.instances.into_iter().map(|(slot, listed)| (slot, instance(&device, listed))).collect();
-        let mut found = Found { partitions, asleep: self.asleep, ..Found::new(device) }.barred_by(obstacle);
+        let partitions = listed
+            .instances
+            .into_iter()
+            .map(|(slot, listed)| (slot, instance(&device, listed)))
+            .collect();
+        let mut found = Found {
+            partitions,
+            asleep: self.asleep,
+            ..Found::new(device)
+        }
+        .barred_by(obstacle);
         let mut sensor = listed.sensor;
         if integrated {
-            let tegra = self.tegra.as_ref().map(|tegra| tegra.sensors(&pass.files, &mut found));
-            sensor = Some(Box::new(Integrated { driver: sensor, tegra }));
+            let tegra = self
+                .tegra
+                .as_ref()
+                .map(|tegra| tegra.sensors(&pass.files, &mut found));
+            sensor = Some(Box::new(Integrated {
+                driver: sensor,
+                tegra,
+            }));
         }
         found.sensor = match self.function {
             Some(function) if self.asleep => Some(Box::new(Dozing(function))),
             Some(function) if !integrated => sensor.map(|inner| {
-                Box::new(WhileAwake { function, has_napped: self.has_napped, inner }) as Box<dyn Sensor>
+                Box::new(WhileAwake {
+                    function,
+                    has_napped: self.has_napped,
+                    inner,
+                }) as Box<dyn Sensor>
             }),
             _ => sensor,
         };
@@ -120,17 +150,26 @@ impl Board {
     }
 
     fn identity(&self, pass: &Pass, facts: &Facts) -> Device {
-        let name = facts.name.clone().or_else(|| Some(self.tegra.as_ref()?.name()));
+        let name = facts
+            .name
+            .clone()
+            .or_else(|| Some(self.tegra.as_ref()?.name()));
         let base = match &self.function {
             Some(function) => function.device(pass, Vendor::Nvidia, Kind::Gpu, name),
-            None => new_device(Vendor::Nvidia, Kind::Gpu, name.unwrap_or_else(|| "NVIDIA GPU".to_owned())),
+            None => new_device(
+                Vendor::Nvidia,
+                Kind::Gpu,
+                name.unwrap_or_else(|| "NVIDIA GPU".to_owned()),
+            ),
         };
         Device {
             partitioned: facts.mig_enabled,
             uuid: facts.uuid.clone(),
             pci_address: facts.address,
             pci_vendor_id: base.pci_vendor_id.or(facts.pci_ids.map(|ids| ids as u16)),
-            pci_device_id: base.pci_device_id.or(facts.pci_ids.map(|ids| (ids >> 16) as u16)),
+            pci_device_id: base
+                .pci_device_id
+                .or(facts.pci_ids.map(|ids| (ids >> 16) as u16)),
             node_number: facts.minor,
             arch: facts.arch.clone().or_else(|| self.tegra.as_ref()?.arch()),
             memory_total_bytes: facts.total_bytes,
@@ -146,20 +185,33 @@ impl Board {
         if let Some(tegra) = &self.tegra {
             return tegra.obstacle(&pass.files);
         }
-        if self.information.as_ref().is_some_and(|information| information.excluded) {
+        if self
+            .information
+            .as_ref()
+            .is_some_and(|information| information.excluded)
+        {
             let note = Note::new(NoteKind::DeviceWithheld, "an administrator excluded it");
             return Some(note.with_fix("remove it from the module's NVreg_ExcludedGpus"));
         }
         if self.left_out_of_procfs || (stack.answered && !self.asleep) {
             return Some(facts::not_shown());
         }
-        let node = minor.map_or_else(|| "/dev/nvidiactl".to_owned(), |minor| format!("/dev/nvidia{minor}"));
+        let node = minor.map_or_else(
+            || "/dev/nvidiactl".to_owned(),
+            |minor| format!("/dev/nvidia{minor}"),
+        );
         nodes::obstacle(&pass.files, &node).filter(|_| !stack.broken)
     }
 }
 
 fn instance(board: &Device, listed: Listed) -> Found {
-    let Facts { name, uuid, total_bytes, mig, .. } = listed.facts;
+    let Facts {
+        name,
+        uuid,
+        total_bytes,
+        mig,
+        ..
+    } = listed.facts;
     let name = name.unwrap_or_else(|| format!("{} MIG", board.name));
     let device = Device {
         partitioned: false,
@@ -170,5 +222,8 @@ fn instance(board: &Device, listed: Listed) -> Found {
         unified_memory: Some(false),
         ..board.clone()
     };
-    Found { sensor: listed.sensor, ..Found::new(device) }
+    Found {
+        sensor: listed.sensor,
+        ..Found::new(device)
+    }
 }

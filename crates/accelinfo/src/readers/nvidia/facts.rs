@@ -45,7 +45,9 @@ impl Facts {
     /// Whether the GPU has no memory of its own. GH200 and GB200 have, so only the name tells.
     pub fn is_integrated(&self) -> bool {
         const CHIPS: [&str; 6] = ["GB10", "(nvgpu)", "Thor", "Orin", "Xavier", "Tegra"];
-        self.name.as_ref().is_some_and(|name| name.split(' ').any(|word| CHIPS.contains(&word)))
+        self.name
+            .as_ref()
+            .is_some_and(|name| name.split(' ').any(|word| CHIPS.contains(&word)))
     }
 }
 
@@ -62,13 +64,20 @@ pub(super) fn throttle_reasons(mask: u64) -> Vec<ThrottleReason> {
 
 /// The open module translates pids into the caller's namespace from 535.113.01. Others may not.
 pub(super) fn pid_space(files: &Files, driver_version: Option<&str>) -> PidSpace {
-    let recent =
-        driver_version.is_some_and(|version| version_numbers(version).as_slice() >= [535, 113].as_slice());
-    if recent && super::procfs::is_open_module(files) { PidSpace::Ours } else { PidSpace::Host }
+    let recent = driver_version
+        .is_some_and(|version| version_numbers(version).as_slice() >= [535, 113].as_slice());
+    if recent && super::procfs::is_open_module(files) {
+        PidSpace::Ours
+    } else {
+        PidSpace::Host
+    }
 }
 
 pub(super) fn gpu_lost(cause: &str) -> Error {
-    Error::new(ErrorKind::DeviceFailed, format!("the driver cannot reach it: {cause}"))
+    Error::new(
+        ErrorKind::DeviceFailed,
+        format!("the driver cannot reach it: {cause}"),
+    )
 }
 
 pub(super) fn version_mismatch() -> Note {
@@ -88,21 +97,33 @@ pub(super) fn driver_not_loaded() -> Note {
 }
 
 pub(super) fn no_permission() -> Note {
-    Note::new(NoteKind::PermissionDenied, "NVIDIA's driver refuses this process")
-        .with_fix("check the modes of /dev/nvidia*, and that the job or container was granted the GPU")
+    Note::new(
+        NoteKind::PermissionDenied,
+        "NVIDIA's driver refuses this process",
+    )
+    .with_fix("check the modes of /dev/nvidia*, and that the job or container was granted the GPU")
 }
 
 pub(super) fn not_shown() -> Note {
-    Note::new(NoteKind::DeviceWithheld, "the driver has it, but does not show it to this process")
-        .with_fix("ask the scheduler or container runtime for it")
+    Note::new(
+        NoteKind::DeviceWithheld,
+        "the driver has it, but does not show it to this process",
+    )
+    .with_fix("ask the scheduler or container runtime for it")
 }
 
 pub(super) fn access_lost() -> Note {
-    Note::new(NoteKind::DeviceWithheld, "NVIDIA's driver fails to start with an unknown error")
-        .with_fix("a container that lost its devices in a systemd reload must be recreated")
+    Note::new(
+        NoteKind::DeviceWithheld,
+        "NVIDIA's driver fails to start with an unknown error",
+    )
+    .with_fix("a container that lost its devices in a systemd reload must be recreated")
 }
 
 pub(super) fn blocked_by_system() -> Note {
-    Note::new(NoteKind::DeviceWithheld, "a cgroup or sandbox blocks NVIDIA's control device")
-        .with_fix("ask the scheduler or container runtime for a GPU")
+    Note::new(
+        NoteKind::DeviceWithheld,
+        "a cgroup or sandbox blocks NVIDIA's control device",
+    )
+    .with_fix("ask the scheduler or container runtime for a GPU")
 }

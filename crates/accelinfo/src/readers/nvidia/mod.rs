@@ -28,11 +28,14 @@ pub(super) fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
         Ok(listing) => Some(listing),
         Err(note) => {
             let explained = match note.kind {
-                NoteKind::ToolMissing => !has_driver || tegra.is_some() || pass.contact == Contact::Files,
+                NoteKind::ToolMissing => {
+                    !has_driver || tegra.is_some() || pass.contact == Contact::Files
+                }
                 NoteKind::DriverMissing => !has_driver && !boards.is_empty(),
                 _ => false,
             };
-            notes.extend((!explained).then(|| with_module_version(note, module_version.as_deref())));
+            notes
+                .extend((!explained).then(|| with_module_version(note, module_version.as_deref())));
             None
         }
     };
@@ -63,18 +66,27 @@ pub(super) fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
             .or(module_version),
         cuda_version: listing.and_then(|listing| listing.cuda_version),
     };
-    boards.into_iter().map(|board| board.describe(pass, &stack)).collect()
+    boards
+        .into_iter()
+        .map(|board| board.describe(pass, &stack))
+        .collect()
 }
 
 /// What PCI and procfs know, by address.
 fn installed_boards(pass: &Pass) -> Vec<Board> {
     let on_bus = pci::functions(pass, VENDOR_ID, &[class::VGA, class::GRAPHICS_3D]);
     let in_procfs = procfs::addresses(&pass.files);
-    let mut addresses: Vec<_> =
-        on_bus.iter().map(|function| function.address).chain(in_procfs.iter().copied()).collect();
+    let mut addresses: Vec<_> = on_bus
+        .iter()
+        .map(|function| function.address)
+        .chain(in_procfs.iter().copied())
+        .collect();
     addresses.sort();
     addresses.dedup();
-    addresses.into_iter().map(|address| Board::at(pass, address, &in_procfs)).collect()
+    addresses
+        .into_iter()
+        .map(|address| Board::at(pass, address, &in_procfs))
+        .collect()
 }
 
 /// Asks NVML where that is allowed and works, and otherwise `nvidia-smi`.
@@ -86,8 +98,11 @@ fn ask_driver(pass: &Pass, boards: &[Board], has_driver: bool) -> Result<Listing
         .filter_map(Board::address)
         .collect();
     let left_asleep = || {
-        Note::new(NoteKind::DeviceSuspended, "the driver was not asked, as that would wake a sleeping GPU")
-            .with_fix("pass --wake")
+        Note::new(
+            NoteKind::DeviceSuspended,
+            "the driver was not asked, as that would wake a sleeping GPU",
+        )
+        .with_fix("pass --wake")
     };
     if any_asleep && awake.is_empty() {
         return Err(left_asleep());
@@ -103,11 +118,16 @@ fn ask_driver(pass: &Pass, boards: &[Board], has_driver: bool) -> Result<Listing
     }
     let sign = has_driver
         || cfg!(windows)
-        || ["/dev/nvidiactl", "/dev/dxg"].iter().any(|node| pass.files.exists(node));
+        || ["/dev/nvidiactl", "/dev/dxg"]
+            .iter()
+            .any(|node| pass.files.exists(node));
     match (smi::list(pass, sign), nvml_failure) {
         (Ok(mut listing), failure) => {
             listing.notes.extend(failure.map(|note| {
-                Note::new(NoteKind::Info, format!("{}; nvidia-smi was used instead", note.message))
+                Note::new(
+                    NoteKind::Info,
+                    format!("{}; nvidia-smi was used instead", note.message),
+                )
             }));
             Ok(listing)
         }
@@ -117,9 +137,10 @@ fn ask_driver(pass: &Pass, boards: &[Board], has_driver: bool) -> Result<Listing
 
 fn with_module_version(note: Note, version: Option<&str>) -> Note {
     match version.filter(|_| note.kind == NoteKind::DriverMismatch) {
-        Some(version) => {
-            Note { message: format!("{} (the loaded module is {version})", note.message), ..note }
-        }
+        Some(version) => Note {
+            message: format!("{} (the loaded module is {version})", note.message),
+            ..note
+        },
         None => note,
     }
 }
@@ -130,20 +151,27 @@ fn place(boards: &mut Vec<Board>, gpus: Vec<Listed>) {
     let mut next = 0;
     for gpu in gpus {
         let known = match gpu.facts.address {
-            Some(address) => {
-                boards.iter().position(|board| board.address() == Some(address) && board.listed.is_none())
-            }
+            Some(address) => boards
+                .iter()
+                .position(|board| board.address() == Some(address) && board.listed.is_none()),
             None if gpu.facts.is_integrated() => None,
             // A lost GPU gives no address. It is the next board that no other GPU accounts for.
             None => (next..boards.len())
-                .find(|&position| boards[position].has_driver() && !boards[position].left_out_of_procfs)
+                .find(|&position| {
+                    boards[position].has_driver() && !boards[position].left_out_of_procfs
+                })
                 .filter(|&position| {
-                    boards[position].address().is_some_and(|address| !claimed.contains(&address))
+                    boards[position]
+                        .address()
+                        .is_some_and(|address| !claimed.contains(&address))
                 }),
         };
         let position = known.unwrap_or_else(|| {
             let earlier = |board: &&Board| {
-                board.address().zip(gpu.facts.address).is_some_and(|(theirs, ours)| theirs < ours)
+                board
+                    .address()
+                    .zip(gpu.facts.address)
+                    .is_some_and(|(theirs, ours)| theirs < ours)
             };
             let position = next + boards[next..].iter().take_while(earlier).count();
             boards.insert(position, Board::default());
@@ -157,7 +185,8 @@ fn place(boards: &mut Vec<Board>, gpus: Vec<Listed>) {
 /// A Tegra's GPU can be found in the device tree, on PCI and by NVML, and is still one device.
 fn mark_integrated(boards: &mut Vec<Board>, tegra: &Tegra) {
     let known = boards.iter().position(|board| {
-        board.facts().is_integrated() || (board.address().is_some() && board.address() == tegra.pci_address())
+        board.facts().is_integrated()
+            || (board.address().is_some() && board.address() == tegra.pci_address())
     });
     let position = known.unwrap_or_else(|| {
         boards.insert(0, Board::default());

@@ -19,13 +19,21 @@ pub(super) struct Information {
 
 /// Listing the directory does not wake a GPU.
 pub(super) fn addresses(files: &Files) -> Vec<PciAddress> {
-    files.entries(GPUS, |name| name.parse().ok()).into_iter().map(|(address, _)| address).collect()
+    files
+        .entries(GPUS, |name| name.parse().ok())
+        .into_iter()
+        .map(|(address, _)| address)
+        .collect()
 }
 
 impl Information {
     /// This wakes a sleeping GPU on most drivers.
     pub fn read(files: &Files, address: PciAddress) -> Self {
-        Self::parse(&files.text(format!("{GPUS}/{address}/information")).unwrap_or_default())
+        Self::parse(
+            &files
+                .text(format!("{GPUS}/{address}/information"))
+                .unwrap_or_default(),
+        )
     }
 
     pub fn parse(text: &str) -> Self {
@@ -44,7 +52,8 @@ impl Information {
 }
 
 pub(super) fn module_version(files: &Files) -> Option<String> {
-    pci::module_version(files, "nvidia").or_else(|| version_in(&files.text(VERSION)?).map(str::to_owned))
+    pci::module_version(files, "nvidia")
+        .or_else(|| version_in(&files.text(VERSION)?).map(str::to_owned))
 }
 
 /// The first dotted number: its column differs between the open and the closed module.
@@ -55,5 +64,7 @@ pub(super) fn version_in(text: &str) -> Option<&str> {
 }
 
 pub(super) fn is_open_module(files: &Files) -> bool {
-    files.text(VERSION).is_some_and(|text| text.contains("Open Kernel Module"))
+    files
+        .text(VERSION)
+        .is_some_and(|text| text.contains("Open Kernel Module"))
 }

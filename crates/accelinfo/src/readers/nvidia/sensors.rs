@@ -72,12 +72,16 @@ impl Sensor for Integrated {
             _ => Reading::new(Usage::default()),
         };
         reading.set_usage(Usage::of_host(pass));
-        self.tegra.iter().for_each(|tegra| tegra.fill(pass, &mut reading));
+        self.tegra
+            .iter()
+            .for_each(|tegra| tegra.fill(pass, &mut reading));
         Ok(reading)
     }
 
     fn outdated(&self, pass: &Pass) -> bool {
-        self.driver.as_ref().is_some_and(|driver| driver.outdated(pass))
+        self.driver
+            .as_ref()
+            .is_some_and(|driver| driver.outdated(pass))
     }
 
     fn stuck(&self) -> bool {

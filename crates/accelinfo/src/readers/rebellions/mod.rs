@@ -21,10 +21,15 @@ pub(super) fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     let files = &pass.files;
     let mut functions = pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]);
     functions.retain(|function| {
-        files.number::<u32>(function.dir.join("sriov_numvfs")).is_none_or(|count| count == 0)
+        files
+            .number::<u32>(function.dir.join("sriov_numvfs"))
+            .is_none_or(|count| count == 0)
     });
-    let mut numbers: BTreeSet<u32> =
-        files.numbered(CLASS, "rbln", "").into_iter().map(|(number, _)| number).collect();
+    let mut numbers: BTreeSet<u32> = files
+        .numbered(CLASS, "rbln", "")
+        .into_iter()
+        .map(|(number, _)| number)
+        .collect();
 
     let usual = ["/usr/local/bin".into(), "/run/rbln/driver/usr/bin".into()];
     let tool = ["rbln-smi", "rbln-stat"]
@@ -47,22 +52,34 @@ pub(super) fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
             None
         }
     };
-    numbers.extend(report.iter().flat_map(|report| &report.rows).map(|row| row.number));
+    numbers.extend(
+        report
+            .iter()
+            .flat_map(|report| &report.rows)
+            .map(|row| row.number),
+    );
     let tool = tool.filter(|_| report.is_some());
-    let mut found: Vec<Found> =
-        numbers.into_iter().map(|number| npu(pass, number, report, tool.clone())).collect();
+    let mut found: Vec<Found> = numbers
+        .into_iter()
+        .map(|number| npu(pass, number, report, tool.clone()))
+        .collect();
 
     // Only the tool pairs entries with addresses. Without it, a function may be one already listed.
     let all_placed = found.iter().all(|npu| npu.device.pci_address.is_some());
     for function in functions {
-        let taken_away = function.driver.as_deref().is_some_and(|driver| driver.starts_with("vfio"));
+        let taken_away = function
+            .driver
+            .as_deref()
+            .is_some_and(|driver| driver.starts_with("vfio"));
         if (all_placed || taken_away)
-            && !found.iter().any(|npu| npu.device.pci_address == Some(function.address))
+            && !found
+                .iter()
+                .any(|npu| npu.device.pci_address == Some(function.address))
         {
-            found.push(
-                function
-                    .without_driver(function.device(pass, Vendor::Rebellions, Kind::Npu, None), "rebellions"),
-            );
+            found.push(function.without_driver(
+                function.device(pass, Vendor::Rebellions, Kind::Npu, None),
+                "rebellions",
+            ));
         }
     }
     found
@@ -76,15 +93,25 @@ fn npu(pass: &Pass, number: u32, report: Option<&Report>, tool: Option<Tool>) ->
     let files = &pass.files;
     let dir = PathBuf::from(format!("{CLASS}/rbln{number}"));
     let row = report.and_then(|report| report.row(number));
-    let name = row.and_then(|row| row.name.clone()).or_else(|| files.line(dir.join("card_name")));
+    let name = row
+        .and_then(|row| row.name.clone())
+        .or_else(|| files.line(dir.join("card_name")));
     let device = match row.and_then(|row| row.address) {
-        Some(address) => Function::at(files, address).device(pass, Vendor::Rebellions, Kind::Npu, name),
-        None => {
-            new_device(Vendor::Rebellions, Kind::Npu, name.unwrap_or_else(|| "Rebellions NPU".to_owned()))
+        Some(address) => {
+            Function::at(files, address).device(pass, Vendor::Rebellions, Kind::Npu, name)
         }
+        None => new_device(
+            Vendor::Rebellions,
+            Kind::Npu,
+            name.unwrap_or_else(|| "Rebellions NPU".to_owned()),
+        ),
     };
-    let total_bytes = files.number(dir.join("dram_total")).or_else(|| row?.total_bytes);
-    let power_owner = report.and_then(|report| report.power_owner(number)).filter(|&owner| owner != number);
+    let total_bytes = files
+        .number(dir.join("dram_total"))
+        .or_else(|| row?.total_bytes);
+    let power_owner = report
+        .and_then(|report| report.power_owner(number))
+        .filter(|&owner| owner != number);
     let device = Device {
         uuid: row.and_then(|row| row.uuid.clone()),
         node_number: Some(number),
@@ -98,13 +125,18 @@ fn npu(pass: &Pass, number: u32, report: Option<&Report>, tool: Option<Tool>) ->
     }
     .with_detail("serial", row.and_then(|row| row.serial.as_ref()))
     .with_detail("firmware", row.and_then(|row| row.firmware.as_ref()))
-    .with_detail("power_counted_on", power_owner.map(|owner| format!("rbln{owner}")));
-    Found::new(device).barred_by(nodes::obstacle(files, &format!("/dev/rbln{number}"))).with_sensor(Npu {
-        number,
-        used: dir.join("dram_used"),
-        total_bytes,
-        tool,
-    })
+    .with_detail(
+        "power_counted_on",
+        power_owner.map(|owner| format!("rbln{owner}")),
+    );
+    Found::new(device)
+        .barred_by(nodes::obstacle(files, &format!("/dev/rbln{number}")))
+        .with_sensor(Npu {
+            number,
+            used: dir.join("dram_used"),
+            total_bytes,
+            tool,
+        })
 }
 
 struct Npu {
@@ -118,15 +150,20 @@ impl Npu {
     fn add_telemetry(&self, report: &Report, row: &Row, reading: &mut Reading) {
         reading.sample.utilization_percent = row.utilization_percent;
         reading.sample.temperature_celsius = row.temperature_celsius;
-        reading.sample.power_watts =
-            row.card_watts.filter(|_| report.power_owner(self.number) == Some(self.number));
+        reading.sample.power_watts = row
+            .card_watts
+            .filter(|_| report.power_owner(self.number) == Some(self.number));
         reading.holders = report.holders(row);
         if reading.holders.is_none() && report.contexts.is_some() {
-            let message = "the tool numbers devices by group, so some processes cannot be placed on a device";
+            let message =
+                "the tool numbers devices by group, so some processes cannot be placed on a device";
             reading.notes.push(Note::new(NoteKind::Info, message));
         }
         if let Some(status) = row.status.as_ref().filter(|status| *status != "normal") {
-            reading.notes.push(Note::new(NoteKind::Info, format!("the tool gives its status as {status:?}")));
+            reading.notes.push(Note::new(
+                NoteKind::Info,
+                format!("the tool gives its status as {status:?}"),
+            ));
         }
     }
 }
@@ -134,9 +171,18 @@ impl Npu {
 impl Sensor for Npu {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
         // Early drivers have no memory files.
-        let from_tool =
-            || ask(pass, self.tool.as_ref()?).as_ref().as_ref().ok()?.row(self.number)?.used_bytes;
-        Ok(Usage::of(self.total_bytes, pass.files.number(&self.used).or_else(from_tool)))
+        let from_tool = || {
+            ask(pass, self.tool.as_ref()?)
+                .as_ref()
+                .as_ref()
+                .ok()?
+                .row(self.number)?
+                .used_bytes
+        };
+        Ok(Usage::of(
+            self.total_bytes,
+            pass.files.number(&self.used).or_else(from_tool),
+        ))
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
@@ -156,6 +202,9 @@ impl Sensor for Npu {
 #[cfg(any(test, fuzzing))]
 pub(super) fn parse_as_everything(text: &str) {
     if let Ok(report) = Report::parse(text) {
-        report.rows.iter().for_each(|row| drop((report.holders(row), report.power_owner(row.number))));
+        report
+            .rows
+            .iter()
+            .for_each(|row| drop((report.holders(row), report.power_owner(row.number))));
     }
 }

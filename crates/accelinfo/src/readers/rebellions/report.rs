@@ -39,7 +39,9 @@ pub(super) struct Context {
 
 fn string(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) => Some(text.trim().to_owned()).filter(|text| !text.is_empty() && text != "N/A"),
+        Value::String(text) => {
+            Some(text.trim().to_owned()).filter(|text| !text.is_empty() && text != "N/A")
+        }
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     }
@@ -63,13 +65,21 @@ fn measure(value: &Value, units: &[(&str, f64)]) -> Option<f64> {
 impl Report {
     pub fn parse(json: &str) -> Result<Self, Error> {
         let malformed = |cause: &dyn std::fmt::Display| {
-            Error::unavailable(format!("the Rebellions tool printed no usable JSON: {cause}"))
+            Error::unavailable(format!(
+                "the Rebellions tool printed no usable JSON: {cause}"
+            ))
         };
         let root: Value = serde_json::from_str(json).map_err(|cause| malformed(&cause))?;
-        let devices = root["devices"].as_array().ok_or_else(|| malformed(&"it has no device list"))?;
+        let devices = root["devices"]
+            .as_array()
+            .ok_or_else(|| malformed(&"it has no device list"))?;
         Ok(Self {
             driver_version: string(&root["KMD_version"]),
-            rows: devices.iter().filter_map(Row::parse).take(MAX_DEVICES + 1).collect(),
+            rows: devices
+                .iter()
+                .filter_map(Row::parse)
+                .take(MAX_DEVICES + 1)
+                .collect(),
             contexts: root["contexts"]
                 .as_array()
                 .map(|contexts| contexts.iter().filter_map(Context::parse).collect()),
@@ -93,9 +103,18 @@ impl Report {
     /// `None` if a context could be on this device or on another with the same `npu` number.
     pub fn holders(&self, row: &Row) -> Option<Vec<Holder>> {
         let npu = row.npu?;
-        let contexts = self.contexts.as_ref()?.iter().filter(|context| context.npu == npu);
+        let contexts = self
+            .contexts
+            .as_ref()?
+            .iter()
+            .filter(|context| context.npu == npu);
         let holders = Holder::merge(contexts.map(|context| context.holder.clone()));
-        let unique = self.rows.iter().filter(|other| other.npu == row.npu).count() == 1;
+        let unique = self
+            .rows
+            .iter()
+            .filter(|other| other.npu == row.npu)
+            .count()
+            == 1;
         (unique || holders.is_empty()).then_some(holders)
     }
 }
@@ -103,7 +122,11 @@ impl Report {
 impl Row {
     fn parse(device: &Value) -> Option<Self> {
         Some(Self {
-            number: device["device"].as_str()?.strip_prefix("rbln")?.parse().ok()?,
+            number: device["device"]
+                .as_str()?
+                .strip_prefix("rbln")?
+                .parse()
+                .ok()?,
             npu: parsed(&device["npu"]),
             name: string(&device["name"]),
             uuid: string(&device["uuid"]),
@@ -116,7 +139,10 @@ impl Row {
             used_bytes: bytes(&device["memory"]["used"]),
             utilization_percent: measure(&device["util"], &[("", 1.0), ("%", 1.0)]),
             temperature_celsius: measure(&device["temperature"], &[("", 1.0), ("C", 1.0)]),
-            card_watts: measure(&device["card_power"], &[("uW", 1e6), ("mW", 1e3), ("W", 1.0)]),
+            card_watts: measure(
+                &device["card_power"],
+                &[("uW", 1e6), ("mW", 1e3), ("W", 1.0)],
+            ),
         })
     }
 }
@@ -129,6 +155,9 @@ impl Context {
             bytes(&context["memalloc"]),
         );
         holder.process.command = string(&context["process"]);
-        Some(Self { npu: parsed(&context["npu"])?, holder })
+        Some(Self {
+            npu: parsed(&context["npu"])?,
+            holder,
+        })
     }
 }

@@ -17,8 +17,15 @@ pub(crate) fn sysctl_number(name: &CStr) -> Option<u64> {
     let mut value = 0u64;
     let mut size = size_of::<u64>();
     // SAFETY: `name` is a C string, and the call writes at most `size` bytes to `value`.
-    let status =
-        unsafe { libc::sysctlbyname(name.as_ptr(), (&raw mut value).cast(), &mut size, ptr::null_mut(), 0) };
+    let status = unsafe {
+        libc::sysctlbyname(
+            name.as_ptr(),
+            (&raw mut value).cast(),
+            &mut size,
+            ptr::null_mut(),
+            0,
+        )
+    };
     (status == 0).then_some(value)
 }
 
@@ -27,7 +34,10 @@ pub(crate) fn cpu_packages() -> Option<u32> {
 }
 
 pub(crate) fn memory() -> Option<HostMemory> {
-    Some(HostMemory::unlimited(sysctl_number(c"hw.memsize")?, available_bytes()))
+    Some(HostMemory::unlimited(
+        sysctl_number(c"hw.memsize")?,
+        available_bytes(),
+    ))
 }
 
 fn available_bytes() -> Option<u64> {
@@ -38,8 +48,14 @@ fn available_bytes() -> Option<u64> {
     let mut pages: libc::vm_statistics64 = unsafe { mem::zeroed() };
     let mut count = libc::HOST_VM_INFO64_COUNT;
     // SAFETY: `count` is the size of `pages` in the units that the call expects.
-    let status =
-        unsafe { libc::host_statistics64(host, libc::HOST_VM_INFO64, (&raw mut pages).cast(), &mut count) };
+    let status = unsafe {
+        libc::host_statistics64(
+            host,
+            libc::HOST_VM_INFO64,
+            (&raw mut pages).cast(),
+            &mut count,
+        )
+    };
     let reclaimable = u64::from(pages.free_count) + u64::from(pages.inactive_count);
     (status == libc::KERN_SUCCESS).then_some(reclaimable * sysctl_number(c"vm.pagesize")?)
 }

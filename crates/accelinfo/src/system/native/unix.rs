@@ -24,7 +24,12 @@ pub(crate) fn fork_generation() -> u64 {
 }
 
 pub(crate) fn host_name() -> Option<String> {
-    Some(rustix::system::uname().nodename().to_string_lossy().into_owned())
+    Some(
+        rustix::system::uname()
+            .nodename()
+            .to_string_lossy()
+            .into_owned(),
+    )
 }
 
 /// Asks the name service, as users of shared machines are seldom in `/etc/passwd`.
@@ -33,9 +38,21 @@ pub(crate) fn user_name(uid: u32) -> Option<String> {
     let mut strings = [0; 4096];
     let mut found = ptr::null_mut();
     // SAFETY: every pointer is to a live local, and the length given is that of `strings`.
-    unsafe { libc::getpwuid_r(uid, record.as_mut_ptr(), strings.as_mut_ptr(), strings.len(), &mut found) };
+    unsafe {
+        libc::getpwuid_r(
+            uid,
+            record.as_mut_ptr(),
+            strings.as_mut_ptr(),
+            strings.len(),
+            &mut found,
+        )
+    };
     // SAFETY: `found` is null, or points to `record`, which the call then filled.
     let name = unsafe { found.as_ref() }?.pw_name;
     // SAFETY: a name that is not null is a C string within `strings`.
-    (!name.is_null()).then(|| unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned())
+    (!name.is_null()).then(|| {
+        unsafe { CStr::from_ptr(name) }
+            .to_string_lossy()
+            .into_owned()
+    })
 }

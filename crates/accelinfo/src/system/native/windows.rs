@@ -3,13 +3,17 @@
 #![allow(unsafe_code)]
 
 use windows_sys::Win32::System::SystemInformation::{
-    GetLogicalProcessorInformationEx, GlobalMemoryStatusEx, MEMORYSTATUSEX, RelationProcessorPackage,
+    GetLogicalProcessorInformationEx, GlobalMemoryStatusEx, MEMORYSTATUSEX,
+    RelationProcessorPackage,
 };
 
 use crate::model::HostMemory;
 
 pub(crate) fn memory() -> Option<HostMemory> {
-    let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..Default::default() };
+    let mut status = MEMORYSTATUSEX {
+        dwLength: size_of::<MEMORYSTATUSEX>() as u32,
+        ..Default::default()
+    };
     // SAFETY: `status` is a live struct whose length field is set.
     let succeeded = unsafe { GlobalMemoryStatusEx(&mut status) } != 0;
     succeeded.then(|| HostMemory::unlimited(status.ullTotalPhys, Some(status.ullAvailPhys)))
@@ -20,7 +24,11 @@ pub(crate) fn cpu_packages() -> Option<u32> {
     let mut length = size_of_val(words.as_slice()) as u32;
     // SAFETY: the buffer is aligned for the records, and `length` is its size in bytes.
     if unsafe {
-        GetLogicalProcessorInformationEx(RelationProcessorPackage, words.as_mut_ptr().cast(), &mut length)
+        GetLogicalProcessorInformationEx(
+            RelationProcessorPackage,
+            words.as_mut_ptr().cast(),
+            &mut length,
+        )
     } == 0
     {
         return None;

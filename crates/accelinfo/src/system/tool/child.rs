@@ -34,7 +34,11 @@ struct Stuck {
     child: Child,
 }
 
-pub(super) fn run(program: &Path, arguments: &[&str], deadline: Instant) -> Result<Output, Failure> {
+pub(super) fn run(
+    program: &Path,
+    arguments: &[&str],
+    deadline: Instant,
+) -> Result<Output, Failure> {
     if with_stuck(|stuck| stuck.iter().any(|entry| entry.program == program)) == Some(true) {
         return Err(Failure::StillStuck);
     }
@@ -42,19 +46,32 @@ pub(super) fn run(program: &Path, arguments: &[&str], deadline: Instant) -> Resu
         return Err(Failure::Late);
     }
     let mut command = Command::new(program);
-    command.args(arguments).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(arguments)
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
     let mut child = command.spawn()?;
     let output = drain(&mut child, deadline).and_then(|streams| {
         let success = wait_until(&mut child, deadline).ok_or(Failure::Late)?;
         let [stdout, stderr] = streams.map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Ok(Output { success, stdout, stderr })
+        Ok(Output {
+            success,
+            stdout,
+            stderr,
+        })
     });
     if output.is_err() {
         kill(&mut child);
         if wait_until(&mut child, Instant::now() + GRACE).is_none() {
-            with_stuck(|stuck| stuck.push(Stuck { program: program.to_owned(), child }));
+            with_stuck(|stuck| {
+                stuck.push(Stuck {
+                    program: program.to_owned(),
+                    child,
+                })
+            });
         }
     }
     output
@@ -64,8 +81,12 @@ pub(super) fn run(program: &Path, arguments: &[&str], deadline: Instant) -> Resu
 fn with_stuck<T>(action: impl FnOnce(&mut Vec<Stuck>) -> T) -> Option<T> {
     static STUCK: Mutex<Vec<Stuck>> = Mutex::new(Vec::new());
     // After a fork the lock can belong to a thread that is gone, so it is never waited for outright.
-    let mut stuck =
-        (0..100).find_map(|_| STUCK.try_lock().inspect_err(|_| thread::sleep(POLL_PAUSE)).ok())?;
+    let mut stuck = (0..100).find_map(|_| {
+        STUCK
+            .try_lock()
+            .inspect_err(|_| thread::sleep(POLL_PAUSE))
+            .ok()
+    })?;
     stuck.retain_mut(|entry| matches!(entry.child.try_wait(), Ok(None)));
     Some(action(&mut stuck))
 }
@@ -101,25 +122,38 @@ fn drain(child: &mut Child, deadline: Instant) -> Result<[Vec<u8>; 2], Failure> 
     use rustix::event::{PollFd, PollFlags, Timespec, poll};
     use rustix::io::Errno;
 
-    let mut pipes = [child.stdout.take().map(OwnedFd::from), child.stderr.take().map(OwnedFd::from)];
+    let mut pipes = [
+        child.stdout.take().map(OwnedFd::from),
+        child.stderr.take().map(OwnedFd::from),
+    ];
     for pipe in pipes.iter().flatten() {
         rustix::io::ioctl_fionbio(pipe, true).map_err(io::Error::from)?;
     }
     let mut streams = [Vec::new(), Vec::new()];
     let mut buffer = [0; 16 << 10];
     while pipes.iter().any(Option::is_some) {
-        let left = deadline.checked_duration_since(Instant::now()).ok_or(Failure::Late)?;
-        let mut watched: Vec<_> =
-            pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
+        let left = deadline
+            .checked_duration_since(Instant::now())
+            .ok_or(Failure::Late)?;
+        let mut watched: Vec<_> = pipes
+            .iter()
+            .flatten()
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN))
+            .collect();
         match poll(&mut watched, Timespec::try_from(left).ok().as_ref()) {
             Ok(_) | Err(Errno::INTR) => {}
             Err(error) => return Err(io::Error::from(error).into()),
         }
         for (pipe, stream) in pipes.iter_mut().zip(&mut streams) {
-            match pipe.as_ref().map(|pipe| rustix::io::read(pipe, &mut buffer)) {
+            match pipe
+                .as_ref()
+                .map(|pipe| rustix::io::read(pipe, &mut buffer))
+            {
                 None | Some(Err(Errno::AGAIN | Errno::INTR)) => {}
                 Some(Ok(0) | Err(_)) => *pipe = None,
-                Some(Ok(length)) if stream.len() + length > MAX_OUTPUT_BYTES => return Err(Failure::Flood),
+                Some(Ok(length)) if stream.len() + length > MAX_OUTPUT_BYTES => {
+                    return Err(Failure::Flood);
+                }
                 Some(Ok(length)) => stream.extend_from_slice(&buffer[..length]),
             }
         }
@@ -137,7 +171,10 @@ fn drain(child: &mut Child, deadline: Instant) -> Result<[Vec<u8>; 2], Failure> 
         let (sender, receiver) = mpsc::channel();
         thread::Builder::new().spawn(move || {
             let mut bytes = Vec::new();
-            let _ = pipe.map(|pipe| pipe.take(MAX_OUTPUT_BYTES as u64 + 1).read_to_end(&mut bytes));
+            let _ = pipe.map(|pipe| {
+                pipe.take(MAX_OUTPUT_BYTES as u64 + 1)
+                    .read_to_end(&mut bytes)
+            });
             let _ = sender.send(bytes);
         })?;
         Ok(receiver)
@@ -146,9 +183,16 @@ fn drain(child: &mut Child, deadline: Instant) -> Result<[Vec<u8>; 2], Failure> 
         let bytes = stream
             .recv_timeout(deadline.saturating_duration_since(Instant::now()))
             .map_err(|_| Failure::Late)?;
-        if bytes.len() > MAX_OUTPUT_BYTES { Err(Failure::Flood) } else { Ok(bytes) }
+        if bytes.len() > MAX_OUTPUT_BYTES {
+            Err(Failure::Flood)
+        } else {
+            Ok(bytes)
+        }
     };
-    let (stdout, stderr) = (read_aside(child.stdout.take())?, read_aside(child.stderr.take())?);
+    let (stdout, stderr) = (
+        read_aside(child.stdout.take())?,
+        read_aside(child.stderr.take())?,
+    );
     Ok([collect(stdout)?, collect(stderr)?])
 }
 
@@ -162,9 +206,17 @@ mod tests {
         let program = Path::new("/bin/cat");
         let mut child = Command::new(program).stdin(Stdio::piped()).spawn().unwrap();
         let input = child.stdin.take();
-        with_stuck(|stuck| stuck.push(Stuck { program: program.to_owned(), child }));
+        with_stuck(|stuck| {
+            stuck.push(Stuck {
+                program: program.to_owned(),
+                child,
+            })
+        });
         let deadline = Instant::now() + Duration::from_secs(60);
-        assert!(matches!(run(program, &[], deadline), Err(Failure::StillStuck)));
+        assert!(matches!(
+            run(program, &[], deadline),
+            Err(Failure::StillStuck)
+        ));
 
         drop(input);
         while matches!(run(program, &[], deadline), Err(Failure::StillStuck)) {

@@ -45,7 +45,10 @@ impl Tool {
             None => return None,
         };
         let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
-        dirs.iter().map(|dir| dir.join(&file)).find(|path| path.is_file()).map(|path| Self { name, path })
+        dirs.iter()
+            .map(|dir| dir.join(&file))
+            .find(|path| path.is_file())
+            .map(|path| Self { name, path })
     }
 
     /// Runs the tool to its end, whatever its exit status.
@@ -54,21 +57,31 @@ impl Tool {
         let deadline = *lock(&pass.once(Deadlines::default).0)
             .entry(name)
             .or_insert_with(|| Instant::now() + pass.timeout);
-        let output = child::run(&self.path, arguments, deadline).map_err(|failure| match failure {
-            child::Failure::Late => {
-                Error::new(ErrorKind::Timeout, format!("{name} did not answer within {:?}", pass.timeout))
-            }
-            child::Failure::StillStuck => {
-                Error::new(ErrorKind::Timeout, format!("an earlier {name} is still stuck in the driver"))
-            }
-            child::Failure::Flood => {
-                Error::unavailable(format!("{name} printed more than {} MiB", child::MAX_OUTPUT_BYTES >> 20))
-            }
-            child::Failure::Io(cause) => Error::unavailable(format!("cannot run {name}: {cause}")),
-        })?;
+        let output =
+            child::run(&self.path, arguments, deadline).map_err(|failure| match failure {
+                child::Failure::Late => Error::new(
+                    ErrorKind::Timeout,
+                    format!("{name} did not answer within {:?}", pass.timeout),
+                ),
+                child::Failure::StillStuck => Error::new(
+                    ErrorKind::Timeout,
+                    format!("an earlier {name} is still stuck in the driver"),
+                ),
+                child::Failure::Flood => Error::unavailable(format!(
+                    "{name} printed more than {} MiB",
+                    child::MAX_OUTPUT_BYTES >> 20
+                )),
+                child::Failure::Io(cause) => {
+                    Error::unavailable(format!("cannot run {name}: {cause}"))
+                }
+            })?;
         if let Some(journal) = pass.files.journal().filter(|_| output.success) {
             let arguments = arguments.iter().map(ToString::to_string).collect();
-            journal.ran(ToolRun { tool: name.to_owned(), arguments, output: output.stdout.clone() });
+            journal.ran(ToolRun {
+                tool: name.to_owned(),
+                arguments,
+                output: output.stdout.clone(),
+            });
         }
         Ok(output)
     }
@@ -76,12 +89,24 @@ impl Tool {
     /// Runs the tool and returns what it printed, if it succeeds.
     pub fn stdout(&self, pass: &Pass, arguments: &[&str]) -> Result<String, Error> {
         let output = self.run(pass, arguments)?;
-        if output.success { Ok(output.stdout) } else { Err(self.failure(&output)) }
+        if output.success {
+            Ok(output.stdout)
+        } else {
+            Err(self.failure(&output))
+        }
     }
 
     pub fn failure(&self, output: &Output) -> Error {
-        let said =
-            output.stderr.lines().chain(output.stdout.lines()).map(str::trim).find(|line| !line.is_empty());
-        Error::unavailable(format!("{} failed: {}", self.name, excerpt(said.unwrap_or("it printed nothing"))))
+        let said = output
+            .stderr
+            .lines()
+            .chain(output.stdout.lines())
+            .map(str::trim)
+            .find(|line| !line.is_empty());
+        Error::unavailable(format!(
+            "{} failed: {}",
+            self.name,
+            excerpt(said.unwrap_or("it printed nothing"))
+        ))
     }
 }

@@ -35,7 +35,10 @@ struct Progress {
 
 pub(super) fn all(pass: &Pass, context: &Context, locators: &[Locator]) -> Vec<Listed> {
     if pass.contact < Contact::Threads {
-        return locators.iter().map(|&locator| one(context, locator, &Progress::default())).collect();
+        return locators
+            .iter()
+            .map(|&locator| one(context, locator, &Progress::default()))
+            .collect();
     }
     let deadline = Instant::now() + pass.timeout / 2;
     let start = |&locator: &Locator| {
@@ -46,15 +49,23 @@ pub(super) fn all(pass: &Pass, context: &Context, locators: &[Locator]) -> Vec<L
             let _ = sender.send(one(&context, locator, &shared));
             shared.finished.store(true, Ordering::Release);
         });
-        progress.finished.fetch_or(spawned.is_err(), Ordering::Release);
+        progress
+            .finished
+            .fetch_or(spawned.is_err(), Ordering::Release);
         (answer, progress)
     };
     let started: Vec<_> = locators.iter().map(start).collect();
     let collect = |(answer, progress): (mpsc::Receiver<Listed>, Arc<Progress>)| {
-        answer.recv_timeout(deadline.saturating_duration_since(Instant::now())).unwrap_or_else(|_| {
-            let facts = lock(&progress.facts).clone();
-            Listed { facts, sensor: Some(Box::new(Unanswered(progress))), ..Listed::default() }
-        })
+        answer
+            .recv_timeout(deadline.saturating_duration_since(Instant::now()))
+            .unwrap_or_else(|_| {
+                let facts = lock(&progress.facts).clone();
+                Listed {
+                    facts,
+                    sensor: Some(Box::new(Unanswered(progress))),
+                    ..Listed::default()
+                }
+            })
     };
     started.into_iter().map(collect).collect()
 }
@@ -67,34 +78,67 @@ fn one(context: &Context, locator: Locator, progress: &Progress) -> Listed {
     let handle = match context.session.handle(locator) {
         Ok(handle) => handle,
         Err(Status::NO_PERMISSION | Status::OPERATING_SYSTEM) => {
-            return Listed { facts, obstacle: Some(facts::no_permission()), ..Listed::default() };
+            return Listed {
+                facts,
+                obstacle: Some(facts::no_permission()),
+                ..Listed::default()
+            };
         }
         Err(Status::NOT_FOUND) if facts.address.is_some() => {
-            return Listed { facts, obstacle: Some(facts::not_shown()), ..Listed::default() };
+            return Listed {
+                facts,
+                obstacle: Some(facts::not_shown()),
+                ..Listed::default()
+            };
         }
-        Err(status) => return Listed { facts, sensor: Some(Box::new(Lost(status))), ..Listed::default() },
+        Err(status) => {
+            return Listed {
+                facts,
+                sensor: Some(Box::new(Lost(status))),
+                ..Listed::default()
+            };
+        }
     };
     if let Ok((address, ids)) = handle.pci() {
-        (facts.address, facts.pci_ids) = (address.or(facts.address), Some(ids).filter(|&ids| ids != 0));
+        (facts.address, facts.pci_ids) =
+            (address.or(facts.address), Some(ids).filter(|&ids| ids != 0));
     }
     (facts.uuid, facts.name) = (handle.uuid().ok(), handle.name().ok());
     *lock(&progress.facts) = facts.clone();
 
     facts.vbios = handle.vbios().ok();
     facts.minor = handle.minor().ok();
-    facts.arch = handle
-        .capability()
-        .ok()
-        .and_then(|(major, minor)| Arch::capability(major.try_into().ok()?, minor.try_into().ok()?));
+    facts.arch = handle.capability().ok().and_then(|(major, minor)| {
+        Arch::capability(major.try_into().ok()?, minor.try_into().ok()?)
+    });
     facts.mig_enabled = handle.mig_enabled().unwrap_or(false);
-    let instances = if facts.mig_enabled { instances(context, &handle) } else { Vec::new() };
-    let gpu = Gpu::new(handle, if facts.mig_enabled { Role::MigBoard } else { Role::Whole }, context.style);
+    let instances = if facts.mig_enabled {
+        instances(context, &handle)
+    } else {
+        Vec::new()
+    };
+    let gpu = Gpu::new(
+        handle,
+        if facts.mig_enabled {
+            Role::MigBoard
+        } else {
+            Role::Whole
+        },
+        context.style,
+    );
     facts.total_bytes = gpu.total_bytes();
     let sensor: Box<dyn Sensor> = match locator {
         Locator::Index(_) => Box::new(gpu),
-        Locator::Address(address) => Box::new(Napping::new(Arc::clone(&context.library), address, gpu)),
+        Locator::Address(address) => {
+            Box::new(Napping::new(Arc::clone(&context.library), address, gpu))
+        }
     };
-    Listed { facts, sensor: Some(sensor), instances, obstacle: None }
+    Listed {
+        facts,
+        sensor: Some(sensor),
+        instances,
+        obstacle: None,
+    }
 }
 
 fn instances(context: &Context, board: &Handle) -> Vec<(u32, Listed)> {
@@ -102,12 +146,33 @@ fn instances(context: &Context, board: &Handle) -> Vec<(u32, Listed)> {
     let slots = 0..board.mig_slots().unwrap_or(0).min(MOST_MIG_SLOTS);
     let instances = slots.filter_map(|slot| {
         let handle = board.mig_handle(slot).ok()?;
-        let ids = handle.gpu_instance().ok().zip(handle.compute_instance().ok());
-        let mig = ids.map(|(gpu_instance, compute_instance)| MigInstance { gpu_instance, compute_instance });
-        let facts = Facts { name: handle.name().ok(), uuid: handle.uuid().ok(), mig, ..Facts::default() };
+        let ids = handle
+            .gpu_instance()
+            .ok()
+            .zip(handle.compute_instance().ok());
+        let mig = ids.map(|(gpu_instance, compute_instance)| MigInstance {
+            gpu_instance,
+            compute_instance,
+        });
+        let facts = Facts {
+            name: handle.name().ok(),
+            uuid: handle.uuid().ok(),
+            mig,
+            ..Facts::default()
+        };
         let gpu = Gpu::new(handle, Role::MigInstance, context.style);
-        let facts = Facts { total_bytes: gpu.total_bytes(), ..facts };
-        Some((slot, Listed { facts, sensor: Some(Box::new(gpu)), ..Listed::default() }))
+        let facts = Facts {
+            total_bytes: gpu.total_bytes(),
+            ..facts
+        };
+        Some((
+            slot,
+            Listed {
+                facts,
+                sensor: Some(Box::new(gpu)),
+                ..Listed::default()
+            },
+        ))
     });
     instances.collect()
 }

@@ -44,8 +44,15 @@ macro_rules! get_text {
 
 /// Some drivers fill a name with bytes that are not text.
 fn text_of(buffer: &[c_char]) -> Result<String, Status> {
-    let bytes = buffer.iter().map(|&byte| byte.to_ne_bytes()[0]).take_while(|&byte| byte != 0).collect();
-    String::from_utf8(bytes).ok().filter(|text| !text.is_empty()).ok_or(Status::UNKNOWN)
+    let bytes = buffer
+        .iter()
+        .map(|&byte| byte.to_ne_bytes()[0])
+        .take_while(|&byte| byte != 0)
+        .collect();
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.is_empty())
+        .ok_or(Status::UNKNOWN)
 }
 
 const fn struct_version<T>(version: u32) -> u32 {
@@ -89,7 +96,10 @@ impl Session {
             Attach::All => call!(api, nvmlInit_v2()),
             Attach::OnDemand => call!(api, nvmlInitWithFlags(sys::NVML_INIT_FLAG_NO_ATTACH)),
         }?;
-        Ok(Arc::new(Self { api, fork_generation: fork_generation() }))
+        Ok(Arc::new(Self {
+            api,
+            fork_generation: fork_generation(),
+        }))
     }
 
     pub fn device_count(&self) -> Result<u32, Status> {
@@ -113,11 +123,16 @@ impl Session {
                 get!(self.api, nvmlDeviceGetHandleByIndex_v2(index) -> std::ptr::null_mut())
             }
             Locator::Address(address) => {
-                let text = CString::new(address.to_string()).map_err(|_| Status::INVALID_ARGUMENT)?;
+                let text =
+                    CString::new(address.to_string()).map_err(|_| Status::INVALID_ARGUMENT)?;
                 get!(self.api, nvmlDeviceGetHandleByPciBusId_v2(text.as_ptr()) -> std::ptr::null_mut())
             }
         }?;
-        Ok(Handle { api: self.api, raw, session: Arc::clone(self) })
+        Ok(Handle {
+            api: self.api,
+            raw,
+            session: Arc::clone(self),
+        })
     }
 }
 
@@ -149,7 +164,13 @@ pub(super) struct MemoryInfo {
 
 impl MemoryInfo {
     fn new(total_bytes: u64, used: u64, free: u64) -> Self {
-        Self { total_bytes, usage: Usage { used: Some(used), available: Some(free) } }
+        Self {
+            total_bytes,
+            usage: Usage {
+                used: Some(used),
+                available: Some(free),
+            },
+        }
     }
 }
 
@@ -193,7 +214,10 @@ impl Handle {
             busId: [0; 32],
         };
         let info = get!(self.api, nvmlDeviceGetPciInfo_v3(self.raw) -> empty)?;
-        Ok((text_of(&info.busId).ok().and_then(|text| text.parse().ok()), info.pciDeviceId))
+        Ok((
+            text_of(&info.busId).ok().and_then(|text| text.parse().ok()),
+            info.pciDeviceId,
+        ))
     }
 
     pub fn minor(&self) -> Result<u32, Status> {
@@ -217,9 +241,12 @@ impl Handle {
     }
 
     pub fn mig_handle(&self, slot: u32) -> Result<Self, Status> {
-        let raw =
-            get!(self.api, nvmlDeviceGetMigDeviceHandleByIndex(self.raw, slot) -> std::ptr::null_mut())?;
-        Ok(Self { api: self.api, raw, session: Arc::clone(&self.session) })
+        let raw = get!(self.api, nvmlDeviceGetMigDeviceHandleByIndex(self.raw, slot) -> std::ptr::null_mut())?;
+        Ok(Self {
+            api: self.api,
+            raw,
+            session: Arc::clone(&self.session),
+        })
     }
 
     pub fn gpu_instance(&self) -> Result<u32, Status> {
@@ -244,7 +271,11 @@ impl Handle {
 
     /// This form counts the driver's reserve as used.
     pub fn memory_v1(&self) -> Result<MemoryInfo, Status> {
-        let empty = sys::nvmlMemory_t { total: 0, free: 0, used: 0 };
+        let empty = sys::nvmlMemory_t {
+            total: 0,
+            free: 0,
+            used: 0,
+        };
         get!(self.api, nvmlDeviceGetMemoryInfo(self.raw) -> empty)
             .map(|info| MemoryInfo::new(info.total, info.used, info.free))
     }
@@ -260,7 +291,8 @@ impl Handle {
             sensorType: sensor,
             temperature: 0,
         };
-        get!(self.api, nvmlDeviceGetTemperatureV(self.raw) -> empty).map(|reading| reading.temperature.into())
+        get!(self.api, nvmlDeviceGetTemperatureV(self.raw) -> empty)
+            .map(|reading| reading.temperature.into())
     }
 
     pub fn temperature(&self) -> Result<f64, Status> {
@@ -324,35 +356,62 @@ impl Handle {
         let (api, raw, records) = (self.api, self.raw, words.as_mut_ptr());
         match (list, version) {
             (ProcessList::Compute, 3) => {
-                call!(api, nvmlDeviceGetComputeRunningProcesses_v3(raw, count, records.cast()))
+                call!(
+                    api,
+                    nvmlDeviceGetComputeRunningProcesses_v3(raw, count, records.cast())
+                )
             }
             (ProcessList::Compute, 2) => {
-                call!(api, nvmlDeviceGetComputeRunningProcesses_v2(raw, count, records.cast()))
+                call!(
+                    api,
+                    nvmlDeviceGetComputeRunningProcesses_v2(raw, count, records.cast())
+                )
             }
             (ProcessList::Compute, _) => {
-                call!(api, nvmlDeviceGetComputeRunningProcesses(raw, count, records.cast()))
+                call!(
+                    api,
+                    nvmlDeviceGetComputeRunningProcesses(raw, count, records.cast())
+                )
             }
             (ProcessList::Graphics, 3) => {
-                call!(api, nvmlDeviceGetGraphicsRunningProcesses_v3(raw, count, records.cast()))
+                call!(
+                    api,
+                    nvmlDeviceGetGraphicsRunningProcesses_v3(raw, count, records.cast())
+                )
             }
             (ProcessList::Graphics, 2) => {
-                call!(api, nvmlDeviceGetGraphicsRunningProcesses_v2(raw, count, records.cast()))
+                call!(
+                    api,
+                    nvmlDeviceGetGraphicsRunningProcesses_v2(raw, count, records.cast())
+                )
             }
             (ProcessList::Graphics, _) => {
-                call!(api, nvmlDeviceGetGraphicsRunningProcesses(raw, count, records.cast()))
+                call!(
+                    api,
+                    nvmlDeviceGetGraphicsRunningProcesses(raw, count, records.cast())
+                )
             }
         }
     }
 
     /// The samples taken after `since`, in microseconds of the wall clock.
     pub fn process_loads(&self, since: u64, capacity: usize) -> Result<Vec<ProcessLoad>, Status> {
-        let mut samples =
-            vec![
-                ProcessLoad { pid: 0, timeStamp: 0, smUtil: 0, memUtil: 0, encUtil: 0, decUtil: 0 };
-                capacity
-            ];
+        let mut samples = vec![
+            ProcessLoad {
+                pid: 0,
+                timeStamp: 0,
+                smUtil: 0,
+                memUtil: 0,
+                encUtil: 0,
+                decUtil: 0
+            };
+            capacity
+        ];
         let mut count = capacity as u32;
-        call!(self.api, nvmlDeviceGetProcessUtilization(self.raw, samples.as_mut_ptr(), &mut count, since))?;
+        call!(
+            self.api,
+            nvmlDeviceGetProcessUtilization(self.raw, samples.as_mut_ptr(), &mut count, since)
+        )?;
         samples.truncate(count as usize);
         Ok(samples)
     }

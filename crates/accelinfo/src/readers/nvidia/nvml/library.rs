@@ -17,13 +17,17 @@ impl Library {
     /// Loads a path once a process. A forked child starts a list of its own, and so initialises again.
     pub fn load(path: &Path) -> Result<Arc<Self>, String> {
         type Loaded = Mutex<Vec<Arc<Library>>>;
-        static LOADED: LazyLock<PerProcess<Loaded>> = LazyLock::new(|| PerProcess::new(Loaded::default()));
+        static LOADED: LazyLock<PerProcess<Loaded>> =
+            LazyLock::new(|| PerProcess::new(Loaded::default()));
         let loaded = LOADED.get(Loaded::default);
         if let Some(library) = lock(loaded).iter().find(|library| library.path == path) {
             return Ok(Arc::clone(library));
         }
-        let library =
-            Arc::new(Self { path: path.to_owned(), api: Api::load(path)?, lasting: Mutex::default() });
+        let library = Arc::new(Self {
+            path: path.to_owned(),
+            api: Api::load(path)?,
+            lasting: Mutex::default(),
+        });
         lock(loaded).push(Arc::clone(&library));
         Ok(library)
     }
@@ -34,6 +38,8 @@ impl Library {
             return Ok(session);
         }
         let session = Session::open(self, Attach::All)?;
-        Ok(Arc::clone(lock(&self.lasting).get_or_insert_with(|| Arc::clone(&session))))
+        Ok(Arc::clone(
+            lock(&self.lasting).get_or_insert_with(|| Arc::clone(&session)),
+        ))
     }
 }

@@ -21,7 +21,10 @@ use library::Library;
 /// Lists the GPUs, or returns `None` if NVML is not allowed or not installed.
 ///
 /// Where GPUs sleep, `only_awake` names those that may be touched, and NVML is not kept open.
-pub(super) fn list(pass: &Pass, only_awake: Option<&Vec<PciAddress>>) -> Option<Result<Listing, Note>> {
+pub(super) fn list(
+    pass: &Pass,
+    only_awake: Option<&Vec<PciAddress>>,
+) -> Option<Result<Listing, Note>> {
     if pass.contact < Contact::Libraries {
         return None;
     }
@@ -30,13 +33,14 @@ pub(super) fn list(pass: &Pass, only_awake: Option<&Vec<PciAddress>>) -> Option<
             Note::new(NoteKind::ToolFailed, format!("cannot load NVML: {cause}"))
                 .with_fix("name a working libnvidia-ml.so.1")
         }),
-        None if pass.live => Ok(usual_paths(pass).iter().find_map(|path| Library::load(path).ok())?),
+        None if pass.live => Ok(usual_paths(pass)
+            .iter()
+            .find_map(|path| Library::load(path).ok())?),
         None => return None,
     };
-    Some(
-        library
-            .and_then(|library| list_from(pass, library, only_awake).map_err(status::Status::start_up_note)),
-    )
+    Some(library.and_then(|library| {
+        list_from(pass, library, only_awake).map_err(status::Status::start_up_note)
+    }))
 }
 
 fn list_from(
@@ -65,25 +69,49 @@ fn list_from(
         facts::pid_space(&pass.files, driver_version.as_deref()),
         driver_version.as_deref(),
     );
-    let gpus = describe::all(pass, &Context { library, session, style }, &locators);
-    Ok(Listing { driver_version, cuda_version, gpus, ..Listing::default() })
+    let gpus = describe::all(
+        pass,
+        &Context {
+            library,
+            session,
+            style,
+        },
+        &locators,
+    );
+    Ok(Listing {
+        driver_version,
+        cuda_version,
+        gpus,
+        ..Listing::default()
+    })
 }
 
 fn usual_paths(pass: &Pass) -> Vec<PathBuf> {
     if cfg!(windows) {
         // Full paths only: a bare name would also be sought in the working directory.
-        return windows_folders(pass).map(|folder| folder.join("nvml.dll")).collect();
+        return windows_folders(pass)
+            .map(|folder| folder.join("nvml.dll"))
+            .collect();
     }
-    ["libnvidia-ml.so.1", "/usr/lib/wsl/lib/libnvidia-ml.so.1"].map(PathBuf::from).into()
+    ["libnvidia-ml.so.1", "/usr/lib/wsl/lib/libnvidia-ml.so.1"]
+        .map(PathBuf::from)
+        .into()
 }
 
 /// Where the Windows driver puts both its library and its tool.
 pub(super) fn windows_folders(pass: &Pass) -> impl Iterator<Item = PathBuf> {
     let places = [
         ("SystemRoot", r"C:\Windows", "System32"),
-        ("ProgramW6432", r"C:\Program Files", r"NVIDIA Corporation\NVSMI"),
+        (
+            "ProgramW6432",
+            r"C:\Program Files",
+            r"NVIDIA Corporation\NVSMI",
+        ),
     ];
-    places.into_iter().filter(|_| cfg!(windows)).map(|(variable, usual, below)| {
-        PathBuf::from(pass.env.get(variable).as_deref().unwrap_or(usual)).join(below)
-    })
+    places
+        .into_iter()
+        .filter(|_| cfg!(windows))
+        .map(|(variable, usual, below)| {
+            PathBuf::from(pass.env.get(variable).as_deref().unwrap_or(usual)).join(below)
+        })
 }

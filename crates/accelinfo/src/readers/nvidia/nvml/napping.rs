@@ -32,7 +32,12 @@ enum Link {
 impl Napping {
     /// Lets go of the handle that discovery used.
     pub fn new(library: Arc<Library>, address: PciAddress, gpu: Gpu) -> Self {
-        Self { library, address, experience: gpu.experience, link: Mutex::new(Link::Closed) }
+        Self {
+            library,
+            address,
+            experience: gpu.experience,
+            link: Mutex::new(Link::Closed),
+        }
     }
 
     fn open(&self) -> Result<Arc<Gpu>, Error> {
@@ -41,9 +46,13 @@ impl Napping {
         }
         let session = Session::open(&self.library, Attach::OnDemand)
             .map_err(|status| Error::unavailable(status.start_up_note().message))?;
-        let handle =
-            session.handle(Locator::Address(self.address)).map_err(|status| status.handle_fault())?;
-        let gpu = Arc::new(Gpu { handle, experience: Arc::clone(&self.experience) });
+        let handle = session
+            .handle(Locator::Address(self.address))
+            .map_err(|status| status.handle_fault())?;
+        let gpu = Arc::new(Gpu {
+            handle,
+            experience: Arc::clone(&self.experience),
+        });
         self.set(Link::Open(Arc::clone(&gpu)));
         Ok(gpu)
     }
@@ -69,7 +78,11 @@ impl Sensor for Napping {
             }
         }
         let reading = self.open()?.read(pass)?;
-        if reading.sample.utilization_percent.is_none_or(|percent| percent == 0.0) {
+        if reading
+            .sample
+            .utilization_percent
+            .is_none_or(|percent| percent == 0.0)
+        {
             self.set(Link::Resting(pass.now(), Box::new(reading.clone())));
         }
         Ok(reading)

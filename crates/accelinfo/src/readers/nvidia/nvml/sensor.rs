@@ -39,9 +39,14 @@ pub(super) struct Style {
 impl Style {
     pub fn of(pid_space: PidSpace, driver_version: Option<&str>) -> Self {
         // Drivers 535.43 to 535.86 added a field without a new symbol.
-        let long_records =
-            matches!(version_numbers(driver_version.unwrap_or_default())[..], [535, 43..=86, ..]);
-        Self { pid_space, v3_record_words: if long_records { 4 } else { 3 } }
+        let long_records = matches!(
+            version_numbers(driver_version.unwrap_or_default())[..],
+            [535, 43..=86, ..]
+        );
+        Self {
+            pid_space,
+            v3_record_words: if long_records { 4 } else { 3 },
+        }
     }
 }
 
@@ -95,14 +100,21 @@ impl Gpu {
             process_capacity: USUAL_PROCESSES.into(),
             newest_load_sample: 0.into(),
         };
-        Self { handle, experience: Arc::new(experience) }
+        Self {
+            handle,
+            experience: Arc::new(experience),
+        }
     }
 
     pub fn total_bytes(&self) -> Option<u64> {
         self.memory_info().ok().map(|info| info.total_bytes)
     }
 
-    fn ask<T>(&self, call: Call, ask: impl FnOnce(&Handle) -> Result<T, Status>) -> Result<T, Status> {
+    fn ask<T>(
+        &self,
+        call: Call,
+        ask: impl FnOnce(&Handle) -> Result<T, Status>,
+    ) -> Result<T, Status> {
         let (unsupported, bit) = (&self.experience.unsupported, 1 << call as u32);
         if unsupported.load(Relaxed) & bit != 0 {
             return Err(Status::NOT_SUPPORTED);
@@ -113,24 +125,26 @@ impl Gpu {
     }
 
     fn memory_info(&self) -> Result<MemoryInfo, Status> {
-        or_older(self.ask(Call::MemoryV2, Handle::memory_v2), || self.ask(Call::MemoryV1, Handle::memory_v1))
+        or_older(self.ask(Call::MemoryV2, Handle::memory_v2), || {
+            self.ask(Call::MemoryV1, Handle::memory_v1)
+        })
     }
 
     fn read_sensors(&self, sample: &mut Sample) -> Result<(), Error> {
         let gauge = |call, ask: fn(&Handle) -> Result<u32, Status>| {
             Ok::<_, Error>(value(self.ask(call, ask))?.map(f64::from))
         };
-        let temperature =
-            or_older(self.ask(Call::TemperatureVersioned, Handle::temperature_versioned), || {
-                self.ask(Call::Temperature, Handle::temperature)
-            });
+        let temperature = or_older(
+            self.ask(Call::TemperatureVersioned, Handle::temperature_versioned),
+            || self.ask(Call::Temperature, Handle::temperature),
+        );
         sample.temperature_celsius = value(temperature)?;
         sample.utilization_percent = gauge(Call::Utilization, Handle::utilization_percent)?;
         sample.power_watts = gauge(Call::Power, Handle::power_milliwatts)?.map(|milli| milli / 1e3);
         sample.power_limit_watts =
             gauge(Call::PowerLimit, Handle::power_limit_milliwatts)?.map(|milli| milli / 1e3);
-        sample.energy_joules =
-            value(self.ask(Call::Energy, Handle::energy_millijoules))?.map(|milli| milli as f64 / 1e3);
+        sample.energy_joules = value(self.ask(Call::Energy, Handle::energy_millijoules))?
+            .map(|milli| milli as f64 / 1e3);
         sample.core_clock_mhz = gauge(Call::CoreClock, Handle::core_clock_mhz)?;
         sample.memory_clock_mhz = gauge(Call::MemoryClock, Handle::memory_clock_mhz)?;
         sample.fan_percent = gauge(Call::Fan, Handle::fan_percent)?;
@@ -139,18 +153,27 @@ impl Gpu {
         });
         sample.throttle_reasons = value(reasons)?.map(facts::throttle_reasons);
         sample.ecc_corrected_errors = value(self.ask(Call::EccCorrected, Handle::ecc_corrected))?;
-        sample.ecc_uncorrected_errors = value(self.ask(Call::EccUncorrected, Handle::ecc_uncorrected))?;
+        sample.ecc_uncorrected_errors =
+            value(self.ask(Call::EccUncorrected, Handle::ecc_uncorrected))?;
         Ok(())
     }
 
     fn holders(&self) -> Option<Vec<Holder>> {
-        let mut words = vec![0; self.experience.process_capacity.load(Relaxed) * LONGEST_RECORD_WORDS];
+        let mut words =
+            vec![0; self.experience.process_capacity.load(Relaxed) * LONGEST_RECORD_WORDS];
         let mut list = |list, [v3, v2, v1]: [Call; 3]| {
-            let mut ask = |call, version| self.ask(call, |_| self.process_list(list, version, &mut words));
+            let mut ask =
+                |call, version| self.ask(call, |_| self.process_list(list, version, &mut words));
             or_older(or_older(ask(v3, 3), || ask(v2, 2)), || ask(v1, 1))
         };
-        let compute = list(ProcessList::Compute, [Call::ComputeV3, Call::ComputeV2, Call::ComputeV1]);
-        let graphics = list(ProcessList::Graphics, [Call::GraphicsV3, Call::GraphicsV2, Call::GraphicsV1]);
+        let compute = list(
+            ProcessList::Compute,
+            [Call::ComputeV3, Call::ComputeV2, Call::ComputeV1],
+        );
+        let graphics = list(
+            ProcessList::Graphics,
+            [Call::GraphicsV3, Call::GraphicsV2, Call::GraphicsV1],
+        );
         let mut holders = compute.ok()?;
         holders.extend(graphics.unwrap_or_default());
         // A process in both lists has the same memory in both.
@@ -161,8 +184,12 @@ impl Gpu {
         }
         if cfg!(windows) {
             for process in holders.iter_mut().map(|holder| &mut holder.process) {
-                process.command =
-                    self.handle.process_path(process.pid).ok().as_deref().and_then(crate::text::program_name);
+                process.command = self
+                    .handle
+                    .process_path(process.pid)
+                    .ok()
+                    .as_deref()
+                    .and_then(crate::text::program_name);
             }
         }
         Some(holders)
@@ -178,8 +205,12 @@ impl Gpu {
         let mut outcome = self.handle.processes(list, version, words, &mut count);
         if outcome == Err(Status::INSUFFICIENT_SIZE) {
             // Processes may start between the two calls.
-            let capacity = (count as usize).saturating_mul(2).clamp(USUAL_PROCESSES, MOST_PROCESSES);
-            self.experience.process_capacity.fetch_max(capacity, Relaxed);
+            let capacity = (count as usize)
+                .saturating_mul(2)
+                .clamp(USUAL_PROCESSES, MOST_PROCESSES);
+            self.experience
+                .process_capacity
+                .fetch_max(capacity, Relaxed);
             words.resize(capacity * LONGEST_RECORD_WORDS, 0);
             outcome = self.handle.processes(list, version, words, &mut count);
         }
@@ -193,39 +224,63 @@ impl Gpu {
         let records = words.chunks_exact(record_words).take(count as usize);
         // The pid is the low half of the first word on every little-endian machine, and NVML runs on no other.
         let holders = records.map(|record| {
-            Holder::new(record[0] as u32, style.pid_space, Some(record[1]).filter(|&bytes| bytes != u64::MAX))
+            Holder::new(
+                record[0] as u32,
+                style.pid_space,
+                Some(record[1]).filter(|&bytes| bytes != u64::MAX),
+            )
         });
-        Ok(holders.filter(|holder| (1..=HIGHEST_PID).contains(&holder.process.pid)).collect())
+        Ok(holders
+            .filter(|holder| (1..=HIGHEST_PID).contains(&holder.process.pid))
+            .collect())
     }
 
     /// The driver has samples only of processes that did some work, so the others are at zero.
     fn add_loads(&self, holders: &mut [Holder]) {
         let newest = &self.experience.newest_load_sample;
         let capacity = LOAD_SAMPLES.max(holders.len() * 2);
-        let Ok(samples) =
-            self.ask(Call::ProcessLoads, |handle| handle.process_loads(newest.load(Relaxed), capacity))
-        else {
+        let Ok(samples) = self.ask(Call::ProcessLoads, |handle| {
+            handle.process_loads(newest.load(Relaxed), capacity)
+        }) else {
             return;
         };
-        newest.fetch_max(samples.iter().map(|sample| sample.timeStamp).max().unwrap_or(0), Relaxed);
+        newest.fetch_max(
+            samples
+                .iter()
+                .map(|sample| sample.timeStamp)
+                .max()
+                .unwrap_or(0),
+            Relaxed,
+        );
         for process in holders.iter_mut().map(|holder| &mut holder.process) {
             let latest = samples
                 .iter()
                 .filter(|sample| sample.pid == process.pid)
                 .max_by_key(|sample| sample.timeStamp);
-            process.utilization_percent =
-                Some(latest.map_or(0.0, |sample| sample.smUtil.into())).filter(|&percent| percent <= 100.0);
+            process.utilization_percent = Some(latest.map_or(0.0, |sample| sample.smUtil.into()))
+                .filter(|&percent| percent <= 100.0);
         }
     }
 }
 
-fn or_older<T>(newer: Result<T, Status>, older: impl FnOnce() -> Result<T, Status>) -> Result<T, Status> {
-    newer.or_else(|status| if status.is_unsupported() { older() } else { Err(status) })
+fn or_older<T>(
+    newer: Result<T, Status>,
+    older: impl FnOnce() -> Result<T, Status>,
+) -> Result<T, Status> {
+    newer.or_else(|status| {
+        if status.is_unsupported() {
+            older()
+        } else {
+            Err(status)
+        }
+    })
 }
 
 /// A failed call costs its value, unless it says that the GPU is gone.
 fn value<T>(answer: Result<T, Status>) -> Result<Option<T>, Error> {
-    answer.map(Some).or_else(|status| status.fault().map_or(Ok(None), Err))
+    answer
+        .map(Some)
+        .or_else(|status| status.fault().map_or(Ok(None), Err))
 }
 
 impl Sensor for Gpu {
@@ -246,7 +301,9 @@ impl Sensor for Gpu {
         if role != Role::MigInstance {
             self.read_sensors(&mut reading.sample)?;
         }
-        reading.holders = (pass.processes && role != Role::MigBoard).then(|| self.holders()).flatten();
+        reading.holders = (pass.processes && role != Role::MigBoard)
+            .then(|| self.holders())
+            .flatten();
         Ok(reading)
     }
 }

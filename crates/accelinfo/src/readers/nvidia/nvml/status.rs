@@ -32,7 +32,10 @@ impl Status {
     pub fn is_unsupported(self) -> bool {
         matches!(
             self,
-            Self::NOT_SUPPORTED | Self::FUNCTION_NOT_FOUND | Self::STRUCT_MISMATCH | Self::DEPRECATED
+            Self::NOT_SUPPORTED
+                | Self::FUNCTION_NOT_FOUND
+                | Self::STRUCT_MISMATCH
+                | Self::DEPRECATED
         )
     }
 
@@ -47,7 +50,8 @@ impl Status {
 
     /// The error for a GPU that gives no handle.
     pub fn handle_fault(self) -> Error {
-        self.fault().unwrap_or_else(|| facts::gpu_lost(&format!("NVML error {}", self.0)))
+        self.fault()
+            .unwrap_or_else(|| facts::gpu_lost(&format!("NVML error {}", self.0)))
     }
 
     pub fn start_up_note(self) -> Note {
@@ -57,8 +61,11 @@ impl Status {
             Self::NO_PERMISSION => facts::no_permission(),
             Self::OPERATING_SYSTEM => facts::blocked_by_system(),
             Self::UNKNOWN => facts::access_lost(),
-            Self(code) => Note::new(NoteKind::ToolFailed, format!("NVML failed to start with error {code}"))
-                .with_fix("run `nvidia-smi`, and look for NVRM lines in `dmesg`"),
+            Self(code) => Note::new(
+                NoteKind::ToolFailed,
+                format!("NVML failed to start with error {code}"),
+            )
+            .with_fix("run `nvidia-smi`, and look for NVRM lines in `dmesg`"),
         }
     }
 }

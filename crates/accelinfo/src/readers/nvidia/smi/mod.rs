@@ -30,21 +30,36 @@ const STATIC_FIELDS: &[&str] = &[
 
 pub(super) fn list(pass: &Pass, sign: bool) -> Result<Listing, Note> {
     let tool = Tool::find(pass, "nvidia-smi", sign, &usual_places(pass)).ok_or_else(|| {
-        Note::new(NoteKind::ToolMissing, "nvidia-smi was not found, so memory and architecture are unknown")
-            .with_fix("install the driver's utilities; in a container, use --gpus")
+        Note::new(
+            NoteKind::ToolMissing,
+            "nvidia-smi was not found, so memory and architecture are unknown",
+        )
+        .with_fix("install the driver's utilities; in a container, use --gpus")
     })?;
     let smi = Arc::new(Smi::new(tool));
-    let rows = smi.query_gpus(pass, STATIC_FIELDS).map_err(|error| diagnose(&error))?;
-    let driver_version = rows.iter().find_map(|row| driver_version(row.get("driver_version")?));
+    let rows = smi
+        .query_gpus(pass, STATIC_FIELDS)
+        .map_err(|error| diagnose(&error))?;
+    let driver_version = rows
+        .iter()
+        .find_map(|row| driver_version(row.get("driver_version")?));
     let mut gpus: Vec<Listed> = rows
         .iter()
-        .map(|row| gpu(&smi, row, facts::pid_space(&pass.files, driver_version.as_deref())))
+        .map(|row| {
+            gpu(
+                &smi,
+                row,
+                facts::pid_space(&pass.files, driver_version.as_deref()),
+            )
+        })
         .collect();
 
     let mut notes = Vec::new();
     if gpus.iter().any(|gpu| gpu.facts.mig_enabled) {
         match smi.tool.stdout(pass, &["-L"]) {
-            Ok(list) => gpus.iter_mut().for_each(|gpu| add_instances(pass, &smi, gpu, &list)),
+            Ok(list) => gpus
+                .iter_mut()
+                .for_each(|gpu| add_instances(pass, &smi, gpu, &list)),
             Err(error) => notes.push(Note::of_tool_failure(&error)),
         }
     }
@@ -55,11 +70,21 @@ pub(super) fn list(pass: &Pass, sign: bool) -> Result<Listing, Note> {
             "nvidia-smi stops at a lost GPU, and so cannot read any other",
         ));
     }
-    Ok(Listing { driver_version, cuda_version: cuda_version(pass, &smi), gpus, partial, notes })
+    Ok(Listing {
+        driver_version,
+        cuda_version: cuda_version(pass, &smi),
+        gpus,
+        partial,
+        notes,
+    })
 }
 
 fn usual_places(pass: &Pass) -> Vec<PathBuf> {
-    let mut places = vec!["/usr/bin".into(), "/usr/lib/wsl/lib".into(), "/usr/local/nvidia/bin".into()];
+    let mut places = vec![
+        "/usr/bin".into(),
+        "/usr/lib/wsl/lib".into(),
+        "/usr/local/nvidia/bin".into(),
+    ];
     places.extend(super::nvml::windows_folders(pass));
     places
 }
@@ -102,7 +127,10 @@ fn gpu(smi: &Arc<Smi>, row: &Row, pid_space: crate::readers::PidSpace) -> Listed
     let text = |field| row.get(field).map(str::to_owned);
     let facts = Facts {
         address: row.address,
-        pci_ids: row.get("pci.device_id").and_then(hex).and_then(|ids| ids.try_into().ok()),
+        pci_ids: row
+            .get("pci.device_id")
+            .and_then(hex)
+            .and_then(|ids| ids.try_into().ok()),
         name: text("name"),
         uuid: text("uuid"),
         vbios: text("vbios_version"),
@@ -118,26 +146,48 @@ fn gpu(smi: &Arc<Smi>, row: &Row, pid_space: crate::readers::PidSpace) -> Listed
         mig_enabled: facts.mig_enabled,
         pid_space,
     };
-    Listed { facts, sensor: Some(Box::new(sensor)), ..Listed::default() }
+    Listed {
+        facts,
+        sensor: Some(Box::new(sensor)),
+        ..Listed::default()
+    }
 }
 
 fn add_instances(pass: &Pass, smi: &Arc<Smi>, gpu: &mut Listed, list: &str) {
-    let (Some(uuid), Some(address)) = (&gpu.facts.uuid, gpu.facts.address) else { return };
+    let (Some(uuid), Some(address)) = (&gpu.facts.uuid, gpu.facts.address) else {
+        return;
+    };
     let report = smi.report(pass);
     for listed in report::listed_instances(list, uuid) {
         let block = report.instance(address, listed.slot);
         let facts = Facts {
-            name: gpu.facts.name.as_ref().map(|board| format!("{board} MIG {}", listed.profile)),
+            name: gpu
+                .facts
+                .name
+                .as_ref()
+                .map(|board| format!("{board} MIG {}", listed.profile)),
             uuid: Some(listed.uuid.to_owned()),
             total_bytes: block.and_then(|block| block.memory("Total")),
             mig: block.and_then(|block| block.mig_instance()),
             ..Facts::default()
         };
-        let pid_space = facts::pid_space(&pass.files, text::field(&report.0, "Driver Version", ':'));
-        let sensor =
-            InstanceSensor { smi: Arc::clone(smi), address, slot: listed.slot, mig: facts.mig, pid_space };
-        gpu.instances
-            .push((listed.slot, Listed { facts, sensor: Some(Box::new(sensor)), ..Listed::default() }));
+        let pid_space =
+            facts::pid_space(&pass.files, text::field(&report.0, "Driver Version", ':'));
+        let sensor = InstanceSensor {
+            smi: Arc::clone(smi),
+            address,
+            slot: listed.slot,
+            mig: facts.mig,
+            pid_space,
+        };
+        gpu.instances.push((
+            listed.slot,
+            Listed {
+                facts,
+                sensor: Some(Box::new(sensor)),
+                ..Listed::default()
+            },
+        ));
     }
 }
 
@@ -145,7 +195,12 @@ fn add_instances(pass: &Pass, smi: &Arc<Smi>, gpu: &mut Listed, list: &str) {
 pub(super) fn parse_as_everything(text: &str) {
     query::parse_rows(text, STATIC_FIELDS);
     report::listed_instances(text, "GPU-1").for_each(drop);
-    let (report, address) = (report::FullReport(text.to_owned()), "0:0:0.0".parse().unwrap());
-    report.instance(address, 0).map(|block| (block.memory("Total"), block.mig_instance()));
+    let (report, address) = (
+        report::FullReport(text.to_owned()),
+        "0:0:0.0".parse().unwrap(),
+    );
+    report
+        .instance(address, 0)
+        .map(|block| (block.memory("Total"), block.mig_instance()));
     report.processes(address).for_each(drop);
 }

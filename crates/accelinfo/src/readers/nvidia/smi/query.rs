@@ -29,25 +29,32 @@ pub(super) struct Row {
 
 impl Smi {
     pub fn new(tool: Tool) -> Self {
-        Self { tool, rejected: Mutex::default() }
+        Self {
+            tool,
+            rejected: Mutex::default(),
+        }
     }
 
     pub fn query_gpus(&self, pass: &Pass, wanted: &[&'static str]) -> Result<Vec<Row>, Error> {
         let mut fields = wanted.to_vec();
         fields.retain(|field| !lock(&self.rejected).contains(field));
         loop {
-            let output = self.tool.run(pass, &[&format!("--query-gpu={}", fields.join(",")), FORMAT])?;
+            let output = self.tool.run(
+                pass,
+                &[&format!("--query-gpu={}", fields.join(",")), FORMAT],
+            )?;
             let said = format!("{}\n{}", output.stdout, output.stderr);
-            if let Some(position) =
-                fields.iter().position(|field| said.contains(&format!("\"{field}\" is not a valid field")))
+            if let Some(position) = fields
+                .iter()
+                .position(|field| said.contains(&format!("\"{field}\" is not a valid field")))
             {
                 lock(&self.rejected).push(fields.remove(position));
                 continue;
             }
             // With one GPU lost the tool fails, but may still print the others.
             let rows = parse_rows(&said, &fields);
-            let none_installed =
-                said.contains("No devices were found") || (output.success && said.trim().is_empty());
+            let none_installed = said.contains("No devices were found")
+                || (output.success && said.trim().is_empty());
             return if rows.is_empty() && !none_installed {
                 Err(self.tool.failure(&output))
             } else {
@@ -76,8 +83,9 @@ pub(super) fn parse_rows(output: &str, fields: &[&'static str]) -> Vec<Row> {
 
 /// `None` for `[N/A]`, `[Insufficient Permissions]` and the like.
 pub(super) fn known(cell: &str) -> Option<&str> {
-    Some(cell.trim())
-        .filter(|cell| !cell.is_empty() && !cell.starts_with('[') && !matches!(*cell, "N/A" | "ERR!"))
+    Some(cell.trim()).filter(|cell| {
+        !cell.is_empty() && !cell.starts_with('[') && !matches!(*cell, "N/A" | "ERR!")
+    })
 }
 
 impl Row {
@@ -85,24 +93,37 @@ impl Row {
         let cells: BTreeMap<_, _> = fields
             .iter()
             .copied()
-            .zip(line.splitn(fields.len(), ',').map(|cell| cell.trim().to_owned()))
+            .zip(
+                line.splitn(fields.len(), ',')
+                    .map(|cell| cell.trim().to_owned()),
+            )
             .collect();
-        let fault =
-            cells.values().find(|cell| cell.contains("GPU is lost") || cell.contains("requires reset"));
+        let fault = cells
+            .values()
+            .find(|cell| cell.contains("GPU is lost") || cell.contains("requires reset"));
         let mut row = Self {
             fault: fault.map(|cell| cell.trim_matches(['[', ']']).to_owned()),
             cells,
             ..Self::default()
         };
         (row.index, row.address) = (row.parsed("index"), row.parsed("pci.bus_id"));
-        (row.cells.len() == fields.len() && (row.index.is_some() || row.address.is_some())).then_some(row)
+        (row.cells.len() == fields.len() && (row.index.is_some() || row.address.is_some()))
+            .then_some(row)
     }
 
     /// Reads `Unable to determine the device handle for GPU2: 0000:3B:00.0: Unknown Error` and its older forms.
     fn unreachable(line: &str) -> Option<Self> {
-        let rest = line.strip_prefix("Unable to determine the device handle for ")?.get("GPU".len()..)?;
-        let address = rest.split_whitespace().find_map(|word| word.trim_end_matches(':').parse().ok());
-        Some(Self { address, fault: Some(text::excerpt(rest.rsplit(": ").next()?)), ..Self::default() })
+        let rest = line
+            .strip_prefix("Unable to determine the device handle for ")?
+            .get("GPU".len()..)?;
+        let address = rest
+            .split_whitespace()
+            .find_map(|word| word.trim_end_matches(':').parse().ok());
+        Some(Self {
+            address,
+            fault: Some(text::excerpt(rest.rsplit(": ").next()?)),
+            ..Self::default()
+        })
     }
 
     pub fn get(&self, field: &str) -> Option<&str> {

@@ -18,7 +18,10 @@ pub(super) struct ListedInstance<'a> {
 impl FullReport {
     fn gpu(&self, address: PciAddress) -> Option<&str> {
         self.0.split("\nGPU ").find(|section| {
-            section.lines().next().is_some_and(|heading| heading.trim().parse() == Ok(address))
+            section
+                .lines()
+                .next()
+                .is_some_and(|heading| heading.trim().parse() == Ok(address))
         })
     }
 
@@ -36,14 +39,18 @@ impl FullReport {
             .gpu(address)
             .and_then(|gpu| gpu.split_once("    Processes"))
             .map_or("", |(_, listed)| listed);
-        listed.match_indices("GPU instance ID").map(move |(start, _)| Block(&listed[start..]))
+        listed
+            .match_indices("GPU instance ID")
+            .map(move |(start, _)| Block(&listed[start..]))
     }
 }
 
 impl<'a> Block<'a> {
     /// The key's capitals differ between sections.
     pub fn get(self, key: &str) -> Option<&'a str> {
-        text::pairs(self.0, ':').find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, value)| value)
+        text::pairs(self.0, ':')
+            .find(|(name, _)| name.eq_ignore_ascii_case(key))
+            .map(|(_, value)| value)
     }
 
     pub fn number(self, key: &str) -> Option<u32> {
@@ -67,15 +74,20 @@ pub(super) fn listed_instances<'a>(
     list: &'a str,
     board_uuid: &str,
 ) -> impl Iterator<Item = ListedInstance<'a>> {
-    let below = list.lines().skip_while(move |line| !line.contains(board_uuid)).skip(1);
-    below.take_while(|line| line.starts_with(' ')).filter_map(|line| {
-        match line.split_whitespace().collect::<Vec<_>>()[..] {
-            ["MIG", profile, "Device", slot, "(UUID:", uuid] => Some(ListedInstance {
-                slot: slot.strip_suffix(':')?.parse().ok()?,
-                profile,
-                uuid: uuid.strip_suffix(')')?,
-            }),
-            _ => None,
-        }
-    })
+    let below = list
+        .lines()
+        .skip_while(move |line| !line.contains(board_uuid))
+        .skip(1);
+    below
+        .take_while(|line| line.starts_with(' '))
+        .filter_map(
+            |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+                ["MIG", profile, "Device", slot, "(UUID:", uuid] => Some(ListedInstance {
+                    slot: slot.strip_suffix(':')?.parse().ok()?,
+                    profile,
+                    uuid: uuid.strip_suffix(')')?,
+                }),
+                _ => None,
+            },
+        )
 }

@@ -41,7 +41,11 @@ impl GpuSensor {
     fn sample(&self, pass: &Pass) -> Result<Sample, Error> {
         let live = pass.once(|| LiveRows(self.smi.query_gpus(pass, LIVE_FIELDS)));
         let is_ours = |row: &&Row| {
-            if self.address.is_some() { row.address == self.address } else { row.index == self.index }
+            if self.address.is_some() {
+                row.address == self.address
+            } else {
+                row.index == self.index
+            }
         };
         let row = live.0.as_ref().map_err(Clone::clone)?.iter().find(is_ours);
         let row = row.ok_or_else(|| Error::unavailable("nvidia-smi no longer lists it"))?;
@@ -71,13 +75,18 @@ impl GpuSensor {
     fn holders(&self, pass: &Pass) -> Option<Vec<Holder>> {
         const QUERY: &str = "--query-compute-apps=gpu_bus_id,pid,used_memory,process_name";
         let address = self.address?;
-        let apps = pass.once(|| ComputeApps(self.smi.tool.stdout(pass, &[QUERY, query::FORMAT]).ok()));
+        let apps =
+            pass.once(|| ComputeApps(self.smi.tool.stdout(pass, &[QUERY, query::FORMAT]).ok()));
         Some(Holder::merge(apps.0.as_ref()?.lines().filter_map(|line| {
-            let [gpu, pid, mebibytes, path] = line.splitn(4, ',').map(str::trim).collect::<Vec<_>>()[..]
+            let [gpu, pid, mebibytes, path] =
+                line.splitn(4, ',').map(str::trim).collect::<Vec<_>>()[..]
             else {
                 return None;
             };
-            let bytes = mebibytes.parse::<u64>().ok().and_then(|size| size.checked_mul(1 << 20));
+            let bytes = mebibytes
+                .parse::<u64>()
+                .ok()
+                .and_then(|size| size.checked_mul(1 << 20));
             (gpu.parse() == Ok(address)).then_some(holder(
                 pass,
                 pid.parse().ok()?,
@@ -90,10 +99,18 @@ impl GpuSensor {
 }
 
 /// The tool looks a pid up in our `/proc`, so its name is wrong wherever ours would be.
-fn holder(pass: &Pass, pid: u32, space: PidSpace, memory_bytes: Option<u64>, path: Option<&str>) -> Holder {
+fn holder(
+    pass: &Pass,
+    pid: u32,
+    space: PidSpace,
+    memory_bytes: Option<u64>,
+    path: Option<&str>,
+) -> Holder {
     let mut holder = Holder::new(pid, space, memory_bytes);
     if space == PidSpace::Ours || host::shares_host_pids(pass) {
-        holder.process.command = path.and_then(query::known).and_then(crate::text::program_name);
+        holder.process.command = path
+            .and_then(query::known)
+            .and_then(crate::text::program_name);
     }
     holder
 }
@@ -106,7 +123,9 @@ impl Sensor for GpuSensor {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let reading = Reading::from(self.sample(pass)?);
         Ok(Reading {
-            holders: (pass.processes && !self.mig_enabled).then(|| self.holders(pass)).flatten(),
+            holders: (pass.processes && !self.mig_enabled)
+                .then(|| self.holders(pass))
+                .flatten(),
             ..reading
         })
     }
@@ -123,10 +142,15 @@ pub(super) struct InstanceSensor {
 impl Sensor for InstanceSensor {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
         let report = self.smi.report(pass);
-        let block = report.instance(self.address, self.slot).filter(|block| block.mig_instance() == self.mig);
-        let block =
-            block.ok_or_else(|| Error::unavailable("`nvidia-smi -q` does not show this MIG instance"))?;
-        Ok(Usage { used: block.memory("Used"), available: block.memory("Free") })
+        let block = report
+            .instance(self.address, self.slot)
+            .filter(|block| block.mig_instance() == self.mig);
+        let block = block
+            .ok_or_else(|| Error::unavailable("`nvidia-smi -q` does not show this MIG instance"))?;
+        Ok(Usage {
+            used: block.memory("Used"),
+            available: block.memory("Free"),
+        })
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
@@ -137,8 +161,17 @@ impl Sensor for InstanceSensor {
             .filter(|block| block.mig_instance() == self.mig)
             .filter_map(|block| {
                 let bytes = block.get("Used GPU Memory").and_then(text::bytes);
-                Some(holder(pass, block.number("Process ID")?, self.pid_space, bytes, block.get("Name")))
+                Some(holder(
+                    pass,
+                    block.number("Process ID")?,
+                    self.pid_space,
+                    bytes,
+                    block.get("Name"),
+                ))
             });
-        Ok(Reading { holders: Some(Holder::merge(holders)), ..reading })
+        Ok(Reading {
+            holders: Some(Holder::merge(holders)),
+            ..reading
+        })
     }
 }

@@ -20,11 +20,36 @@ struct Soc {
 
 const THOR: &str = "Thor";
 const SOCS: &[Soc] = &[
-    Soc { compatible: &["tegra124"], gpu_node: None, name: "Tegra K1", capability: (3, 2) },
-    Soc { compatible: &["tegra210"], gpu_node: Some("57000000.gpu"), name: "Tegra X1", capability: (5, 3) },
-    Soc { compatible: &["tegra186"], gpu_node: Some("gp10b"), name: "Tegra X2", capability: (6, 2) },
-    Soc { compatible: &["tegra194"], gpu_node: Some("gv11b"), name: "Xavier", capability: (7, 2) },
-    Soc { compatible: &["tegra234", "tegra23x"], gpu_node: Some("ga10b"), name: "Orin", capability: (8, 7) },
+    Soc {
+        compatible: &["tegra124"],
+        gpu_node: None,
+        name: "Tegra K1",
+        capability: (3, 2),
+    },
+    Soc {
+        compatible: &["tegra210"],
+        gpu_node: Some("57000000.gpu"),
+        name: "Tegra X1",
+        capability: (5, 3),
+    },
+    Soc {
+        compatible: &["tegra186"],
+        gpu_node: Some("gp10b"),
+        name: "Tegra X2",
+        capability: (6, 2),
+    },
+    Soc {
+        compatible: &["tegra194"],
+        gpu_node: Some("gv11b"),
+        name: "Xavier",
+        capability: (7, 2),
+    },
+    Soc {
+        compatible: &["tegra234", "tegra23x"],
+        gpu_node: Some("ga10b"),
+        name: "Orin",
+        capability: (8, 7),
+    },
     Soc {
         compatible: &["tegra264", "tegra26x"],
         gpu_node: Some("gpu-gpc-0"),
@@ -45,9 +70,13 @@ impl Tegra {
         let tree = ["/sys/firmware/devicetree/base", "/proc/device-tree"]
             .into_iter()
             .find(|dir| files.exists(format!("{dir}/compatible")));
-        let compatible = tree.and_then(|dir| files.text(format!("{dir}/compatible"))).unwrap_or_default();
-        let chips: Vec<&str> =
-            compatible.split('\0').filter_map(|entry| entry.strip_prefix("nvidia,")).collect();
+        let compatible = tree
+            .and_then(|dir| files.text(format!("{dir}/compatible")))
+            .unwrap_or_default();
+        let chips: Vec<&str> = compatible
+            .split('\0')
+            .filter_map(|entry| entry.strip_prefix("nvidia,"))
+            .collect();
         let release = files.text("/etc/nv_tegra_release");
         // Containers hide the device tree, but not these.
         let is_tegra = chips.iter().any(|chip| chip.starts_with("tegra"))
@@ -60,7 +89,11 @@ impl Tegra {
         }
         let by_gpu_node = |soc: &&Soc| {
             soc.gpu_node.is_some_and(|node| {
-                !files.entries("/sys/class/devfreq", |name| name.ends_with(node).then_some(())).is_empty()
+                !files
+                    .entries("/sys/class/devfreq", |name| {
+                        name.ends_with(node).then_some(())
+                    })
+                    .is_empty()
             })
         };
         Some(Self {
@@ -78,7 +111,10 @@ impl Tegra {
     }
 
     pub fn arch(&self) -> Option<Arch> {
-        self.soc.map(|soc| Arch::Sm { major: soc.capability.0, minor: soc.capability.1 })
+        self.soc.map(|soc| Arch::Sm {
+            major: soc.capability.0,
+            minor: soc.capability.1,
+        })
     }
 
     /// Thor's GPU is on PCI, always at one address. Earlier ones are not.
@@ -93,8 +129,12 @@ impl Tegra {
 
     /// The control node's name differs by release, so any one will do.
     pub fn obstacle(&self, files: &Files) -> Option<Note> {
-        const NODES: [&str; 4] =
-            ["/dev/nvgpu/igpu0/ctrl", "/dev/nvhost-ctrl-gpu", "/dev/nvidia0", "/dev/nvidiactl"];
+        const NODES: [&str; 4] = [
+            "/dev/nvgpu/igpu0/ctrl",
+            "/dev/nvhost-ctrl-gpu",
+            "/dev/nvidia0",
+            "/dev/nvidiactl",
+        ];
         let present = NODES
             .into_iter()
             .map(|node| (files.access(node), node))
@@ -111,7 +151,11 @@ impl Tegra {
     /// Finds the sensors, and says on the device's record what they cover.
     pub fn sensors(&self, files: &Files, found: &mut Found) -> Sensors {
         let rail = rail::Rail::find(files);
-        if let Some(name) = rail.as_ref().filter(|rail| rail.shared).map(|rail| rail.name) {
+        if let Some(name) = rail
+            .as_ref()
+            .filter(|rail| rail.shared)
+            .map(|rail| rail.name)
+        {
             found.notes.push(Note::new(
                 NoteKind::Info,
                 format!("its power is that of the rail {name}, which is shared with other parts of the chip"),
@@ -128,5 +172,8 @@ impl Tegra {
 /// `# R36 (release), REVISION: 4.3, ...` is 36.4.3.
 fn l4t_release(text: &str) -> Option<String> {
     let major: u32 = text.strip_prefix("# R")?.split(' ').next()?.parse().ok()?;
-    Some(format!("{major}.{}", text.split_once("REVISION: ")?.1.split(',').next()?))
+    Some(format!(
+        "{major}.{}",
+        text.split_once("REVISION: ")?.1.split(',').next()?
+    ))
 }

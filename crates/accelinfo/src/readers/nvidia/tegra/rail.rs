@@ -28,24 +28,41 @@ enum Meter {
 impl Rail {
     pub fn find(files: &Files) -> Option<Self> {
         let chips = |driver| {
-            files
-                .entries(format!("/sys/bus/i2c/drivers/{driver}"), |name| name.contains("-004").then_some(()))
+            files.entries(format!("/sys/bus/i2c/drivers/{driver}"), |name| {
+                name.contains("-004").then_some(())
+            })
         };
         let (old_chips, chips) = (chips("ina3221x"), chips("ina3221"));
         OWN_RAILS.into_iter().chain(SHARED_RAILS).find_map(|name| {
-            let meter = (chips.iter().find_map(|(_, chip)| hwmon_meter(files, chip, name)))
-                .or_else(|| old_chips.iter().find_map(|(_, chip)| iio_meter(files, chip, name)))?;
-            Some(Self { name, shared: SHARED_RAILS.contains(&name), meter })
+            let meter = (chips
+                .iter()
+                .find_map(|(_, chip)| hwmon_meter(files, chip, name)))
+            .or_else(|| {
+                old_chips
+                    .iter()
+                    .find_map(|(_, chip)| iio_meter(files, chip, name))
+            })?;
+            Some(Self {
+                name,
+                shared: SHARED_RAILS.contains(&name),
+                meter,
+            })
         })
     }
 
     pub fn fill(&self, files: &Files, reading: &mut Reading) {
         match &self.meter {
             Meter::Power(gauge) => gauge.read(files, reading),
-            Meter::VoltsAndAmps { millivolts, milliamps } => {
-                let mut read = |path| gauges::number::<i32>(files, path, &mut reading.notes).map(f64::from);
-                reading.sample.power_watts =
-                    reading.sample.power_watts.or_else(|| Some(read(millivolts)? * read(milliamps)? / 1e6));
+            Meter::VoltsAndAmps {
+                millivolts,
+                milliamps,
+            } => {
+                let mut read =
+                    |path| gauges::number::<i32>(files, path, &mut reading.notes).map(f64::from);
+                reading.sample.power_watts = reading
+                    .sample
+                    .power_watts
+                    .or_else(|| Some(read(millivolts)? * read(milliamps)? / 1e6));
             }
         }
     }
@@ -55,7 +72,10 @@ fn hwmon_meter(files: &Files, chip: &Path, rail: &str) -> Option<Meter> {
     let hwmon = Hwmon::of(files, chip);
     let channel = hwmon.channel("in", rail)?;
     let input = |kind| hwmon.file(&format!("{kind}{channel}_input"));
-    Some(Meter::VoltsAndAmps { millivolts: input("in")?, milliamps: input("curr")? })
+    Some(Meter::VoltsAndAmps {
+        millivolts: input("in")?,
+        milliamps: input("curr")?,
+    })
 }
 
 fn iio_meter(files: &Files, chip: &Path, rail: &str) -> Option<Meter> {
@@ -64,7 +84,8 @@ fn iio_meter(files: &Files, chip: &Path, rail: &str) -> Option<Meter> {
         .numbered(&dir, "rail_name_", "")
         .into_iter()
         .find(|(_, path)| files.line(path).is_some_and(|name| name == rail))?;
-    Some(Meter::Power(
-        Gauges::default().with(Gauge::PowerMilliwatts, dir.join(format!("in_power{channel}_input"))),
-    ))
+    Some(Meter::Power(Gauges::default().with(
+        Gauge::PowerMilliwatts,
+        dir.join(format!("in_power{channel}_input")),
+    )))
 }
