@@ -1,14 +1,12 @@
 //! One entry point to every parser, for the property tests and for `cargo fuzz`.
 
 use crate::system::Env;
-use crate::{
-    Arch, Build, DeviceId, PciAddress, Probe, Request, host, readers, simulate, text, visibility,
-};
+use crate::{Arch, Build, DeviceId, PciAddress, Probe, Request, host, platforms, simulate, text};
 
 /// Feeds `bytes` to every parser. None may panic or hang.
 pub fn parse_as_everything(bytes: &[u8]) {
     let text = text::decode(bytes);
-    readers::parse_as_everything(&text);
+    platforms::parse_as_everything(&text);
     host::job_of(&text);
     let _ = (
         text::bytes(&text),
@@ -23,10 +21,18 @@ pub fn parse_as_everything(bytes: &[u8]) {
     } else {
         "mixed"
     };
-    let masks = visibility::VARIABLES
+    let mut masks = Vec::new();
+    for runtime in platforms::PLATFORMS
         .iter()
-        .filter(|name| !text.len().is_multiple_of(name.len() % 3 + 1))
-        .map(|&name| (name.to_owned(), text.clone()));
+        .flat_map(|platform| platform.runtimes)
+    {
+        for name in runtime.mask.iter().flat_map(|rule| rule.variables) {
+            // The text's length decides which variables are set.
+            if !text.len().is_multiple_of(name.len() % 3 + 1) {
+                masks.push((*name, text.clone()));
+            }
+        }
+    }
     let Ok(probe) = Probe::builder().simulate(rig).env(masks).build() else {
         return;
     };

@@ -36,8 +36,8 @@ mod host;
 mod model;
 mod monitor;
 mod placement;
+mod platforms;
 mod probe;
-mod readers;
 mod simulate;
 mod survey;
 mod system;
@@ -63,7 +63,7 @@ pub use survey::{
 /// Shared with the binary, which pins this crate's exact version. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::monitor::plausible::drop_out_of_range;
+    pub use crate::monitor::drop_out_of_range;
     pub use crate::text::read_user_file;
 }
 

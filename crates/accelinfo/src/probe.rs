@@ -7,14 +7,15 @@ use std::time::{Duration, Instant};
 
 use crate::discovery::Machine;
 use crate::model::{Snapshot, Survey, Vendor};
+use crate::monitor::Monitor;
+use crate::placement::{self, Placement, Refusal, Request};
 use crate::simulate::{Rig, SIMULATE_VAR};
-use crate::system::{Contact, Env, Files, LONGEST_WAIT, Pass, System};
-use crate::{Error, Monitor, Placement, Refusal, Request, capture, placement, visibility};
+use crate::system::{Env, Files, LONGEST_WAIT, System};
+use crate::{Error, capture};
 
 /// A machine to ask: this one, a captured one or a simulated one. It caches nothing.
 #[derive(Clone)]
 pub struct Probe {
-    pub(crate) system: Arc<System>,
     pub(crate) machine: Machine,
 }
 
@@ -36,16 +37,7 @@ impl Probe {
 
     /// Returns what is installed. Like [`survey`](crate::survey()), it leaves nothing behind.
     pub fn survey(&self) -> Survey {
-        let pass = Pass::new(&self.system, Contact::Tools);
-        let (mut devices, mut notes) = (Vec::new(), Vec::new());
-        for source in self.machine.sources() {
-            let discovery = source.discover(&pass);
-            devices.extend(discovery.entries.into_iter().map(|entry| entry.device));
-            notes.extend(discovery.notes);
-        }
-        visibility::apply(&mut devices, &pass.env, &mut notes);
-        self.machine
-            .report(&pass, self.machine.identity(&pass), devices, notes)
+        self.machine.survey()
     }
 
     /// Returns what the runtimes will see, each in its own order.
@@ -60,7 +52,7 @@ impl Probe {
 
     /// Makes a monitor. It touches no driver until it is first asked something.
     pub fn monitor(&self) -> Monitor {
-        Monitor::of(self.clone())
+        Monitor::of(self.machine.clone())
     }
 
     /// Chooses devices for a job from an unfiltered `snapshot`, and writes the masks that select them.
@@ -71,7 +63,7 @@ impl Probe {
     ///
     /// When too few devices qualify, with the reason for each.
     pub fn place(&self, snapshot: &Snapshot, request: &Request) -> Result<Placement, Refusal> {
-        placement::place(snapshot, request, &self.system.env)
+        placement::place(snapshot, request, &self.machine.system.env)
     }
 
     /// Saves this machine in `dir` so that it replays elsewhere, and returns the saved snapshot.
@@ -82,7 +74,7 @@ impl Probe {
     ///
     /// If `dir` is not empty, or cannot be written.
     pub fn capture(&self, dir: impl AsRef<Path>) -> Result<Snapshot, Error> {
-        capture::capture(self, dir.as_ref())
+        capture::capture(&self.machine, dir.as_ref())
     }
 }
 
@@ -182,28 +174,35 @@ impl ProbeBuilder {
             system.files = Files::under(existing_folder("sysroot", &dir)?);
             system.live = false;
         }
-        system.tools_dir = system
-            .tools_dir
-            .map(|dir| existing_folder("tools folder", &dir))
-            .transpose()?;
+        if let Some(dir) = &system.tools_dir {
+            system.tools_dir = Some(existing_folder("tools folder", dir)?);
+        }
         // The loader would search its own path for a bare name, and miss the file in this folder.
-        system.nvml = system.nvml.map(|file| {
-            std::path::absolute(&file)
-                .ok()
-                .filter(|file| file.is_file())
-                .unwrap_or(file)
-        });
-        let machine = match self
-            .rig
-            .or_else(|| system.env.get(SIMULATE_VAR).filter(|rig| !rig.is_empty()))
+        if let Some(file) = &system.nvml
+            && let Ok(absolute) = std::path::absolute(file)
+            && absolute.is_file()
         {
-            Some(rig) => Machine::Simulated(Arc::new(Rig::load(&rig, self.seed)?)),
-            None => Machine::Real,
+            system.nvml = Some(absolute);
+        }
+        let from_variable = system.env.get(SIMULATE_VAR).filter(|rig| !rig.is_empty());
+        let rig = match self.rig.or(from_variable) {
+            Some(rig) => Some(Arc::new(Rig::load(&rig, self.seed)?)),
+            None => None,
         };
         Ok(Probe {
-            system: Arc::new(system),
-            machine,
+            machine: Machine::new(system, rig),
         })
+    }
+}
+
+impl Monitor {
+    /// Makes a monitor of this machine. Use [`Probe::monitor`] for any other settings.
+    ///
+    /// # Errors
+    ///
+    /// If [`SIMULATE_VAR`] is set to a malformed rig.
+    pub fn new() -> Result<Self, Error> {
+        Ok(Probe::builder().build()?.monitor())
     }
 }
 

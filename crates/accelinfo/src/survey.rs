@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use crate::host;
 use crate::model::{Device, HostMemory, Survey, Vendor};
+use crate::probe::Probe;
 use crate::system::{Contact, Pass, System};
-use crate::{Probe, host};
 
 fn probe() -> Probe {
     // Falling back to the real hardware would let a test pass on devices that it did not ask for.

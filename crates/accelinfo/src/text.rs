@@ -142,6 +142,22 @@ pub(crate) fn version_numbers(text: &str) -> Vec<u32> {
         .collect()
 }
 
+/// The lines that `rewrite` gives, each with a newline.
+pub(crate) fn map_lines(text: &str, mut rewrite: impl FnMut(&str) -> Option<String>) -> String {
+    let mut kept = String::new();
+    for line in text.lines() {
+        if let Some(line) = rewrite(line) {
+            kept.push_str(&line);
+            kept.push('\n');
+        }
+    }
+    kept
+}
+
+pub(crate) fn keep_lines(text: &str, keep: impl Fn(&str) -> bool) -> String {
+    map_lines(text, |line| keep(line).then(|| line.to_owned()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -13,25 +13,13 @@ pub const FIRST_WAIT: Duration = Duration::from_millis(900);
 /// However short the interval, a healthy driver is given this long.
 const SHORTEST_WAIT: Duration = Duration::from_millis(250);
 
-const RATE_PAUSE: Duration = Duration::from_millis(200);
-
 /// How often static facts are fetched again: while something is missing, and to notice new MIG instances.
 const UNSETTLED_REDISCOVERY: Duration = Duration::from_secs(3);
 const SETTLED_REDISCOVERY: Duration = Duration::from_secs(60);
 
 /// Takes a snapshot within `wait`, and a second only if some device needs one for a rate.
 pub fn sample_once(monitor: &Monitor, wait: Duration) -> Snapshot {
-    let deadline = Instant::now() + wait;
-    let snapshot = monitor.snapshot_within(wait);
-    if !monitor.rates_pending() {
-        return snapshot;
-    }
-    thread::sleep(RATE_PAUSE);
-    monitor.snapshot_within(
-        deadline
-            .saturating_duration_since(Instant::now())
-            .max(RATE_PAUSE),
-    )
+    monitor.snapshot_with_rates(wait)
 }
 
 /// Gives `publish` a snapshot every `interval`, from a thread that lasts as long as the process.

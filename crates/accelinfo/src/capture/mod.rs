@@ -1,6 +1,5 @@
 //! Saves what the readers touched as a folder that replays elsewhere.
 
-mod pseudonyms;
 mod scrub;
 
 use std::fs;
@@ -9,16 +8,15 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
 
+use crate::discovery::Machine;
 use crate::model::Snapshot;
+use crate::monitor::Monitor;
 use crate::system::{Entry, Journal, System, ToolRun};
-use crate::{Error, ErrorKind, Probe};
+use crate::{Error, ErrorKind};
 use scrub::Scrubber;
 
-const RATE_PAUSE: Duration = Duration::from_millis(200);
-
-pub(crate) fn capture(probe: &Probe, dir: &Path) -> Result<Snapshot, Error> {
+pub(crate) fn capture(machine: &Machine, dir: &Path) -> Result<Snapshot, Error> {
     match fs::read_dir(dir).map(|mut entries| entries.next().is_none()) {
         Ok(true) => {}
         Ok(false) => {
@@ -36,64 +34,56 @@ pub(crate) fn capture(probe: &Probe, dir: &Path) -> Result<Snapshot, Error> {
         }
     }
     let journal = Arc::<Journal>::default();
-    let system = System {
-        files: probe.system.files.recorded(Arc::clone(&journal)),
-        ..System::clone(&probe.system)
+    let recording = System {
+        files: machine.system.files.recorded(Arc::clone(&journal)),
+        ..System::clone(&machine.system)
     };
-    let probe = Probe {
-        system: Arc::new(system),
-        machine: probe.machine.clone(),
-    };
-    let monitor = probe.monitor();
-    let mut snapshot = monitor.snapshot_within(probe.system.timeout * 2);
-    if monitor.rates_pending() {
-        std::thread::sleep(RATE_PAUSE);
-        snapshot = monitor.snapshot_within(probe.system.timeout);
-    }
+    let machine = Machine::new(recording, machine.rig.clone());
+    let mut snapshot = Monitor::of(machine.clone()).snapshot_with_rates(machine.system.timeout * 2);
     // A library's answers cannot be saved, but those of the tools that a survey runs can.
-    probe.survey();
+    machine.survey();
 
-    let mut scrubber = Scrubber::default();
-    scrubber.snapshot(&mut snapshot);
-    write(dir, &journal, &snapshot, &mut scrubber).map_err(|cause| {
-        Error::new(
-            ErrorKind::Io,
-            format!("cannot write to {}: {cause}", dir.display()),
-        )
-    })?;
+    if let Err(cause) = write(dir, &journal, &mut snapshot) {
+        let message = format!("cannot write to {}: {cause}", dir.display());
+        return Err(Error::new(ErrorKind::Io, message));
+    }
     Ok(snapshot)
 }
 
-fn write(
-    dir: &Path,
-    journal: &Journal,
-    snapshot: &Snapshot,
-    scrubber: &mut Scrubber,
-) -> io::Result<()> {
-    let (root, commands) = (dir.join("root"), dir.join("commands"));
-    fs::create_dir_all(&root)?;
-    fs::create_dir_all(&commands)?;
+/// Scrubs `snapshot` and all that was recorded, and saves them.
+fn write(dir: &Path, journal: &Journal, snapshot: &mut Snapshot) -> io::Result<()> {
     let entries = journal.entries();
-    scrubber.learn_owners(&entries);
-    // A machine can change under us. Nothing is written below what was last seen as a link or a file.
-    let under_directories = |path: &Path| {
-        path.ancestors()
-            .skip(1)
-            .all(|above| matches!(entries.get(above), None | Some(Entry::Directory)))
-    };
-    for (path, entry) in entries.iter().filter(|(path, _)| under_directories(path)) {
-        let Some(destination) = scrubber.path(path).map(|path| root.join(path)) else {
+    let mut scrubber = Scrubber::new(&entries);
+    scrubber.snapshot(snapshot);
+
+    let root = dir.join("root");
+    fs::create_dir_all(&root)?;
+    for (path, entry) in &entries {
+        // A machine can change under us. Nothing is written below what was last seen as a link or a file.
+        let mut folders = path.ancestors().skip(1);
+        if !folders.all(|folder| matches!(entries.get(folder), None | Some(Entry::Directory))) {
+            continue;
+        }
+        let Some(saved_path) = scrubber.path(path) else {
             continue;
         };
-        destination.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let destination = root.join(saved_path);
+        if let Some(folder) = destination.parent() {
+            fs::create_dir_all(folder)?;
+        }
         match entry {
             Entry::Directory => fs::create_dir_all(destination)?,
             Entry::File(bytes) => fs::write(destination, scrubber.file(path, bytes))?,
             Entry::Link(target) => write_link(&destination, path, target)?,
         }
     }
+
+    let commands = dir.join("commands");
+    fs::create_dir_all(&commands)?;
     for run in journal.runs() {
-        fs::write(commands.join(file_name(&run)), scrubber.tool_output(&run))?;
+        if let Some(output) = scrubber.tool_output(&run) {
+            fs::write(commands.join(file_name(&run)), output)?;
+        }
     }
     fs::write(
         dir.join("snapshot.json"),

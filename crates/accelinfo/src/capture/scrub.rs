@@ -1,14 +1,15 @@
-//! Where private values are in files, tool output and snapshots. Of mixed files, only what readers need is kept.
+//! Where private values are in the host's files and in snapshots. Platforms say where theirs are.
+//!
+//! Of mixed files, only what readers need is kept.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use serde_json::Value;
-
-use super::pseudonyms::{Pseudonyms, Secret};
-use crate::model::{Snapshot, Vendor};
+use crate::host;
+use crate::model::Snapshot;
+use crate::platforms::{self, PLATFORMS, Platform, Pseudonyms, Secret};
 use crate::system::{Entry, ToolRun};
-use crate::{host, text};
+use crate::text::{self, keep_lines, map_lines};
 
 #[derive(Default)]
 pub(super) struct Scrubber {
@@ -21,43 +22,52 @@ pub(super) struct Scrubber {
     own_groups: BTreeSet<String>,
 }
 
-fn map_lines(text: &str, map: impl FnMut(&str) -> Option<String>) -> String {
-    text.lines()
-        .filter_map(map)
-        .map(|line| line + "\n")
-        .collect()
-}
-
-fn keep_lines(text: &str, keep: impl Fn(&str) -> bool) -> String {
-    map_lines(text, |line| keep(line).then(|| line.to_owned()))
-}
-
 impl Scrubber {
+    /// Learns from the captured `entries` whose processes and cgroups they are.
+    pub fn new(entries: &BTreeMap<PathBuf, Entry>) -> Self {
+        let mut scrubber = Self::default();
+        if let Some(Entry::Link(target)) = entries.get(Path::new("proc/self")) {
+            scrubber.own_pid = target.to_str().map(str::to_owned);
+        }
+        let own_dir = Path::new("proc").join(scrubber.own_pid.as_deref().unwrap_or("self"));
+        for (path, entry) in entries {
+            let Entry::File(bytes) = entry else { continue };
+            if *path == own_dir.join("cgroup") {
+                scrubber.learn_own_groups(&String::from_utf8_lossy(bytes));
+            } else if path.ends_with("status") {
+                scrubber.learn_owner(&String::from_utf8_lossy(bytes));
+            }
+        }
+        scrubber
+    }
+
+    fn learn_own_groups(&mut self, groups: &str) {
+        for line in groups.lines() {
+            for part in line.split('/').skip(1) {
+                let is_job_id = host::job_of(part) != Default::default();
+                if !part.is_empty() && !is_job_id {
+                    self.own_groups.insert(part.to_owned());
+                }
+            }
+        }
+    }
+
+    fn learn_owner(&mut self, status: &str) {
+        let ids = text::field(status, "Uid", ':').unwrap_or_default();
+        if let Some(uid) = ids.split_whitespace().next() {
+            self.uids.insert(uid.to_owned());
+        }
+    }
+
     pub fn snapshot(&mut self, snapshot: &mut Snapshot) {
         self.names.replace(Secret::Host, &mut snapshot.host.name);
         for note in &mut snapshot.notes {
-            let is_private = |word: &str| {
-                word.contains('/')
-                    && word.starts_with(['/', '.'])
-                    && !["/dev/", "/proc/", "/sys/"]
-                        .iter()
-                        .any(|dir| word.starts_with(dir))
-            };
-            note.message = note
-                .message
-                .split(' ')
-                .map(|word| if is_private(word) { "PATH" } else { word })
-                .collect::<Vec<_>>()
-                .join(" ");
+            note.message = without_private_paths(&note.message);
         }
         for status in &mut snapshot.devices {
-            let secret = if status.device.vendor == Vendor::Tenstorrent {
-                Secret::TenstorrentSerial
-            } else {
-                Secret::Serial
-            };
+            let platform = platforms::platform_of(&status.device).unwrap_or(&Platform::PLAIN);
             if let Some(serial) = status.device.detail.get_mut("serial") {
-                *serial = self.names.of(secret, serial);
+                *serial = (platform.scrub_serial)(serial, &mut self.names);
             }
             for process in status.processes.iter_mut().flatten() {
                 self.names.replace(Secret::User, &mut process.user);
@@ -66,195 +76,144 @@ impl Scrubber {
         }
     }
 
-    pub fn learn_owners(&mut self, entries: &BTreeMap<PathBuf, Entry>) {
-        if let Some(Entry::Link(target)) = entries.get(Path::new("proc/self")) {
-            self.own_pid = target.to_str().map(str::to_owned);
-        }
-        let own_cgroup = Path::new("proc")
-            .join(self.own_pid.as_deref().unwrap_or("self"))
-            .join("cgroup");
-        if let Some(Entry::File(bytes)) = entries.get(&own_cgroup) {
-            let groups = String::from_utf8_lossy(bytes);
-            let parts = groups.lines().flat_map(|line| line.split('/').skip(1));
-            self.own_groups = parts
-                .filter(|part| !part.is_empty() && host::job_of(part) == Default::default())
-                .map(str::to_owned)
-                .collect();
-        }
-        for (path, entry) in entries {
-            if let (true, Entry::File(bytes)) = (path.ends_with("status"), entry) {
-                let status = String::from_utf8_lossy(bytes);
-                self.uids.extend(
-                    text::field(&status, "Uid", ':')
-                        .and_then(|ids| ids.split_whitespace().next())
-                        .map(str::to_owned),
-                );
-            }
-        }
-    }
-
     /// Where an entry goes in the capture, if anywhere.
     pub fn path(&mut self, path: &Path) -> Option<PathBuf> {
-        // `ROCM_PATH` can lead into someone's own folder, and is not set at replay.
-        if path.ends_with(".info/version") {
-            return Some("opt/rocm/.info/version".into());
+        for platform in PLATFORMS {
+            for usual in platform.movable_files {
+                if path.ends_with(usual.ending) {
+                    return Some(Path::new(usual.folder).join(usual.ending));
+                }
+            }
         }
-        let text = path.to_str()?;
         let is_personal = ["home", "root", "Users", "opt"]
             .iter()
             .any(|top| path.starts_with(top));
-        (!is_personal).then(|| match text.split_once("cgroup/") {
-            Some((mount, group)) => format!("{mount}cgroup/{}", self.group_path(group)).into(),
-            None => path.to_owned(),
-        })
+        if is_personal {
+            return None;
+        }
+        match path.to_str()?.split_once("cgroup/") {
+            Some((mount, group)) => {
+                Some(format!("{mount}cgroup/{}", self.group_path(group)).into())
+            }
+            None => Some(path.to_owned()),
+        }
     }
 
     fn group_path(&mut self, path: &str) -> String {
-        let parts = path.split('/').map(|part| {
+        let mut parts = Vec::new();
+        for part in path.split('/') {
             if self.own_groups.contains(part) {
-                self.names.of(Secret::Group, part)
+                parts.push(self.names.of(Secret::Group, part));
             } else {
-                part.to_owned()
+                parts.push(part.to_owned());
             }
-        });
-        parts.collect::<Vec<_>>().join("/")
+        }
+        parts.join("/")
     }
 
     /// `path` is from the root.
     pub fn file(&mut self, path: &Path, bytes: &[u8]) -> Vec<u8> {
+        if bytes.is_empty() {
+            return Vec::new();
+        }
         let text = String::from_utf8_lossy(bytes);
+        for platform in PLATFORMS {
+            for file in platform.private_files {
+                if path.ends_with(file.ending) {
+                    return (file.scrub)(&text, &mut self.names).into_bytes();
+                }
+            }
+        }
+        match self.host_file(path, &text) {
+            Some(scrubbed) => scrubbed.into_bytes(),
+            None => bytes.to_owned(),
+        }
+    }
+
+    /// `None` for a file that is not known to hold anything private.
+    fn host_file(&mut self, path: &Path, text: &str) -> Option<String> {
         let parts: Vec<&str> = path.iter().filter_map(|part| part.to_str()).collect();
-        let mut whole = |secret| self.names.of(secret, &text) + "\n";
-        let scrubbed = match parts[..] {
-            _ if bytes.is_empty() => String::new(),
-            ["proc", "sys", "kernel", "hostname"] => whole(Secret::Host),
-            ["proc", _, "comm"] => whole(Secret::Process),
-            [.., "tt_serial"] => whole(Secret::TenstorrentSerial),
-            [.., "device_sn"] => whole(Secret::Serial),
-            [.., "passwd"] => map_lines(&text, |line| self.account(line)),
-            ["proc", _, "status"] => map_lines(&text, |line| match line.split_once(':')? {
-                ("Name", name) => Some(format!("Name:\t{}", self.names.of(Secret::Process, name))),
-                (key, _) => (key == "Uid").then(|| line.to_owned()),
-            }),
+        Some(match parts[..] {
+            ["proc", "sys", "kernel", "hostname"] => self.names.of(Secret::Host, text) + "\n",
+            ["proc", _, "comm"] => self.names.of(Secret::Process, text) + "\n",
+            [.., "passwd"] => map_lines(text, |line| self.account(line)),
+            ["proc", _, "status"] => map_lines(text, |line| self.status_line(line)),
             // Our own group leads to the memory limit. Those of others name their applications.
             ["proc", pid, "cgroup"] if pid != "self" && Some(pid) != self.own_pid.as_deref() => {
-                let job = host::job_of(&text);
-                let parts = job
-                    .slurm_job
-                    .map(|id| format!("job_{id}"))
-                    .into_iter()
-                    .chain(job.container);
-                format!("0::/{}\n", parts.collect::<Vec<_>>().join("/"))
+                only_the_job(text)
             }
-            ["proc", _, "cgroup"] => map_lines(&text, |line| Some(self.group_path(line))),
-            ["proc", _, "mountinfo"] => map_lines(&text, |line| {
-                let fields = line.split(' ').enumerate().map(|(place, field)| {
-                    if place == 3 {
-                        self.group_path(field)
-                    } else {
-                        field.to_owned()
-                    }
-                });
-                line.contains(" - cgroup")
-                    .then(|| fields.collect::<Vec<_>>().join(" "))
-            }),
-            ["proc", _, "fdinfo", _] => keep_lines(&text, |line| {
+            ["proc", _, "cgroup"] => map_lines(text, |line| Some(self.group_path(line))),
+            ["proc", _, "mountinfo"] => map_lines(text, |line| self.cgroup_mount(line)),
+            ["proc", _, "fdinfo", _] => keep_lines(text, |line| {
                 line.starts_with("drm-") && !line.starts_with("drm-client-name")
             }),
-            ["proc", "cpuinfo"] => keep_lines(&text, |line| {
+            ["proc", "cpuinfo"] => keep_lines(text, |line| {
                 line.starts_with("processor") || line.starts_with("physical id")
             }),
-            // It ends with the user and host that built the module.
-            ["proc", "driver", "nvidia", "version"] => {
-                format!(
-                    "{}\n",
-                    text.split(['(', '\n'])
-                        .next()
-                        .unwrap_or_default()
-                        .trim_end()
-                )
-            }
-            [.., "nvmap", "iovmm", "clients"] => map_lines(&text, |line| {
-                let cells: Vec<&str> = line.split_whitespace().collect();
-                let [client, ref name @ .., pid, size] = cells[..] else {
-                    return None;
-                };
-                Some(format!(
-                    "{client} {} {pid} {size}",
-                    self.names.of(Secret::Process, &name.join(" "))
-                ))
-            }),
-            _ => return bytes.to_owned(),
-        };
-        scrubbed.into_bytes()
-    }
-
-    fn account(&mut self, line: &str) -> Option<String> {
-        let mut cells = line.split(':');
-        let (name, uid) = (cells.next()?, cells.nth(1)?);
-        self.uids
-            .contains(uid)
-            .then(|| format!("{}:x:{uid}:{uid}:::", self.names.of(Secret::User, name)))
-    }
-
-    pub fn tool_output(&mut self, run: &ToolRun) -> String {
-        if run.tool.starts_with("rbln-") {
-            // What does not parse cannot be searched for names, and so is not kept.
-            let mut report = serde_json::from_str(&run.output).unwrap_or(Value::Null);
-            self.json(&mut report);
-            return format!("{report:#}\n");
-        }
-        let lists_processes = run
-            .arguments
-            .iter()
-            .any(|argument| argument.starts_with("--query-compute-apps"));
-        map_lines(&run.output, |line| {
-            if lists_processes {
-                let [gpu, pid, memory, path] = line.splitn(4, ',').collect::<Vec<_>>()[..] else {
-                    return None;
-                };
-                return Some(format!("{gpu},{pid},{memory}, {}", self.program(path)));
-            }
-            Some(match line.split_once(':') {
-                Some((key, value))
-                    if ["Serial Number", "GPU PDI", "GUID", "Hostname"]
-                        .iter()
-                        .any(|name| key.contains(name)) =>
-                {
-                    format!("{key}: {}", self.names.of(Secret::Serial, value))
-                }
-                Some((key, value)) if key.trim() == "Name" => {
-                    format!("{key}: {}", self.program(value))
-                }
-                _ if line.contains("IOUserClientCreator") => return None,
-                _ => line.to_owned(),
-            })
+            _ => return None,
         })
     }
 
-    fn program(&mut self, path: &str) -> String {
-        self.names.of(
-            Secret::Process,
-            &text::program_name(path.trim()).unwrap_or_default(),
-        )
+    fn account(&mut self, line: &str) -> Option<String> {
+        let cells: Vec<&str> = line.split(':').collect();
+        let [name, _password, uid, ..] = cells[..] else {
+            return None;
+        };
+        if !self.uids.contains(uid) {
+            return None;
+        }
+        Some(format!(
+            "{}:x:{uid}:{uid}:::",
+            self.names.of(Secret::User, name)
+        ))
     }
 
-    fn json(&mut self, value: &mut Value) {
-        match value {
-            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(fields) => {
-                for (key, value) in fields {
-                    let text = value
-                        .as_str()
-                        .map_or_else(|| value.to_string(), str::to_owned);
-                    match key.as_str() {
-                        "sid" => *value = self.names.of(Secret::Serial, &text).into(),
-                        "process" => *value = self.names.of(Secret::Process, &text).into(),
-                        _ => self.json(value),
-                    }
-                }
-            }
-            _ => {}
+    fn status_line(&mut self, line: &str) -> Option<String> {
+        match line.split_once(':')? {
+            ("Name", name) => Some(format!("Name:\t{}", self.names.of(Secret::Process, name))),
+            ("Uid", _) => Some(line.to_owned()),
+            _ => None,
         }
     }
+
+    fn cgroup_mount(&mut self, line: &str) -> Option<String> {
+        const SUBTREE_FIELD: usize = 3;
+        if !line.contains(" - cgroup") {
+            return None;
+        }
+        let mut fields: Vec<String> = line.split(' ').map(str::to_owned).collect();
+        if let Some(subtree) = fields.get_mut(SUBTREE_FIELD) {
+            *subtree = self.group_path(subtree);
+        }
+        Some(fields.join(" "))
+    }
+
+    /// `None` for a tool whose platform does not say how to scrub it.
+    pub fn tool_output(&mut self, run: &ToolRun) -> Option<String> {
+        let mut tools = PLATFORMS.iter().flat_map(|platform| platform.tools);
+        let tool = tools.find(|tool| tool.names.contains(&run.tool.as_str()))?;
+        Some((tool.scrub)(run, &mut self.names))
+    }
+}
+
+fn only_the_job(groups: &str) -> String {
+    let job = host::job_of(groups);
+    let mut parts = Vec::new();
+    if let Some(id) = job.slurm_job {
+        parts.push(format!("job_{id}"));
+    }
+    parts.extend(job.container);
+    format!("0::/{}\n", parts.join("/"))
+}
+
+fn without_private_paths(message: &str) -> String {
+    let mut words = Vec::new();
+    for word in message.split(' ') {
+        let is_path = word.contains('/') && word.starts_with(['/', '.']);
+        let is_public = ["/dev/", "/proc/", "/sys/"]
+            .iter()
+            .any(|dir| word.starts_with(dir));
+        words.push(if is_path && !is_public { "PATH" } else { word });
+    }
+    words.join(" ")
 }

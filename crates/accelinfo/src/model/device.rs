@@ -72,6 +72,14 @@ pub struct MigInstance {
     pub compute_instance: u32,
 }
 
+/// Tells runtimes apart. Devices with equal keys are numbered together, and can serve one job.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct RuntimeKey {
+    pub vendor: Vendor,
+    pub kind: Kind,
+    pub backend: Option<Backend>,
+}
+
 impl Device {
     /// Makes an accessible device of which nothing else is known.
     pub fn new(id: DeviceId, kind: Kind, name: impl Into<String>) -> Self {
@@ -93,7 +101,7 @@ impl Device {
             node_number: None,
             mig: None,
             arch: None,
-            backend: id.vendor.backend(kind),
+            backend: id.vendor.usual_backend(kind),
             driver_version: None,
             library_version: None,
             memory_total_bytes: None,
@@ -105,23 +113,24 @@ impl Device {
 
     /// Adds to [`detail`](Self::detail), unless the value is unknown or empty.
     pub fn with_detail(mut self, key: &str, value: Option<impl Display>) -> Self {
-        if let Some(value) = value
-            .map(|value| value.to_string())
-            .filter(|value| !value.is_empty())
-        {
-            self.detail.insert(key.to_owned(), value);
+        let text = value.map(|value| value.to_string()).unwrap_or_default();
+        if !text.is_empty() {
+            self.detail.insert(key.to_owned(), text);
         }
         self
     }
 
     /// Returns the name without its vendor and brand: `RTX 4090` for `NVIDIA GeForce RTX 4090`.
     pub fn short_name(&self) -> &str {
-        let brands = [self.vendor.brand(), "GeForce", "Tesla", "Instinct"];
-        brands.iter().fold(self.name.trim(), |name, brand| {
-            name.strip_prefix(brand)
-                .and_then(|rest| rest.strip_prefix(' '))
-                .unwrap_or(name)
-        })
+        let mut name = self.name.trim();
+        for brand in [self.vendor.brand(), "GeForce", "Tesla", "Instinct"] {
+            if let Some(rest) = name.strip_prefix(brand)
+                && let Some(rest) = rest.strip_prefix(' ')
+            {
+                name = rest;
+            }
+        }
+        name
     }
 
     /// Returns the architecture as compilers write it: `sm_90`, `gfx942`.
@@ -136,10 +145,29 @@ impl Device {
 
     /// Returns whether two devices draw on one pool, which a total must then count once.
     pub fn shares_memory_with(&self, other: &Self) -> bool {
-        let gpu_instance =
-            |device: &Self| device.parent.zip(device.mig.map(|mig| mig.gpu_instance));
-        (self.is_unified() && other.is_unified())
-            || gpu_instance(self).is_some_and(|instance| Some(instance) == gpu_instance(other))
+        if self.is_unified() && other.is_unified() {
+            return true;
+        }
+        let (Some(ours), Some(theirs)) = (self.mig, other.mig) else {
+            return false;
+        };
+        self.parent.is_some()
+            && self.parent == other.parent
+            && ours.gpu_instance == theirs.gpu_instance
+    }
+
+    /// Returns whether one runtime drives both devices, so that their ordinals count together.
+    pub fn shares_runtime_with(&self, other: &Self) -> bool {
+        self.runtime() == other.runtime()
+    }
+
+    pub(crate) fn runtime(&self) -> RuntimeKey {
+        RuntimeKey {
+            vendor: self.vendor,
+            kind: self.kind,
+            // A rig may leave the backend out.
+            backend: self.backend.or(self.vendor.usual_backend(self.kind)),
+        }
     }
 }
 

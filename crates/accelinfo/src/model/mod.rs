@@ -16,6 +16,7 @@ mod sample;
 mod vendor;
 
 pub use arch::Arch;
+pub(crate) use device::RuntimeKey;
 pub use device::{Device, MigInstance};
 pub use host::{Host, HostMemory};
 pub use id::DeviceId;

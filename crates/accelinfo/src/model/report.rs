@@ -106,7 +106,7 @@ impl<D: AsRef<Device>> Report<D> {
             .retain(|entry| entry.as_ref().runtime_index.is_some());
         self.devices.sort_by_key(|entry| {
             let device = entry.as_ref();
-            (device.vendor, device.kind, device.runtime_index)
+            (device.runtime(), device.runtime_index)
         });
         self
     }

@@ -67,7 +67,8 @@ impl Vendor {
         }
     }
 
-    pub(crate) fn backend(self, kind: Kind) -> Option<Backend> {
+    /// What drives this vendor's devices of that kind, unless a platform knows better.
+    pub(crate) fn usual_backend(self, kind: Kind) -> Option<Backend> {
         Some(match self {
             Self::Nvidia => Backend::Cuda,
             Self::Amd if kind == Kind::Npu => Backend::Xdna,
@@ -81,7 +82,7 @@ impl Vendor {
         })
     }
 
-    /// What this vendor's devices are, unless a reader knows better.
+    /// What this vendor's devices are, unless a platform knows better.
     pub(crate) fn usual_kind(self) -> Kind {
         match self {
             Self::Tenstorrent | Self::Rebellions | Self::Furiosa => Kind::Npu,

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use super::slot::Slot;
+use super::task::Task;
 use crate::discovery::{Discovery, Source};
 use crate::model::{DeviceId, Note};
 use crate::system::{Pass, lock};
@@ -43,8 +44,8 @@ impl Inventory {
 pub(super) struct Catalog {
     pub source: Source,
     generations: Mutex<Generations>,
-    pub discovering: super::bounded::Task,
-    pub outlining: super::bounded::Task,
+    pub discovering: Task,
+    pub outlining: Task,
     /// What files alone show, for as long as a first discovery hangs.
     pub outline: OnceLock<Arc<Inventory>>,
 }

@@ -1,21 +1,25 @@
 //! Live readings, on top of static facts that are fetched once.
 
-mod bounded;
 mod catalog;
-pub(crate) mod plausible;
+mod plausible;
 mod rates;
+mod round;
 mod slot;
+mod task;
 
 use std::collections::HashSet;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
-use crate::model::{Device, DeviceId, DeviceStatus, Host, Memory, Note, Snapshot, Survey};
+use crate::discovery::{Machine, Roster};
+use crate::model::{DeviceId, DeviceStatus, Host, Memory, Snapshot, Survey};
 use crate::system::{Contact, Pass, PerProcess};
-use crate::{Error, ErrorKind, Probe, visibility};
+use crate::{Error, ErrorKind};
 use catalog::{Catalog, Inventory};
+pub use plausible::drop_out_of_range;
 use slot::{Outcome, Slot};
 
 /// Reads devices again and again, cheaply.
@@ -36,21 +40,20 @@ use slot::{Outcome, Slot};
 pub struct Monitor(Arc<Shared>);
 
 struct Shared {
-    probe: Probe,
+    machine: Machine,
     state: PerProcess<State>,
 }
 
 struct State {
     catalogs: Vec<Arc<Catalog>>,
     host: OnceLock<Host>,
-    progress: Arc<bounded::Progress>,
+    progress: Arc<task::Progress>,
     rates_pending: AtomicBool,
 }
 
 impl State {
-    fn new(probe: &Probe) -> Self {
-        let catalogs = probe
-            .machine
+    fn new(machine: &Machine) -> Self {
+        let catalogs = machine
             .sources()
             .into_iter()
             .map(|source| Arc::new(Catalog::new(source)))
@@ -65,19 +68,10 @@ impl State {
 }
 
 impl Monitor {
-    /// Makes a monitor of this machine. Use [`Probe::monitor`] for any other settings.
-    ///
-    /// # Errors
-    ///
-    /// If [`SIMULATE_VAR`](crate::SIMULATE_VAR) is set to a malformed rig.
-    pub fn new() -> Result<Self, Error> {
-        Ok(Probe::builder().build()?.monitor())
-    }
-
-    pub(crate) fn of(probe: Probe) -> Self {
+    pub(crate) fn of(machine: Machine) -> Self {
         Self(Arc::new(Shared {
-            state: PerProcess::new(State::new(&probe)),
-            probe,
+            state: PerProcess::new(State::new(&machine)),
+            machine,
         }))
     }
 
@@ -96,10 +90,7 @@ impl Monitor {
     /// Like [`survey`](Self::survey), but returns after `wait` with what it has. It starts threads.
     pub fn survey_within(&self, wait: Duration) -> Survey {
         let pass = Arc::new(self.pass(Contact::Threads));
-        self.survey_of(
-            &pass,
-            &bounded::Round::new(self.state(), &pass, wait).discover(),
-        )
+        self.survey_of(&pass, &self.round(&pass, wait).discover())
     }
 
     /// Reads all devices at once, each on a thread, and returns after `wait` with what it has.
@@ -107,14 +98,27 @@ impl Monitor {
     /// A device whose call hangs is [`Unavailable`](crate::State::Unavailable), and is not asked
     /// again until that call returns. One that is merely slow keeps its previous values.
     pub fn snapshot_within(&self, wait: Duration) -> Snapshot {
-        if self.0.probe.machine.is_simulated() {
+        if self.0.machine.is_simulated() {
             return self.snapshot();
         }
         let pass = Arc::new(self.pass(Contact::Threads));
-        let round = bounded::Round::new(self.state(), &pass, wait);
+        let round = self.round(&pass, wait);
         self.snapshot_of(&pass, &round.discover_and_read(), |slot| {
             slot.latest(&pass, round.patience)
         })
+    }
+
+    /// Like [`snapshot_within`](Self::snapshot_within), but reads again after 200 ms if some
+    /// device's load or power takes two readings.
+    pub fn snapshot_with_rates(&self, wait: Duration) -> Snapshot {
+        const PAUSE: Duration = Duration::from_millis(200);
+        let started = Instant::now();
+        let first = self.snapshot_within(wait);
+        if !self.rates_pending() {
+            return first;
+        }
+        thread::sleep(PAUSE);
+        self.snapshot_within(wait.saturating_sub(started.elapsed()).max(PAUSE))
     }
 
     /// Returns whether the last snapshot lacks a device's load or power only because that takes two
@@ -151,11 +155,15 @@ impl Monitor {
     }
 
     fn state(&self) -> &State {
-        self.0.state.get(|| State::new(&self.0.probe))
+        self.0.state.get(|| State::new(&self.0.machine))
     }
 
     fn pass(&self, contact: Contact) -> Pass {
-        Pass::new(&self.0.probe.system, contact)
+        self.0.machine.pass(contact)
+    }
+
+    fn round<'a>(&'a self, pass: &'a Arc<Pass>, wait: Duration) -> round::Round<'a> {
+        round::Round::new(&self.state().catalogs, &self.state().progress, pass, wait)
     }
 
     fn inventories(&self, pass: &Pass) -> Vec<Arc<Inventory>> {
@@ -171,48 +179,56 @@ impl Monitor {
         id: DeviceId,
         read: impl Fn(&Slot, &Pass) -> Result<Memory, Error>,
     ) -> Result<Memory, Error> {
-        let missing = || Error::new(ErrorKind::NoDevice, format!("there is no device {id}"));
         let pass = self.pass(Contact::Libraries);
-        let catalog = self
-            .state()
+        let mut answer = read(&*self.slot(id, &pass)?, &pass);
+        // It may have been asleep when it was discovered.
+        if answer.is_err() {
+            let mut any_outdated = false;
+            for catalog in self.catalogs_of(id) {
+                any_outdated |= catalog.expire_if_outdated(&pass);
+            }
+            if any_outdated {
+                answer = read(&*self.slot(id, &pass)?, &pass);
+            }
+        }
+        answer.map_err(|error| Error::new(error.kind(), format!("{id}: {error}")))
+    }
+
+    fn catalogs_of(&self, id: DeviceId) -> impl Iterator<Item = &Arc<Catalog>> {
+        self.state()
             .catalogs
             .iter()
-            .find(|catalog| {
-                catalog
-                    .source
-                    .vendor()
-                    .is_none_or(|vendor| vendor == id.vendor)
-            })
-            .ok_or_else(missing)?;
-        let attempt = || {
-            read(
-                catalog.inventory(&pass).slot(id).ok_or_else(missing)?,
-                &pass,
-            )
-        };
-        attempt()
-            .or_else(|error| {
-                if catalog.expire_if_outdated(&pass) {
-                    attempt()
-                } else {
-                    Err(error)
-                }
-            })
-            .map_err(|error| {
-                if error.kind() == ErrorKind::NoDevice {
-                    error
-                } else {
-                    Error::new(error.kind(), format!("{id}: {error}"))
-                }
-            })
+            .filter(move |catalog| catalog.source.may_list(id.vendor))
+    }
+
+    /// Finds a device, and discovers no other vendor's.
+    fn slot(&self, id: DeviceId, pass: &Pass) -> Result<Arc<Slot>, Error> {
+        // A vendor's first source keeps its ids, so the usual case needs no merging and no allocation.
+        if let Some(first) = self.catalogs_of(id).next()
+            && let Some(slot) = first.inventory(pass).slot(id)
+        {
+            return Ok(Arc::clone(slot));
+        }
+        let inventories: Vec<_> = self
+            .catalogs_of(id)
+            .map(|catalog| catalog.inventory(pass))
+            .collect();
+        let mut roster = merged(&inventories);
+        match roster.devices.iter().position(|device| device.id == id) {
+            Some(place) => Ok(roster.companions.swap_remove(place)),
+            None => Err(Error::new(
+                ErrorKind::NoDevice,
+                format!("there is no device {id}"),
+            )),
+        }
     }
 
     fn survey_of(&self, pass: &Pass, inventories: &[Arc<Inventory>]) -> Survey {
-        let (devices, notes) = static_facts(pass, inventories);
+        let mut roster = merged(inventories);
+        roster.apply_masks(&pass.env);
         self.0
-            .probe
             .machine
-            .report(pass, self.host(pass), devices, notes)
+            .report(pass, self.host(pass), roster.devices, roster.notes)
     }
 
     fn snapshot_of(
@@ -221,37 +237,34 @@ impl Monitor {
         inventories: &[Arc<Inventory>],
         outcome_of: impl Fn(&Slot) -> Outcome,
     ) -> Snapshot {
-        let (devices, mut notes) = static_facts(pass, inventories);
+        let mut roster = merged(inventories);
+        roster.apply_masks(&pass.env);
+        let mut notes = roster.notes;
+        let mut statuses = Vec::new();
         let mut rates_pending = false;
-        let slots = inventories.iter().flat_map(|inventory| &inventory.slots);
-        let statuses = devices.into_iter().zip(slots).map(|(device, slot)| {
-            let outcome = outcome_of(slot);
+        for (device, slot) in roster.devices.into_iter().zip(roster.companions) {
+            let outcome = outcome_of(&slot);
             rates_pending |= outcome.rates_pending;
-            let sample_age_seconds = outcome
+            for note in outcome.notes {
+                notes.push(note.with_device(device.id));
+            }
+            let age = outcome
                 .taken
-                .map(|taken| pass.now().saturating_duration_since(taken).as_millis() as f64 / 1e3);
-            notes.extend(
-                outcome
-                    .notes
-                    .into_iter()
-                    .map(|note| note.with_device(device.id)),
-            );
-            DeviceStatus {
+                .map(|taken| pass.now().saturating_duration_since(taken));
+            statuses.push(DeviceStatus {
                 device,
                 state: outcome.state,
                 sample: outcome.sample,
-                sample_age_seconds,
+                sample_age_seconds: age.map(|age| age.as_millis() as f64 / 1e3),
                 processes: outcome.processes,
-            }
-        });
-        let statuses = statuses.collect();
+            });
+        }
         let mut seen = HashSet::new();
         notes.retain(|note| seen.insert(note.clone()));
         self.state()
             .rates_pending
             .store(rates_pending, Ordering::Relaxed);
         self.0
-            .probe
             .machine
             .report(pass, self.host(pass), statuses, notes)
     }
@@ -259,27 +272,27 @@ impl Monitor {
     fn host(&self, pass: &Pass) -> Host {
         self.state()
             .host
-            .get_or_init(|| self.0.probe.machine.identity(pass))
+            .get_or_init(|| self.0.machine.identity(pass))
             .clone()
     }
 }
 
-fn static_facts(pass: &Pass, inventories: &[Arc<Inventory>]) -> (Vec<Device>, Vec<Note>) {
-    let mut devices: Vec<_> = inventories
-        .iter()
-        .flat_map(|inventory| &inventory.slots)
-        .map(|slot| slot.device.clone())
-        .collect();
-    let mut notes = inventories
-        .iter()
-        .flat_map(|inventory| inventory.notes.iter().cloned())
-        .collect();
-    visibility::apply(&mut devices, &pass.env, &mut notes);
-    (devices, notes)
+fn merged(inventories: &[Arc<Inventory>]) -> Roster<Arc<Slot>> {
+    let mut roster = Roster::new();
+    for inventory in inventories {
+        let entries = inventory
+            .slots
+            .iter()
+            .map(|slot| (slot.device.clone(), Arc::clone(slot)));
+        roster.add(entries, inventory.notes.clone());
+    }
+    roster
 }
 
 impl fmt::Debug for Monitor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Monitor").field(&self.0.probe).finish()
+        f.debug_struct("Monitor")
+            .field("simulated", &self.0.machine.is_simulated())
+            .finish_non_exhaustive()
     }
 }

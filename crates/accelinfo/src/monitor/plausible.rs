@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use crate::model::{Note, NoteKind, Sample};
-use crate::readers::{Reading, Usage};
+use crate::platforms::{Reading, Usage};
 
 pub(super) fn usage(usage: Usage, total_bytes: Option<u64>) -> Usage {
     let fits = |bytes: &u64| total_bytes.is_none_or(|total| *bytes <= total);

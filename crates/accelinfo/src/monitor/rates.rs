@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::readers::{Counter, Reading};
+use crate::platforms::{Counter, Reading};
 
 /// The counters of the last reading.
 pub(super) struct Baseline {

@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::bounded::Task;
+use super::task::Task;
 use super::{plausible, rates};
 use crate::discovery::Entry;
 use crate::model::{Device, Memory, Note, NoteKind, Process, Sample, State};
-use crate::readers::{Holder, PidSpace, Reading, Sensor, call_pending};
+use crate::platforms::{Holder, PidSpace, Reading, Sensor, call_pending};
 use crate::system::{Pass, lock};
 use crate::{Error, ErrorKind, host};
 

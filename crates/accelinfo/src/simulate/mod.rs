@@ -10,7 +10,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::model::{Device, DeviceStatus, Host, Note, State};
-use crate::readers::{Holder, PidSpace, Reading, Sensor, Usage};
+use crate::platforms::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::system::Pass;
 use crate::text::{self, excerpt};
 use crate::{Error, ErrorKind};

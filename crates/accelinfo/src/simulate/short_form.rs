@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::Rig;
 use crate::model::{Arch, Device, DeviceId, DeviceStatus, Note, NoteKind, Sample, Vendor};
-use crate::readers::MAX_DEVICES;
+use crate::platforms::MAX_DEVICES;
 use crate::text::excerpt;
 
 /// A JSON object, and the way to it for messages.

@@ -6,7 +6,7 @@ use std::time::Instant;
 use super::reading_of;
 use crate::Error;
 use crate::model::{DeviceStatus, Sample};
-use crate::readers::{Reading, Sensor, Usage};
+use crate::platforms::{Reading, Sensor, Usage};
 use crate::system::Pass;
 
 /// SplitMix64: a well-mixed number for each input, the same on every platform and in every release.

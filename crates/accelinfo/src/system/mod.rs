@@ -38,6 +38,8 @@ pub(crate) struct System {
     pub wake: bool,
     pub metal: bool,
     pub processes: bool,
+    /// How the paths of accelerators' device nodes start.
+    pub node_prefixes: Vec<&'static str>,
     pub clock: Clock,
 }
 
@@ -53,6 +55,7 @@ impl Default for System {
             wake: false,
             metal: false,
             processes: true,
+            node_prefixes: Vec::new(),
             clock: Arc::new(Instant::now),
         }
     }

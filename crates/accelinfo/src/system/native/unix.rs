@@ -49,10 +49,10 @@ pub(crate) fn user_name(uid: u32) -> Option<String> {
     };
     // SAFETY: `found` is null, or points to `record`, which the call then filled.
     let name = unsafe { found.as_ref() }?.pw_name;
+    if name.is_null() {
+        return None;
+    }
     // SAFETY: a name that is not null is a C string within `strings`.
-    (!name.is_null()).then(|| {
-        unsafe { CStr::from_ptr(name) }
-            .to_string_lossy()
-            .into_owned()
-    })
+    let name = unsafe { CStr::from_ptr(name) };
+    Some(name.to_string_lossy().into_owned())
 }

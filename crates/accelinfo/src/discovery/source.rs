@@ -1,0 +1,149 @@
+//! Runs one platform or rig, and holds what it found to the limits.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::model::{Device, DeviceId, Note, NoteKind, Vendor};
+use crate::platforms::{Found, MAX_DEVICES, Platform, Sensor};
+use crate::simulate::Rig;
+use crate::system::Pass;
+
+/// No device has a petabyte.
+const MOST_MEMORY_BYTES: u64 = 1 << 50;
+
+/// What can be discovered apart from the rest.
+#[derive(Clone)]
+pub(crate) enum Source {
+    Platform(&'static Platform),
+    Rig(Arc<Rig>),
+}
+
+/// What one source found. Its ids count within that source, until a roster merges it.
+#[derive(Default)]
+pub(crate) struct Discovery {
+    /// In the order of their ids.
+    pub entries: Vec<Entry>,
+    pub notes: Vec<Note>,
+}
+
+pub(crate) struct Entry {
+    pub device: Device,
+    pub sensor: Option<Box<dyn Sensor>>,
+    pub asleep: bool,
+}
+
+impl Source {
+    pub fn name(&self) -> &str {
+        match self {
+            Self::Platform(platform) => platform.name,
+            Self::Rig(_) => "simulated",
+        }
+    }
+
+    pub fn may_list(&self, vendor: Vendor) -> bool {
+        match self {
+            Self::Platform(platform) => platform.vendors.contains(&vendor),
+            Self::Rig(_) => true,
+        }
+    }
+
+    /// Narrows a note about the whole source to its vendor, unless it spans several.
+    pub fn attribute(&self, note: Note) -> Note {
+        match self {
+            Self::Platform(Platform {
+                vendors: [vendor], ..
+            }) => note.with_vendor(*vendor),
+            _ => note,
+        }
+    }
+
+    pub fn discover(&self, pass: &Pass) -> Discovery {
+        let mut discovery = Discovery::default();
+        match self {
+            Self::Platform(platform) => {
+                let mut notes = Vec::new();
+                let boards = (platform.discover)(pass, &mut notes);
+                discovery.notes = notes.into_iter().map(|note| self.attribute(note)).collect();
+                discovery.add_boards(boards);
+            }
+            Self::Rig(rig) => {
+                discovery.notes = rig.notes.clone();
+                for (device, sensor) in rig.devices() {
+                    discovery.entries.push(Entry {
+                        device,
+                        sensor: Some(sensor),
+                        asleep: false,
+                    });
+                }
+            }
+        }
+        discovery.entries.sort_by_key(|entry| entry.device.id);
+        discovery.enforce_limit();
+        discovery
+    }
+}
+
+impl Discovery {
+    fn add_boards(&mut self, boards: Vec<Found>) {
+        let mut counts: BTreeMap<Vendor, u32> = BTreeMap::new();
+        for board in boards {
+            let count = counts.entry(board.device.vendor).or_default();
+            self.add(DeviceId::new(board.device.vendor, *count), board);
+            *count += 1;
+        }
+    }
+
+    fn add(&mut self, id: DeviceId, mut found: Found) {
+        let mut device = Device {
+            id,
+            index: id.index,
+            parent: id.partition.map(|_| id.board()),
+            ..found.device
+        };
+        match device.memory_total_bytes {
+            Some(0) => device.memory_total_bytes = None,
+            Some(bytes) if bytes > MOST_MEMORY_BYTES => {
+                device.memory_total_bytes = None;
+                let message = format!("dropped an impossible memory size of {bytes} bytes");
+                found.notes.push(Note::new(NoteKind::BadReading, message));
+            }
+            _ => {}
+        }
+        for note in found.notes {
+            self.notes.push(note.with_device(id));
+        }
+        self.entries.push(Entry {
+            device,
+            sensor: found.sensor,
+            asleep: found.asleep,
+        });
+        found.partitions.sort_by_key(|(number, _)| *number);
+        found.partitions.dedup_by_key(|(number, _)| *number);
+        for (number, partition) in found.partitions {
+            self.add(id.with_partition(number), partition);
+        }
+    }
+
+    fn enforce_limit(&mut self) {
+        let mut first_dropped: Vec<DeviceId> = Vec::new();
+        for of_vendor in self
+            .entries
+            .chunk_by(|a, b| a.device.vendor == b.device.vendor)
+        {
+            if let Some(entry) = of_vendor.get(MAX_DEVICES) {
+                first_dropped.push(entry.device.id);
+            }
+        }
+        for first in first_dropped {
+            let is_kept = |id: DeviceId| id.vendor != first.vendor || id < first;
+            self.entries.retain(|entry| is_kept(entry.device.id));
+            self.notes.retain(|note| note.device.is_none_or(is_kept));
+            let message = format!(
+                "there are more than {MAX_DEVICES} {} devices; only the first {MAX_DEVICES} are listed",
+                first.vendor
+            );
+            self.notes
+                .push(Note::new(NoteKind::LimitReached, message).with_vendor(first.vendor));
+        }
+    }
+}

@@ -1,0 +1,203 @@
+//! Live readings from amdgpu's sysfs files.
+
+use std::fmt;
+
+use super::kfd;
+use crate::model::{Device, State};
+use crate::platforms::common::drm::{self, Regions};
+use crate::platforms::common::gauges::{self, Gauge, Gauges};
+use crate::platforms::common::hwmon::Hwmon;
+use crate::platforms::common::nodes;
+use crate::platforms::common::pci::Function;
+use crate::platforms::common::sensor::{Holder, Reading, Sensor, Usage};
+use crate::system::{Files, Pass, PinnedNumber};
+use crate::{Error, host, text};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pool {
+    /// A card's own memory, or an APU's carve-out.
+    Vram,
+    /// Ordinary RAM that an APU may map.
+    Gtt,
+}
+
+impl fmt::Display for Pool {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Vram { "vram" } else { "gtt" })
+    }
+}
+
+pub(super) struct BoardSensor {
+    function: Function,
+    total_bytes: Option<u64>,
+    used: Option<PinnedNumber>,
+    in_host_ram: bool,
+    gauges: Gauges,
+    render_minor: Option<u32>,
+    gpu_id: Option<u64>,
+    /// `None` for a partitioned board, whose partitions list the processes.
+    regions: Option<Regions>,
+}
+
+impl BoardSensor {
+    pub fn new(
+        files: &Files,
+        function: Function,
+        device: &Device,
+        pool: Option<Pool>,
+        gpu_id: Option<u64>,
+    ) -> Self {
+        let hwmon = Hwmon::of(files, &function.dir);
+        let temperature = hwmon
+            .labelled("temp", &["edge"], "input")
+            .or_else(|| hwmon.file("temp1_input"));
+        let gauges = Gauges::default()
+            .with(Gauge::LoadPercent, function.dir.join("gpu_busy_percent"))
+            .with(
+                Gauge::Millidegrees,
+                temperature.or_else(|| hwmon.labelled("temp", &["junction"], "input")),
+            )
+            .with(Gauge::PowerMicrowatts, hwmon.file("power1_average"))
+            .with(Gauge::PowerMicrowatts, hwmon.file("power1_input"))
+            .with(Gauge::PowerLimitMicrowatts, hwmon.file("power1_cap"))
+            .with(Gauge::EnergyMicrojoules, hwmon.file("energy1_input"))
+            .with(Gauge::CoreHertz, hwmon.file("freq1_input"))
+            .with(Gauge::MemoryHertz, hwmon.file("freq2_input"))
+            .with(Gauge::FanRpm, hwmon.file("fan1_input"))
+            .with(Gauge::FanPwm, hwmon.file("pwm1"));
+        Self {
+            total_bytes: device.memory_total_bytes,
+            used: pool
+                .map(|pool| PinnedNumber::new(function.dir.join(format!("mem_info_{pool}_used")))),
+            in_host_ram: pool == Some(Pool::Gtt),
+            gauges,
+            render_minor: device.node_number,
+            gpu_id,
+            regions: (!device.partitioned).then_some(if device.is_unified() {
+                Regions::All
+            } else {
+                Regions::Vram
+            }),
+            function,
+        }
+    }
+
+    fn usage(&self, pass: &Pass, used: Option<u64>) -> Usage {
+        let usage = Usage::of(self.total_bytes, used);
+        if self.in_host_ram {
+            within_host(pass, usage)
+        } else {
+            usage
+        }
+    }
+
+    /// KFD sees every user's ROCm processes, and fdinfo sees graphics clients and their load.
+    fn holders(&self, pass: &Pass) -> Option<Vec<Holder>> {
+        let graphics = drm::holders(pass, self.function.address, self.regions?);
+        let Some(mut holders) = self.gpu_id.and_then(|gpu_id| kfd::holders(pass, gpu_id)) else {
+            return graphics;
+        };
+        let same_pids = host::shares_host_pids(pass);
+        let rocm_clients = nodes::holders(pass, |node| node == "/dev/kfd").unwrap_or_default();
+        for client in graphics.into_iter().flatten() {
+            let pid = client.process.pid;
+            // KFD's entry stands alone: ROCm's work is not in the engine counters, which would show it idle.
+            // In a container that entry has the host's pid, and only the open node tells that it exists.
+            let listed = if same_pids { &holders } else { &rocm_clients };
+            if !listed.iter().any(|holder| holder.process.pid == pid) {
+                holders.push(client);
+            }
+        }
+        Some(holders)
+    }
+}
+
+/// GTT is a ceiling and not a reservation.
+fn within_host(pass: &Pass, usage: Usage) -> Usage {
+    let host_available = host::memory(pass)
+        .and_then(|host| host.available_bytes)
+        .unwrap_or(u64::MAX);
+    Usage {
+        available: usage
+            .available
+            .map(|available| available.min(host_available)),
+        ..usage
+    }
+}
+
+impl Sensor for BoardSensor {
+    fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
+        Ok(self.usage(
+            pass,
+            self.used.as_ref().and_then(|used| used.read(&pass.files)),
+        ))
+    }
+
+    fn read(&self, pass: &Pass) -> Result<Reading, Error> {
+        let files = &pass.files;
+        let mut reading = Reading::new(Usage::default());
+        // By path, so that sampling many cards keeps no descriptors.
+        let used = self
+            .used
+            .as_ref()
+            .and_then(|used| gauges::number(files, used.path(), &mut reading.notes));
+        reading.set_usage(self.usage(pass, used));
+        reading.holders = pass.processes.then(|| self.holders(pass)).flatten();
+
+        // Memory counters never wake the card. Sensors do on old kernels, and are refused on new ones.
+        let asleep = self.function.is_asleep(files);
+        if asleep && !pass.wake {
+            return Ok(Reading {
+                state: State::Suspended,
+                ..reading
+            });
+        }
+        let _keeps_awake = self
+            .render_minor
+            .filter(|_| asleep)
+            .and_then(|minor| pass.open_node(&drm::render_node(minor)));
+        self.gauges.read(files, &mut reading);
+        // The second die of an MI250 has no power figure, and says 0.
+        reading.sample.power_watts.take_if(|watts| *watts == 0.0);
+        if let Some(counts) = files.text(self.function.dir.join("ras/umc_err_count")) {
+            let count = |key| text::field(&counts, key, ':')?.parse().ok();
+            (
+                reading.sample.ecc_corrected_errors,
+                reading.sample.ecc_uncorrected_errors,
+            ) = (count("ce"), count("ue"));
+        }
+        Ok(reading)
+    }
+}
+
+/// A partition's only usage figure is what ROCm's processes hold on it. The sensors are its board's.
+pub(super) struct PartitionSensor {
+    pub gpu_id: Option<u64>,
+    pub total_bytes: Option<u64>,
+    pub unified: bool,
+}
+
+impl Sensor for PartitionSensor {
+    fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
+        self.read(pass).map(|reading| reading.usage())
+    }
+
+    fn read(&self, pass: &Pass) -> Result<Reading, Error> {
+        let holders = self.gpu_id.and_then(|gpu_id| kfd::holders(pass, gpu_id));
+        let held = |holders: &Vec<Holder>| {
+            holders
+                .iter()
+                .filter_map(|holder| holder.process.memory_bytes)
+                .fold(0, u64::saturating_add)
+        };
+        let usage = Usage::of(self.total_bytes, holders.as_ref().map(held));
+        Ok(Reading {
+            holders,
+            ..Reading::new(if self.unified {
+                within_host(pass, usage)
+            } else {
+                usage
+            })
+        })
+    }
+}

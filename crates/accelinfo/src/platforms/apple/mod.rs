@@ -1,0 +1,249 @@
+//! Apple Silicon's GPU, from the I/O Registry. Power and temperature need private interfaces, and are left.
+
+mod ioreg;
+#[cfg(target_os = "macos")]
+mod native;
+
+use super::common::example::{Example, ProcessDetail, Reported};
+use super::common::found::{Found, new_device};
+use super::common::platform::{Platform, Runtime, ToolScrubber};
+use super::common::sensor::{Reading, Sensor, Usage};
+use crate::model::{Arch, Backend, Device, Kind, Note, NoteKind, Vendor};
+use crate::system::{Contact, Pass, Tool};
+use crate::{Error, host};
+
+pub(super) const PLATFORM: Platform = Platform {
+    name: "apple",
+    vendors: &[Vendor::Apple],
+    discover,
+    runtimes: &[Runtime::new(Backend::Metal)],
+    tools: &[ToolScrubber {
+        names: &["ioreg"],
+        scrub: |run, _names| ioreg::without_clients(&run.output),
+    }],
+    example: Some(Example {
+        name: "Apple M4 Pro",
+        arch: Some("g16"),
+        memory_mib: 36864,
+        unified: true,
+        on_pci: false,
+        reports: &[Reported::Memory, Reported::Load],
+        processes: ProcessDetail::Nothing,
+        ..Example::plain(Vendor::Apple)
+    }),
+    #[cfg(any(test, fuzzing))]
+    fuzz: parse_as_everything,
+    ..Platform::PLAIN
+};
+
+/// The registry's entry for the GPU.
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Properties {
+    model: Option<String>,
+    driver_version: Option<String>,
+    cores: Option<u64>,
+    generation: Option<u64>,
+    utilization_percent: Option<u64>,
+    allocated_bytes: Option<u64>,
+    in_use_bytes: Option<u64>,
+}
+
+/// A registry entry, whether read natively or from `ioreg`'s text.
+trait Entry {
+    fn text(&self, key: &str) -> Option<String>;
+    /// The number under `key`, within the dictionary `group` if one is named.
+    fn number(&self, group: Option<&str>, key: &str) -> Option<u64>;
+
+    fn properties(&self) -> Properties {
+        let statistic = |key| self.number(Some("PerformanceStatistics"), key);
+        Properties {
+            model: self.text("model"),
+            driver_version: self.text("IOSourceVersion"),
+            cores: self.number(None, "gpu-core-count"),
+            generation: self.number(Some("GPUConfigurationVariable"), "gpu_gen"),
+            utilization_percent: statistic("Device Utilization %"),
+            allocated_bytes: statistic("Alloc system memory"),
+            in_use_bytes: statistic("In use system memory"),
+        }
+    }
+}
+
+/// What only Metal knows.
+#[derive(Clone, Copy)]
+struct Metal {
+    working_set_bytes: u64,
+    max_buffer_bytes: u64,
+    own_bytes: u64,
+}
+
+/// Nothing is native off macOS.
+#[cfg(not(target_os = "macos"))]
+mod native {
+    pub fn properties() -> Option<super::Properties> {
+        None
+    }
+
+    pub fn metal() -> Option<super::Metal> {
+        None
+    }
+
+    pub fn wired_limit_mib() -> Option<u64> {
+        None
+    }
+}
+
+fn may_call_natively(pass: &Pass) -> bool {
+    pass.live && pass.contact >= Contact::Libraries
+}
+
+fn metal(pass: &Pass) -> Option<Metal> {
+    (pass.metal && may_call_natively(pass)).then(native::metal)?
+}
+
+fn properties(pass: &Pass) -> Result<Option<Properties>, Error> {
+    if let Some(properties) = may_call_natively(pass).then(native::properties).flatten() {
+        return Ok(Some(properties));
+    }
+    let Some(tool) = Tool::find(
+        pass,
+        "ioreg",
+        cfg!(target_os = "macos"),
+        &["/usr/sbin".into()],
+    ) else {
+        return Ok(None);
+    };
+    Ok(ioreg::parse(&tool.stdout(
+        pass,
+        &["-r", "-c", "IOAccelerator", "-d", "1", "-w", "0"],
+    )?))
+}
+
+fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
+    let found = properties(pass).unwrap_or_else(|error| {
+        notes.push(Note::of_tool_failure(&error));
+        None
+    });
+    let Some(properties) = found else {
+        return Vec::new();
+    };
+    let metal = metal(pass);
+    let ram_bytes = host::memory(pass).map(|host| host.total_bytes);
+    let total_bytes = pool_bytes(
+        metal,
+        pass.live.then(native::wired_limit_mib).flatten(),
+        ram_bytes,
+    );
+    let device = Device {
+        arch: properties
+            .generation
+            .map(|generation| Arch::Named(format!("g{generation}"))),
+        driver_version: properties.driver_version,
+        memory_total_bytes: total_bytes,
+        max_allocation_bytes: metal.map(|metal| metal.max_buffer_bytes),
+        unified_memory: Some(true),
+        ..new_device(
+            Vendor::Apple,
+            Kind::Gpu,
+            properties.model.unwrap_or_else(|| "Apple GPU".to_owned()),
+        )
+    }
+    .with_detail("cores", properties.cores);
+    let mut found = Found::new(device).with_sensor(Gpu { total_bytes });
+    if total_bytes.is_some() && total_bytes == ram_bytes {
+        found.notes.push(Note::new(
+            NoteKind::Info,
+            "its total is all of RAM; Metal's working set is smaller",
+        ));
+    }
+    vec![found]
+}
+
+/// The working set is no fixed share of RAM, so it is never estimated.
+fn pool_bytes(
+    metal: Option<Metal>,
+    wired_limit_mib: Option<u64>,
+    ram_bytes: Option<u64>,
+) -> Option<u64> {
+    let wired_limit = wired_limit_mib
+        .filter(|&mib| mib > 0)
+        .and_then(|mib| mib.checked_mul(1 << 20));
+    metal
+        .map(|metal| metal.working_set_bytes)
+        .or(wired_limit)
+        .or(ram_bytes)
+}
+
+/// The registry's own counters can exceed RAM, so use follows from what the host has left.
+fn usage(total_bytes: Option<u64>, host_available: Option<u64>) -> Usage {
+    let Some((total, available)) = total_bytes.zip(host_available) else {
+        return Usage::default();
+    };
+    Usage {
+        used: Some(total.saturating_sub(available)),
+        available: Some(available.min(total)),
+    }
+}
+
+struct Gpu {
+    total_bytes: Option<u64>,
+}
+
+impl Sensor for Gpu {
+    fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
+        Ok(usage(self.total_bytes, Usage::of_host(pass).available))
+    }
+
+    fn read(&self, pass: &Pass) -> Result<Reading, Error> {
+        let properties = properties(pass)?.unwrap_or_default();
+        let mut reading = Reading::new(self.memory(pass)?);
+        reading.sample.utilization_percent =
+            properties.utilization_percent.map(|percent| percent as f64);
+        reading.sample.driver_allocated_bytes = properties.allocated_bytes;
+        reading.sample.driver_in_use_bytes = properties.in_use_bytes;
+        reading.sample.own_allocated_bytes = metal(pass).map(|metal| metal.own_bytes);
+        Ok(reading)
+    }
+}
+
+#[cfg(any(test, fuzzing))]
+fn parse_as_everything(text: &str) {
+    ioreg::parse(text);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_wired_limit_caps_what_is_available() {
+        let total = pool_bytes(None, Some(26000), Some(32 << 30));
+        assert_eq!(
+            usage(total, Some(30 << 30)),
+            Usage {
+                used: Some(0),
+                available: Some(26000 << 20)
+            }
+        );
+        assert_eq!(
+            usage(total, Some(6000 << 20)),
+            Usage {
+                used: Some(20000 << 20),
+                available: Some(6000 << 20)
+            }
+        );
+    }
+
+    #[test]
+    fn metal_outranks_the_sysctl_and_ram() {
+        let metal = Metal {
+            working_set_bytes: 21 << 30,
+            max_buffer_bytes: 16 << 30,
+            own_bytes: 0,
+        };
+        assert_eq!(
+            pool_bytes(Some(metal), Some(26000), Some(32 << 30)),
+            Some(21 << 30)
+        );
+        assert_eq!(pool_bytes(None, Some(0), Some(32 << 30)), Some(32 << 30));
+    }
+}

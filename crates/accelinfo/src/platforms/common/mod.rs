@@ -1,0 +1,21 @@
+//! What a platform is, and what platforms share.
+
+pub(super) mod accel;
+pub(super) mod drm;
+pub(super) mod example;
+pub(super) mod found;
+pub(super) mod gauges;
+pub(super) mod hwmon;
+pub(super) mod mask;
+pub(super) mod nodes;
+pub(super) mod pci;
+mod pci_names;
+pub(super) mod platform;
+pub(super) mod pseudonyms;
+pub(super) mod sensor;
+
+#[cfg(any(test, fuzzing))]
+pub(super) fn parse_as_everything(text: &str) {
+    drm::Client::parse(1, text);
+    pci_names::look_up(text, 0x10de, 0x2330);
+}

@@ -1,0 +1,134 @@
+//! The descriptor of a platform: all that the rest of the library knows of it.
+
+use super::example::Example;
+use super::found::Found;
+use super::mask::MaskRule;
+use super::pseudonyms::{Pseudonyms, Secret};
+use crate::model::{Backend, Device, Kind, Note, Vendor};
+use crate::system::{Pass, ToolRun};
+
+/// One source of devices. It may span vendors, and a vendor may have several.
+pub(crate) struct Platform {
+    /// As in "the nvidia driver has not answered".
+    pub name: &'static str,
+    /// The vendors whose devices it may list.
+    pub vendors: &'static [Vendor],
+    /// Returns the boards in the vendor's own order, GPUs first. The notes are about no one device.
+    pub discover: fn(&Pass, &mut Vec<Note>) -> Vec<Found>,
+    pub runtimes: &'static [Runtime],
+    /// How the paths of its device nodes start, if its processes are found by who has one open.
+    pub node_prefixes: &'static [&'static str],
+    /// The files that a capture must scrub.
+    pub private_files: &'static [PrivateFile],
+    /// The files that a variable can move, also into someone's own folder.
+    pub movable_files: &'static [MovableFile],
+    /// The tools that it runs. A capture keeps no output of one that is not here.
+    pub tools: &'static [ToolScrubber],
+    /// Replaces the serial number in a device's details.
+    pub scrub_serial: fn(&str, &mut Pseudonyms) -> String,
+    /// Names a device by what is the same in every container, as an index is not.
+    pub lease_key: fn(&Device) -> String,
+    /// Its entry in the `mixed` preset.
+    pub example: Option<Example>,
+    /// Gives some text to each of its parsers.
+    #[cfg(any(test, fuzzing))]
+    pub fuzz: fn(&str),
+}
+
+/// A compute stack, which numbers its devices from 0.
+pub(crate) struct Runtime {
+    pub backend: Backend,
+    /// Set where the backend drives both kinds, and numbers each apart.
+    pub only_kind: Option<Kind>,
+    pub mask: Option<MaskRule>,
+    /// Whether its library refuses to start with a kernel module of another version, so that a
+    /// known library version proves that the two match.
+    pub checks_versions: bool,
+}
+
+pub(crate) struct PrivateFile {
+    /// The last parts of its path.
+    pub ending: &'static str,
+    pub scrub: fn(&str, &mut Pseudonyms) -> String,
+}
+
+/// A capture saves it in its usual place, as the variable is not set at replay.
+pub(crate) struct MovableFile {
+    /// The usual place, from the root.
+    pub folder: &'static str,
+    /// Its path below that.
+    pub ending: &'static str,
+}
+
+pub(crate) struct ToolScrubber {
+    pub names: &'static [&'static str],
+    pub scrub: fn(&ToolRun, &mut Pseudonyms) -> String,
+}
+
+impl Platform {
+    /// A platform with nothing special. Each real one starts from this.
+    pub const PLAIN: Self = Self {
+        name: "",
+        vendors: &[],
+        discover: |_, _| Vec::new(),
+        runtimes: &[],
+        node_prefixes: &[],
+        private_files: &[],
+        movable_files: &[],
+        tools: &[],
+        scrub_serial: |serial, names| names.of(Secret::Serial, serial),
+        lease_key: |device| usual_lease_key(device, device.id.partition),
+        example: None,
+        #[cfg(any(test, fuzzing))]
+        fuzz: |_| {},
+    };
+
+    pub fn runtime_of(&self, device: &Device) -> Option<&'static Runtime> {
+        let wanted = device.runtime();
+        self.runtimes.iter().find(|runtime| {
+            Some(runtime.backend) == wanted.backend
+                && runtime.only_kind.is_none_or(|kind| kind == wanted.kind)
+        })
+    }
+}
+
+impl Runtime {
+    /// A runtime that no variable steers.
+    pub const fn new(backend: Backend) -> Self {
+        Self {
+            backend,
+            only_kind: None,
+            mask: None,
+            checks_versions: false,
+        }
+    }
+
+    pub const fn masked(backend: Backend, mask: MaskRule) -> Self {
+        Self {
+            mask: Some(mask),
+            ..Self::new(backend)
+        }
+    }
+
+    pub const fn only_for(self, kind: Kind) -> Self {
+        Self {
+            only_kind: Some(kind),
+            ..self
+        }
+    }
+}
+
+/// The board's PCI address or else its UUID, and then the `part` of it. With neither, the id.
+///
+/// Every release must give the same key, or two would lease one device twice.
+pub(crate) fn usual_lease_key(device: &Device, part: Option<impl std::fmt::Display>) -> String {
+    let board = match (device.pci_address, &device.uuid) {
+        (Some(address), _) => address.to_string(),
+        (None, Some(uuid)) => uuid.clone(),
+        (None, None) => return device.id.to_string(),
+    };
+    match part {
+        Some(part) => format!("{}-{board}-{part}", device.vendor),
+        None => format!("{}-{board}", device.vendor),
+    }
+}

@@ -1,0 +1,114 @@
+//! Live readings of an Intel GPU. Neither driver has a load percentage or a power gauge.
+
+use std::path::PathBuf;
+
+use super::{Driver, vram};
+use crate::Error;
+use crate::platforms::common::drm::{self, Regions};
+use crate::platforms::common::gauges::{Gauge, Gauges};
+use crate::platforms::common::hwmon::Hwmon;
+use crate::platforms::common::pci::Function;
+use crate::platforms::common::sensor::{Reading, Sensor, Usage};
+use crate::system::{Files, Pass};
+
+pub(super) struct GpuSensor {
+    function: Function,
+    driver: Driver,
+    node: Option<String>,
+    integrated: bool,
+    found_asleep: bool,
+    gauges: Gauges,
+}
+
+impl GpuSensor {
+    pub fn new(
+        files: &Files,
+        function: Function,
+        driver: Driver,
+        node: Option<String>,
+        integrated: bool,
+        found_asleep: bool,
+    ) -> Self {
+        let hwmon = Hwmon::of(files, &function.dir);
+        // A limit of 0 means none, and on xe the card's energy counter can be stuck at 0.
+        let first_positive = |names: &[&str]| -> Option<PathBuf> {
+            let mut paths = names.iter().filter_map(|name| hwmon.file(name));
+            paths.find(|path| {
+                found_asleep || files.number::<u64>(path).is_some_and(|value| value > 0)
+            })
+        };
+        let (temperature, clock) = match driver {
+            Driver::Xe => (
+                hwmon.labelled("temp", &["pkg"], "input"),
+                Some(function.dir.join("tile0/gt0/freq0/act_freq")),
+            ),
+            Driver::I915 => {
+                let card = files
+                    .numbered(function.dir.join("drm"), "card", "")
+                    .into_iter()
+                    .next();
+                (
+                    hwmon.file("temp1_input"),
+                    card.map(|(_, dir)| dir.join("gt_act_freq_mhz")),
+                )
+            }
+        };
+        let gauges = Gauges::default()
+            .with(Gauge::Millidegrees, temperature)
+            .with(Gauge::CoreMegahertz, clock)
+            .with(
+                Gauge::EnergyMicrojoules,
+                first_positive(&["energy1_input", "energy2_input"]),
+            )
+            .with(
+                Gauge::PowerLimitMicrowatts,
+                first_positive(&["power1_cap", "power1_max", "power2_max"]),
+            )
+            .with(Gauge::FanRpm, hwmon.file("fan1_input"));
+        Self {
+            function,
+            driver,
+            node,
+            integrated,
+            found_asleep,
+            gauges,
+        }
+    }
+}
+
+impl Sensor for GpuSensor {
+    fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
+        if self.integrated {
+            return Ok(Usage::of_host(pass));
+        }
+        self.function.require_awake(pass)?;
+        let vram = self
+            .node
+            .as_ref()
+            .and_then(|node| vram::query(pass, node, self.driver));
+        Ok(vram.map_or_else(Usage::default, |vram| {
+            Usage::of(Some(vram.total_bytes), vram.used_bytes)
+        }))
+    }
+
+    fn read(&self, pass: &Pass) -> Result<Reading, Error> {
+        self.function.require_awake(pass)?;
+        let mut reading = Reading::new(self.memory(pass)?);
+        self.gauges.read(&pass.files, &mut reading);
+        reading.power_from_energy = true;
+        reading.holders = drm::holders(
+            pass,
+            self.function.address,
+            if self.integrated {
+                Regions::All
+            } else {
+                Regions::Vram
+            },
+        );
+        Ok(reading)
+    }
+
+    fn outdated(&self, pass: &Pass) -> bool {
+        self.found_asleep && !self.function.is_asleep(&pass.files)
+    }
+}

@@ -1,0 +1,68 @@
+//! All that is particular to one kind of hardware, a folder each, and the table of them.
+//!
+//! A platform locates, parses and converts units; it neither caches nor prints.
+
+mod amd;
+mod apple;
+mod common;
+mod furiosa;
+mod intel;
+mod nvidia;
+mod rebellions;
+mod tenstorrent;
+
+pub(crate) use common::example::{Example, ProcessDetail, Reported};
+pub(crate) use common::found::{Found, MAX_DEVICES};
+pub(crate) use common::mask::{MaskRule, Variables, usable};
+pub(crate) use common::platform::{Platform, Runtime};
+pub(crate) use common::pseudonyms::{Pseudonyms, Secret};
+pub(crate) use common::sensor::{Counter, Holder, PidSpace, Reading, Sensor, Usage, call_pending};
+
+use crate::model::{Device, Vendor};
+
+/// Where two platforms list devices of one vendor, the earlier one's come first and win a tie.
+pub(crate) const PLATFORMS: &[Platform] = &[
+    nvidia::PLATFORM,
+    amd::PLATFORM,
+    intel::PLATFORM,
+    apple::PLATFORM,
+    tenstorrent::PLATFORM,
+    rebellions::PLATFORM,
+    furiosa::PLATFORM,
+];
+
+/// The platform whose runtime drives `device`. A device from a newer release can have none.
+pub(crate) fn platform_of(device: &Device) -> Option<&'static Platform> {
+    PLATFORMS
+        .iter()
+        .find(|platform| platform.runtime_of(device).is_some())
+}
+
+pub(crate) fn runtime_of(device: &Device) -> Option<&'static Runtime> {
+    platform_of(device)?.runtime_of(device)
+}
+
+/// The name that is the same for `device` in every container, and so can name its lease.
+pub(crate) fn lease_key(device: &Device) -> String {
+    let platform = platform_of(device).unwrap_or(&Platform::PLAIN);
+    (platform.lease_key)(device)
+}
+
+pub(crate) fn examples() -> impl Iterator<Item = Example> {
+    PLATFORMS.iter().filter_map(|platform| platform.example)
+}
+
+/// The first example of a vendor, from which presets make its other models.
+pub(crate) fn example_of(vendor: Vendor) -> Example {
+    let known = examples().find(|example| example.vendor == vendor);
+    known.unwrap_or(Example::plain(vendor))
+}
+
+/// Gives `text` to every parser of driver files and tool output.
+#[cfg(any(test, fuzzing))]
+pub(crate) fn parse_as_everything(text: &str) {
+    common::parse_as_everything(text);
+    for platform in PLATFORMS {
+        (platform.fuzz)(text);
+    }
+}

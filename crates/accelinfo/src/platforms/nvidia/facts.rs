@@ -1,0 +1,129 @@
+//! What NVML and `nvidia-smi` both tell, so that what follows from it is written once.
+
+use crate::model::{Arch, MigInstance, Note, NoteKind, PciAddress, ThrottleReason};
+use crate::platforms::common::sensor::{PidSpace, Sensor};
+use crate::system::Files;
+use crate::text::version_numbers;
+use crate::{Error, ErrorKind};
+
+#[derive(Default)]
+pub(super) struct Listing {
+    pub driver_version: Option<String>,
+    pub cuda_version: Option<String>,
+    pub gpus: Vec<Listed>,
+    /// Whether it stopped at a lost GPU, and so says nothing of the others.
+    pub partial: bool,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Default)]
+pub(super) struct Listed {
+    pub facts: Facts,
+    pub sensor: Option<Box<dyn Sensor>>,
+    /// MIG instances, by their slot.
+    pub instances: Vec<(u32, Listed)>,
+    /// Why a GPU that the driver counts is closed to this process.
+    pub obstacle: Option<Note>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Facts {
+    pub address: Option<PciAddress>,
+    /// The device id in the upper half, and the vendor id in the lower.
+    pub pci_ids: Option<u32>,
+    pub name: Option<String>,
+    pub uuid: Option<String>,
+    pub vbios: Option<String>,
+    pub minor: Option<u32>,
+    pub arch: Option<Arch>,
+    pub total_bytes: Option<u64>,
+    pub mig_enabled: bool,
+    pub mig: Option<MigInstance>,
+}
+
+impl Facts {
+    /// Whether the GPU has no memory of its own. GH200 and GB200 have, so only the name tells.
+    pub fn is_integrated(&self) -> bool {
+        const CHIPS: [&str; 6] = ["GB10", "(nvgpu)", "Thor", "Orin", "Xavier", "Tegra"];
+        self.name
+            .as_ref()
+            .is_some_and(|name| name.split(' ').any(|word| CHIPS.contains(&word)))
+    }
+}
+
+pub(super) fn throttle_reasons(mask: u64) -> Vec<ThrottleReason> {
+    const BITS: &[(u64, ThrottleReason)] = &[
+        (0x4, ThrottleReason::PowerCap),
+        (0x20 | 0x40, ThrottleReason::Thermal),
+        (0x8 | 0x80, ThrottleReason::Hardware),
+        (0x2 | 0x100, ThrottleReason::ClockCap),
+        (0x10, ThrottleReason::SyncBoost),
+    ];
+    ThrottleReason::from_bits(mask, BITS)
+}
+
+/// The open module translates pids into the caller's namespace from 535.113.01. Others may not.
+pub(super) fn pid_space(files: &Files, driver_version: Option<&str>) -> PidSpace {
+    let recent = driver_version
+        .is_some_and(|version| version_numbers(version).as_slice() >= [535, 113].as_slice());
+    if recent && super::procfs::is_open_module(files) {
+        PidSpace::Ours
+    } else {
+        PidSpace::Host
+    }
+}
+
+pub(super) fn gpu_lost(cause: &str) -> Error {
+    Error::new(
+        ErrorKind::DeviceFailed,
+        format!("the driver cannot reach it: {cause}"),
+    )
+}
+
+pub(super) fn version_mismatch() -> Note {
+    Note::new(
+        NoteKind::DriverMismatch,
+        "driver/library version mismatch: NVIDIA's library differs from its kernel module",
+    )
+    .with_fix("reboot, or reload the nvidia modules, to finish the upgrade")
+}
+
+pub(super) fn driver_not_loaded() -> Note {
+    Note::new(
+        NoteKind::DriverMissing,
+        "NVIDIA's software is installed, but its driver is not loaded or has no GPU",
+    )
+    .with_fix("run `modprobe nvidia`; after a kernel upgrade, rebuild the module")
+}
+
+pub(super) fn no_permission() -> Note {
+    Note::new(
+        NoteKind::PermissionDenied,
+        "NVIDIA's driver refuses this process",
+    )
+    .with_fix("check the modes of /dev/nvidia*, and that the job or container was granted the GPU")
+}
+
+pub(super) fn not_shown() -> Note {
+    Note::new(
+        NoteKind::DeviceWithheld,
+        "the driver has it, but does not show it to this process",
+    )
+    .with_fix("ask the scheduler or container runtime for it")
+}
+
+pub(super) fn access_lost() -> Note {
+    Note::new(
+        NoteKind::DeviceWithheld,
+        "NVIDIA's driver fails to start with an unknown error",
+    )
+    .with_fix("a container that lost its devices in a systemd reload must be recreated")
+}
+
+pub(super) fn blocked_by_system() -> Note {
+    Note::new(
+        NoteKind::DeviceWithheld,
+        "a cgroup or sandbox blocks NVIDIA's control device",
+    )
+    .with_fix("ask the scheduler or container runtime for a GPU")
+}

@@ -1,0 +1,416 @@
+//! Safe calls into NVML. Every symbol is optional, and a missing one is `FUNCTION_NOT_FOUND`.
+
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, c_char, c_uint};
+use std::path::Path;
+use std::sync::Arc;
+
+use nvml_wrapper_sys::bindings as sys;
+
+use super::status::Status;
+use crate::model::PciAddress;
+use crate::platforms::common::sensor::Usage;
+use crate::system::native::fork_generation;
+
+/// Calls one function and checks its code.
+macro_rules! call {
+    ($api:expr, $name:ident($($argument:expr),*)) => {
+        match $api.0.$name {
+            // SAFETY: the signature is generated from nvml.h. Each use below passes handles of an
+            // open session, and pointers to live values of the type and length that it states.
+            Ok(function) => Status::check(unsafe { function($($argument),*) }),
+            Err(_) => Err(Status::FUNCTION_NOT_FOUND),
+        }
+    };
+}
+
+/// Calls a function whose last argument receives the answer.
+macro_rules! get {
+    ($api:expr, $name:ident($($argument:expr),*) -> $initial:expr) => {{
+        let mut value = $initial;
+        call!($api, $name($($argument,)* &mut value)).map(|()| value)
+    }};
+}
+
+/// Calls a function whose last two arguments are a buffer for text and its length.
+macro_rules! get_text {
+    ($api:expr, $name:ident($($argument:expr),*)) => {{
+        let mut buffer = [0; 256];
+        call!($api, $name($($argument,)* buffer.as_mut_ptr(), buffer.len() as c_uint)).and_then(|()| text_of(&buffer))
+    }};
+}
+
+/// Some drivers fill a name with bytes that are not text.
+fn text_of(buffer: &[c_char]) -> Result<String, Status> {
+    let bytes = buffer
+        .iter()
+        .map(|&byte| byte.to_ne_bytes()[0])
+        .take_while(|&byte| byte != 0)
+        .collect();
+    String::from_utf8(bytes)
+        .ok()
+        .filter(|text| !text.is_empty())
+        .ok_or(Status::UNKNOWN)
+}
+
+const fn struct_version<T>(version: u32) -> u32 {
+    size_of::<T>() as u32 | version << 24
+}
+
+pub(super) struct Api(sys::NvmlLib);
+
+impl Api {
+    /// The library is never unloaded, as it starts threads of its own.
+    pub fn load(path: &Path) -> Result<&'static Self, String> {
+        // SAFETY: loading runs the library's initialisers. It is NVIDIA's, or one that the caller named.
+        let library = unsafe { sys::NvmlLib::new(path) }.map_err(|cause| cause.to_string())?;
+        Ok(Box::leak(Box::new(Self(library))))
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Attach {
+    All,
+    /// Only GPUs whose handle is asked for, so that the others can sleep.
+    OnDemand,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Locator {
+    Index(u32),
+    Address(PciAddress),
+}
+
+/// One reference in NVML's count of initialisations.
+pub(super) struct Session {
+    api: &'static Api,
+    fork_generation: u64,
+}
+
+impl Session {
+    pub fn open(api: &'static Api, attach: Attach) -> Result<Arc<Self>, Status> {
+        match attach {
+            Attach::All => call!(api, nvmlInit_v2()),
+            Attach::OnDemand => call!(api, nvmlInitWithFlags(sys::NVML_INIT_FLAG_NO_ATTACH)),
+        }?;
+        Ok(Arc::new(Self {
+            api,
+            fork_generation: fork_generation(),
+        }))
+    }
+
+    pub fn device_count(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetCount_v2() -> 0)
+    }
+
+    pub fn driver_version(&self) -> Result<String, Status> {
+        get_text!(self.api, nvmlSystemGetDriverVersion())
+    }
+
+    /// Major times 1000 plus minor times 10.
+    pub fn cuda_version(&self) -> Result<i32, Status> {
+        // The `_v2` form fails where libcuda is absent, so it comes second.
+        get!(self.api, nvmlSystemGetCudaDriverVersion() -> 0)
+            .or_else(|_| get!(self.api, nvmlSystemGetCudaDriverVersion_v2() -> 0))
+    }
+
+    pub fn handle(self: &Arc<Self>, locator: Locator) -> Result<Handle, Status> {
+        let raw = match locator {
+            Locator::Index(index) => {
+                get!(self.api, nvmlDeviceGetHandleByIndex_v2(index) -> std::ptr::null_mut())
+            }
+            Locator::Address(address) => {
+                let text =
+                    CString::new(address.to_string()).map_err(|_| Status::INVALID_ARGUMENT)?;
+                get!(self.api, nvmlDeviceGetHandleByPciBusId_v2(text.as_ptr()) -> std::ptr::null_mut())
+            }
+        }?;
+        Ok(Handle {
+            api: self.api,
+            raw,
+            session: Arc::clone(self),
+        })
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // A forked child must not end its parent's session.
+        if self.fork_generation == fork_generation() {
+            let _ = call!(self.api, nvmlShutdown());
+        }
+    }
+}
+
+/// A GPU or a MIG instance, valid while its session is open.
+pub(super) struct Handle {
+    api: &'static Api,
+    raw: sys::nvmlDevice_t,
+    session: Arc<Session>,
+}
+
+// SAFETY: the pointer is an opaque token that we never follow, and NVML is documented as thread-safe.
+unsafe impl Send for Handle {}
+// SAFETY: as for `Send`.
+unsafe impl Sync for Handle {}
+
+pub(super) struct MemoryInfo {
+    pub total_bytes: u64,
+    pub usage: Usage,
+}
+
+impl MemoryInfo {
+    fn new(total_bytes: u64, used: u64, free: u64) -> Self {
+        Self {
+            total_bytes,
+            usage: Usage {
+                used: Some(used),
+                available: Some(free),
+            },
+        }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum ProcessList {
+    Compute,
+    Graphics,
+}
+
+/// The longest process record that any driver writes, in words of 8 bytes.
+pub(super) const LONGEST_RECORD_WORDS: usize = 4;
+
+pub(super) type ProcessLoad = sys::nvmlProcessUtilizationSample_t;
+
+impl Handle {
+    pub fn name(&self) -> Result<String, Status> {
+        get_text!(self.api, nvmlDeviceGetName(self.raw))
+    }
+
+    pub fn uuid(&self) -> Result<String, Status> {
+        get_text!(self.api, nvmlDeviceGetUUID(self.raw))
+    }
+
+    pub fn vbios(&self) -> Result<String, Status> {
+        get_text!(self.api, nvmlDeviceGetVbiosVersion(self.raw))
+    }
+
+    pub fn process_path(&self, pid: u32) -> Result<String, Status> {
+        get_text!(self.api, nvmlSystemGetProcessName(pid))
+    }
+
+    /// The address, and the device and vendor ids in one number.
+    pub fn pci(&self) -> Result<(Option<PciAddress>, u32), Status> {
+        let empty = sys::nvmlPciInfo_t {
+            busIdLegacy: [0; 16],
+            domain: 0,
+            bus: 0,
+            device: 0,
+            pciDeviceId: 0,
+            pciSubSystemId: 0,
+            busId: [0; 32],
+        };
+        let info = get!(self.api, nvmlDeviceGetPciInfo_v3(self.raw) -> empty)?;
+        Ok((
+            text_of(&info.busId).ok().and_then(|text| text.parse().ok()),
+            info.pciDeviceId,
+        ))
+    }
+
+    pub fn minor(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetMinorNumber(self.raw) -> 0)
+    }
+
+    pub fn capability(&self) -> Result<(i32, i32), Status> {
+        let mut major = 0;
+        get!(self.api, nvmlDeviceGetCudaComputeCapability(self.raw, &mut major) -> 0)
+            .map(|minor| (major, minor))
+    }
+
+    pub fn mig_enabled(&self) -> Result<bool, Status> {
+        let mut current = 0;
+        get!(self.api, nvmlDeviceGetMigMode(self.raw, &mut current) -> 0)
+            .map(|_pending| current == sys::NVML_DEVICE_MIG_ENABLE)
+    }
+
+    pub fn mig_slots(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetMaxMigDeviceCount(self.raw) -> 0)
+    }
+
+    pub fn mig_handle(&self, slot: u32) -> Result<Self, Status> {
+        let raw = get!(self.api, nvmlDeviceGetMigDeviceHandleByIndex(self.raw, slot) -> std::ptr::null_mut())?;
+        Ok(Self {
+            api: self.api,
+            raw,
+            session: Arc::clone(&self.session),
+        })
+    }
+
+    pub fn gpu_instance(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetGpuInstanceId(self.raw) -> 0)
+    }
+
+    pub fn compute_instance(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetComputeInstanceId(self.raw) -> 0)
+    }
+
+    pub fn memory_v2(&self) -> Result<MemoryInfo, Status> {
+        let empty = sys::nvmlMemory_v2_t {
+            version: struct_version::<sys::nvmlMemory_v2_t>(2),
+            total: 0,
+            reserved: 0,
+            free: 0,
+            used: 0,
+        };
+        get!(self.api, nvmlDeviceGetMemoryInfo_v2(self.raw) -> empty)
+            .map(|info| MemoryInfo::new(info.total, info.used, info.free))
+    }
+
+    /// This form counts the driver's reserve as used.
+    pub fn memory_v1(&self) -> Result<MemoryInfo, Status> {
+        let empty = sys::nvmlMemory_t {
+            total: 0,
+            free: 0,
+            used: 0,
+        };
+        get!(self.api, nvmlDeviceGetMemoryInfo(self.raw) -> empty)
+            .map(|info| MemoryInfo::new(info.total, info.used, info.free))
+    }
+
+    pub fn utilization_percent(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetUtilizationRates(self.raw) -> sys::nvmlUtilization_t { gpu: 0, memory: 0 }).map(|rates| rates.gpu)
+    }
+
+    pub fn temperature_versioned(&self) -> Result<f64, Status> {
+        let sensor = sys::nvmlTemperatureSensors_enum_NVML_TEMPERATURE_GPU;
+        let empty = sys::nvmlTemperature_t {
+            version: struct_version::<sys::nvmlTemperature_t>(1),
+            sensorType: sensor,
+            temperature: 0,
+        };
+        get!(self.api, nvmlDeviceGetTemperatureV(self.raw) -> empty)
+            .map(|reading| reading.temperature.into())
+    }
+
+    pub fn temperature(&self) -> Result<f64, Status> {
+        get!(self.api, nvmlDeviceGetTemperature(self.raw, sys::nvmlTemperatureSensors_enum_NVML_TEMPERATURE_GPU) -> 0).map(f64::from)
+    }
+
+    pub fn power_milliwatts(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetPowerUsage(self.raw) -> 0)
+    }
+
+    pub fn power_limit_milliwatts(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetEnforcedPowerLimit(self.raw) -> 0)
+    }
+
+    pub fn energy_millijoules(&self) -> Result<u64, Status> {
+        get!(self.api, nvmlDeviceGetTotalEnergyConsumption(self.raw) -> 0)
+    }
+
+    pub fn core_clock_mhz(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetClockInfo(self.raw, sys::nvmlClockType_enum_NVML_CLOCK_SM) -> 0)
+    }
+
+    pub fn memory_clock_mhz(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetClockInfo(self.raw, sys::nvmlClockType_enum_NVML_CLOCK_MEM) -> 0)
+    }
+
+    pub fn fan_percent(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetFanSpeed(self.raw) -> 0)
+    }
+
+    pub fn clock_events(&self) -> Result<u64, Status> {
+        get!(self.api, nvmlDeviceGetCurrentClocksEventReasons(self.raw) -> 0)
+    }
+
+    /// The older name of [`Self::clock_events`].
+    pub fn throttle_reasons(&self) -> Result<u64, Status> {
+        get!(self.api, nvmlDeviceGetCurrentClocksThrottleReasons(self.raw) -> 0)
+    }
+
+    pub fn ecc_corrected(&self) -> Result<u64, Status> {
+        self.ecc_errors(sys::nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_CORRECTED)
+    }
+
+    pub fn ecc_uncorrected(&self) -> Result<u64, Status> {
+        self.ecc_errors(sys::nvmlMemoryErrorType_enum_NVML_MEMORY_ERROR_TYPE_UNCORRECTED)
+    }
+
+    fn ecc_errors(&self, kind: sys::nvmlMemoryErrorType_t) -> Result<u64, Status> {
+        get!(self.api, nvmlDeviceGetTotalEccErrors(self.raw, kind, sys::nvmlEccCounterType_enum_NVML_VOLATILE_ECC) -> 0)
+    }
+
+    /// Fills `words` through the function of this `version`, and sets `count` to the records written or needed.
+    pub fn processes(
+        &self,
+        list: ProcessList,
+        version: u8,
+        words: &mut [u64],
+        count: &mut u32,
+    ) -> Result<(), Status> {
+        *count = (words.len() / LONGEST_RECORD_WORDS) as u32;
+        let (api, raw, records) = (self.api, self.raw, words.as_mut_ptr());
+        match (list, version) {
+            (ProcessList::Compute, 3) => {
+                call!(
+                    api,
+                    nvmlDeviceGetComputeRunningProcesses_v3(raw, count, records.cast())
+                )
+            }
+            (ProcessList::Compute, 2) => {
+                call!(
+                    api,
+                    nvmlDeviceGetComputeRunningProcesses_v2(raw, count, records.cast())
+                )
+            }
+            (ProcessList::Compute, _) => {
+                call!(
+                    api,
+                    nvmlDeviceGetComputeRunningProcesses(raw, count, records.cast())
+                )
+            }
+            (ProcessList::Graphics, 3) => {
+                call!(
+                    api,
+                    nvmlDeviceGetGraphicsRunningProcesses_v3(raw, count, records.cast())
+                )
+            }
+            (ProcessList::Graphics, 2) => {
+                call!(
+                    api,
+                    nvmlDeviceGetGraphicsRunningProcesses_v2(raw, count, records.cast())
+                )
+            }
+            (ProcessList::Graphics, _) => {
+                call!(
+                    api,
+                    nvmlDeviceGetGraphicsRunningProcesses(raw, count, records.cast())
+                )
+            }
+        }
+    }
+
+    /// The samples taken after `since`, in microseconds of the wall clock.
+    pub fn process_loads(&self, since: u64, capacity: usize) -> Result<Vec<ProcessLoad>, Status> {
+        let mut samples = vec![
+            ProcessLoad {
+                pid: 0,
+                timeStamp: 0,
+                smUtil: 0,
+                memUtil: 0,
+                encUtil: 0,
+                decUtil: 0
+            };
+            capacity
+        ];
+        let mut count = capacity as u32;
+        call!(
+            self.api,
+            nvmlDeviceGetProcessUtilization(self.raw, samples.as_mut_ptr(), &mut count, since)
+        )?;
+        samples.truncate(count as usize);
+        Ok(samples)
+    }
+}

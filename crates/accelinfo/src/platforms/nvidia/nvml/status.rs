@@ -1,0 +1,71 @@
+//! NVML's return codes, and what each means for the user.
+
+use crate::Error;
+use crate::model::{Note, NoteKind};
+use crate::platforms::nvidia::facts;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Status(pub u32);
+
+impl Status {
+    pub const INVALID_ARGUMENT: Self = Self(2);
+    pub const NOT_SUPPORTED: Self = Self(3);
+    pub const NO_PERMISSION: Self = Self(4);
+    pub const NOT_FOUND: Self = Self(6);
+    pub const INSUFFICIENT_SIZE: Self = Self(7);
+    pub const DRIVER_NOT_LOADED: Self = Self(9);
+    pub const FUNCTION_NOT_FOUND: Self = Self(13);
+    pub const GPU_IS_LOST: Self = Self(15);
+    pub const RESET_REQUIRED: Self = Self(16);
+    pub const OPERATING_SYSTEM: Self = Self(17);
+    pub const VERSION_MISMATCH: Self = Self(18);
+    pub const STRUCT_MISMATCH: Self = Self(25);
+    pub const DEPRECATED: Self = Self(26);
+    pub const GPU_NOT_FOUND: Self = Self(28);
+    pub const UNKNOWN: Self = Self(999);
+
+    pub fn check(code: u32) -> Result<(), Self> {
+        if code == 0 { Ok(()) } else { Err(Self(code)) }
+    }
+
+    /// Whether asking again would get the same answer.
+    pub fn is_unsupported(self) -> bool {
+        matches!(
+            self,
+            Self::NOT_SUPPORTED
+                | Self::FUNCTION_NOT_FOUND
+                | Self::STRUCT_MISMATCH
+                | Self::DEPRECATED
+        )
+    }
+
+    /// The error for the whole GPU, if this is one.
+    pub fn fault(self) -> Option<Error> {
+        match self {
+            Self::GPU_IS_LOST => Some(facts::gpu_lost("it has fallen off the bus")),
+            Self::RESET_REQUIRED => Some(facts::gpu_lost("it needs a reset")),
+            _ => None,
+        }
+    }
+
+    /// The error for a GPU that gives no handle.
+    pub fn handle_fault(self) -> Error {
+        self.fault()
+            .unwrap_or_else(|| facts::gpu_lost(&format!("NVML error {}", self.0)))
+    }
+
+    pub fn start_up_note(self) -> Note {
+        match self {
+            Self::VERSION_MISMATCH => facts::version_mismatch(),
+            Self::DRIVER_NOT_LOADED | Self::GPU_NOT_FOUND => facts::driver_not_loaded(),
+            Self::NO_PERMISSION => facts::no_permission(),
+            Self::OPERATING_SYSTEM => facts::blocked_by_system(),
+            Self::UNKNOWN => facts::access_lost(),
+            Self(code) => Note::new(
+                NoteKind::ToolFailed,
+                format!("NVML failed to start with error {code}"),
+            )
+            .with_fix("run `nvidia-smi`, and look for NVRM lines in `dmesg`"),
+        }
+    }
+}

@@ -1,0 +1,140 @@
+//! The CSV queries of `nvidia-smi`.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+
+use super::report::FullReport;
+use crate::Error;
+use crate::model::PciAddress;
+use crate::platforms::common::found::MAX_DEVICES;
+use crate::system::{Pass, Tool, lock};
+use crate::text;
+
+pub(super) const FORMAT: &str = "--format=csv,noheader,nounits";
+
+pub(super) struct Smi {
+    pub tool: Tool,
+    /// Fields that this driver does not know. One of them fails a whole query.
+    rejected: Mutex<Vec<&'static str>>,
+}
+
+#[derive(Default)]
+pub(super) struct Row {
+    pub index: Option<u32>,
+    pub address: Option<PciAddress>,
+    /// What the tool said if it cannot reach the GPU.
+    pub fault: Option<String>,
+    cells: BTreeMap<&'static str, String>,
+}
+
+impl Smi {
+    pub fn new(tool: Tool) -> Self {
+        Self {
+            tool,
+            rejected: Mutex::default(),
+        }
+    }
+
+    pub fn query_gpus(&self, pass: &Pass, wanted: &[&'static str]) -> Result<Vec<Row>, Error> {
+        let mut fields = wanted.to_vec();
+        fields.retain(|field| !lock(&self.rejected).contains(field));
+        loop {
+            let output = self.tool.run(
+                pass,
+                &[&format!("--query-gpu={}", fields.join(",")), FORMAT],
+            )?;
+            let said = format!("{}\n{}", output.stdout, output.stderr);
+            if let Some(position) = fields
+                .iter()
+                .position(|field| said.contains(&format!("\"{field}\" is not a valid field")))
+            {
+                lock(&self.rejected).push(fields.remove(position));
+                continue;
+            }
+            // With one GPU lost the tool fails, but may still print the others.
+            let rows = parse_rows(&said, &fields);
+            let none_installed = said.contains("No devices were found")
+                || (output.success && said.trim().is_empty());
+            return if rows.is_empty() && !none_installed {
+                Err(self.tool.failure(&output))
+            } else {
+                Ok(rows)
+            };
+        }
+    }
+
+    /// The long `-q` report, which alone has the figures of MIG instances. Empty if it fails.
+    pub fn report(&self, pass: &Pass) -> Arc<FullReport> {
+        pass.once(|| FullReport(self.tool.stdout(pass, &["-q"]).unwrap_or_default()))
+    }
+}
+
+pub(super) fn parse_rows(output: &str, fields: &[&'static str]) -> Vec<Row> {
+    let mut rows: Vec<Row> = output
+        .lines()
+        .filter_map(|line| Row::parse(line, fields).or_else(|| Row::unreachable(line)))
+        .take(MAX_DEVICES + 1)
+        .collect();
+    if rows.iter().all(|row| row.address.is_some()) {
+        rows.sort_by_key(|row| row.address);
+    }
+    rows
+}
+
+/// `None` for `[N/A]`, `[Insufficient Permissions]` and the like.
+pub(super) fn known(cell: &str) -> Option<&str> {
+    Some(cell.trim()).filter(|cell| {
+        !cell.is_empty() && !cell.starts_with('[') && !matches!(*cell, "N/A" | "ERR!")
+    })
+}
+
+impl Row {
+    fn parse(line: &str, fields: &[&'static str]) -> Option<Self> {
+        let cells: BTreeMap<_, _> = fields
+            .iter()
+            .copied()
+            .zip(
+                line.splitn(fields.len(), ',')
+                    .map(|cell| cell.trim().to_owned()),
+            )
+            .collect();
+        let fault = cells
+            .values()
+            .find(|cell| cell.contains("GPU is lost") || cell.contains("requires reset"));
+        let mut row = Self {
+            fault: fault.map(|cell| cell.trim_matches(['[', ']']).to_owned()),
+            cells,
+            ..Self::default()
+        };
+        (row.index, row.address) = (row.parsed("index"), row.parsed("pci.bus_id"));
+        (row.cells.len() == fields.len() && (row.index.is_some() || row.address.is_some()))
+            .then_some(row)
+    }
+
+    /// Reads `Unable to determine the device handle for GPU2: 0000:3B:00.0: Unknown Error` and its older forms.
+    fn unreachable(line: &str) -> Option<Self> {
+        let rest = line
+            .strip_prefix("Unable to determine the device handle for ")?
+            .get("GPU".len()..)?;
+        let address = rest
+            .split_whitespace()
+            .find_map(|word| word.trim_end_matches(':').parse().ok());
+        Some(Self {
+            address,
+            fault: Some(text::excerpt(rest.rsplit(": ").next()?)),
+            ..Self::default()
+        })
+    }
+
+    pub fn get(&self, field: &str) -> Option<&str> {
+        known(self.cells.get(field)?)
+    }
+
+    pub fn parsed<T: std::str::FromStr>(&self, field: &str) -> Option<T> {
+        self.get(field)?.parse().ok()
+    }
+
+    pub fn mebibytes(&self, field: &str) -> Option<u64> {
+        self.parsed::<u64>(field)?.checked_mul(1 << 20)
+    }
+}

@@ -1,0 +1,177 @@
+//! Live readings from `nvidia-smi`. Each query runs once a snapshot, for all GPUs.
+
+use std::sync::Arc;
+
+use super::query::{self, Row, Smi};
+use crate::model::{MigInstance, PciAddress, Sample};
+use crate::platforms::common::sensor::{Holder, PidSpace, Reading, Sensor, Usage};
+use crate::platforms::nvidia::facts;
+use crate::system::Pass;
+use crate::{Error, host, text};
+
+const LIVE_FIELDS: &[&str] = &[
+    "index",
+    "pci.bus_id",
+    "memory.used",
+    "memory.free",
+    "utilization.gpu",
+    "temperature.gpu",
+    "power.draw",
+    "enforced.power.limit",
+    "clocks.sm",
+    "clocks.mem",
+    "fan.speed",
+    "clocks_throttle_reasons.active",
+    "ecc.errors.corrected.volatile.total",
+    "ecc.errors.uncorrected.volatile.total",
+];
+
+struct LiveRows(Result<Vec<Row>, Error>);
+struct ComputeApps(Option<String>);
+
+pub(super) struct GpuSensor {
+    pub smi: Arc<Smi>,
+    pub index: Option<u32>,
+    pub address: Option<PciAddress>,
+    pub mig_enabled: bool,
+    pub pid_space: PidSpace,
+}
+
+impl GpuSensor {
+    fn sample(&self, pass: &Pass) -> Result<Sample, Error> {
+        let live = pass.once(|| LiveRows(self.smi.query_gpus(pass, LIVE_FIELDS)));
+        let is_ours = |row: &&Row| {
+            if self.address.is_some() {
+                row.address == self.address
+            } else {
+                row.index == self.index
+            }
+        };
+        let row = live.0.as_ref().map_err(Clone::clone)?.iter().find(is_ours);
+        let row = row.ok_or_else(|| Error::unavailable("nvidia-smi no longer lists it"))?;
+        if let Some(fault) = &row.fault {
+            return Err(facts::gpu_lost(fault));
+        }
+        Ok(Sample {
+            memory_used_bytes: row.mebibytes("memory.used"),
+            memory_available_bytes: row.mebibytes("memory.free"),
+            utilization_percent: row.parsed("utilization.gpu"),
+            temperature_celsius: row.parsed("temperature.gpu"),
+            power_watts: row.parsed("power.draw"),
+            power_limit_watts: row.parsed("enforced.power.limit"),
+            core_clock_mhz: row.parsed("clocks.sm"),
+            memory_clock_mhz: row.parsed("clocks.mem"),
+            fan_percent: row.parsed("fan.speed"),
+            throttle_reasons: row
+                .get("clocks_throttle_reasons.active")
+                .and_then(text::hex)
+                .map(facts::throttle_reasons),
+            ecc_corrected_errors: row.parsed("ecc.errors.corrected.volatile.total"),
+            ecc_uncorrected_errors: row.parsed("ecc.errors.uncorrected.volatile.total"),
+            ..Sample::default()
+        })
+    }
+
+    fn holders(&self, pass: &Pass) -> Option<Vec<Holder>> {
+        const QUERY: &str = "--query-compute-apps=gpu_bus_id,pid,used_memory,process_name";
+        let address = self.address?;
+        let apps =
+            pass.once(|| ComputeApps(self.smi.tool.stdout(pass, &[QUERY, query::FORMAT]).ok()));
+        Some(Holder::merge(apps.0.as_ref()?.lines().filter_map(|line| {
+            let [gpu, pid, mebibytes, path] =
+                line.splitn(4, ',').map(str::trim).collect::<Vec<_>>()[..]
+            else {
+                return None;
+            };
+            let bytes = mebibytes
+                .parse::<u64>()
+                .ok()
+                .and_then(|size| size.checked_mul(1 << 20));
+            (gpu.parse() == Ok(address)).then_some(holder(
+                pass,
+                pid.parse().ok()?,
+                self.pid_space,
+                bytes,
+                Some(path),
+            ))
+        })))
+    }
+}
+
+/// The tool looks a pid up in our `/proc`, so its name is wrong wherever ours would be.
+fn holder(
+    pass: &Pass,
+    pid: u32,
+    space: PidSpace,
+    memory_bytes: Option<u64>,
+    path: Option<&str>,
+) -> Holder {
+    let mut holder = Holder::new(pid, space, memory_bytes);
+    if space == PidSpace::Ours || host::shares_host_pids(pass) {
+        holder.process.command = path
+            .and_then(query::known)
+            .and_then(crate::text::program_name);
+    }
+    holder
+}
+
+impl Sensor for GpuSensor {
+    fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
+        Ok(Reading::from(self.sample(pass)?).usage())
+    }
+
+    fn read(&self, pass: &Pass) -> Result<Reading, Error> {
+        let reading = Reading::from(self.sample(pass)?);
+        Ok(Reading {
+            holders: (pass.processes && !self.mig_enabled)
+                .then(|| self.holders(pass))
+                .flatten(),
+            ..reading
+        })
+    }
+}
+
+pub(super) struct InstanceSensor {
+    pub smi: Arc<Smi>,
+    pub address: PciAddress,
+    pub slot: u32,
+    pub mig: Option<MigInstance>,
+    pub pid_space: PidSpace,
+}
+
+impl Sensor for InstanceSensor {
+    fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
+        let report = self.smi.report(pass);
+        let block = report
+            .instance(self.address, self.slot)
+            .filter(|block| block.mig_instance() == self.mig);
+        let block = block
+            .ok_or_else(|| Error::unavailable("`nvidia-smi -q` does not show this MIG instance"))?;
+        Ok(Usage {
+            used: block.memory("Used"),
+            available: block.memory("Free"),
+        })
+    }
+
+    fn read(&self, pass: &Pass) -> Result<Reading, Error> {
+        let reading = Reading::new(self.memory(pass)?);
+        let report = self.smi.report(pass);
+        let holders = report
+            .processes(self.address)
+            .filter(|block| block.mig_instance() == self.mig)
+            .filter_map(|block| {
+                let bytes = block.get("Used GPU Memory").and_then(text::bytes);
+                Some(holder(
+                    pass,
+                    block.number("Process ID")?,
+                    self.pid_space,
+                    bytes,
+                    block.get("Name"),
+                ))
+            });
+        Ok(Reading {
+            holders: Some(Holder::merge(holders)),
+            ..reading
+        })
+    }
+}
