@@ -10,6 +10,8 @@ mod api;
 mod assemble;
 #[path = "../../crates/accelinfo-cli/src/sources/hosts.rs"]
 mod hosts;
+#[path = "../../crates/accelinfo-cli/src/series.rs"]
+mod series;
 #[path = "../../crates/accelinfo-cli/src/size.rs"]
 mod size;
 #[path = "../../crates/accelinfo-cli/src/sources/node.rs"]

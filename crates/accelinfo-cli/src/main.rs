@@ -6,6 +6,7 @@ mod exporter;
 mod failure;
 mod lease;
 mod output;
+mod series;
 mod size;
 mod sources;
 mod summary;

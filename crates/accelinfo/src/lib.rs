@@ -47,9 +47,9 @@ mod visibility;
 pub use builds::{Build, Compatibility, CudaVersion, Targets, Verdict, best_build};
 pub use error::{Error, ErrorKind};
 pub use model::{
-    Arch, Backend, Device, DeviceId, DeviceStatus, Host, HostMemory, Kind, Memory, MigInstance,
-    Note, NoteKind, PciAddress, Process, Report, Sample, Snapshot, State, Survey, ThrottleReason,
-    UnknownName, Vendor,
+    Arch, Backend, Caption, Device, DeviceId, DeviceStatus, Host, HostMemory, Kind, Measurement,
+    Memory, Metric, MigInstance, Note, NoteKind, PciAddress, Process, Quantity, Report, Sample,
+    Snapshot, State, Survey, ThrottleReason, Unit, UnknownName, Vendor,
 };
 pub use monitor::Monitor;
 pub use placement::{Placement, Refusal, Rejection, Request};
@@ -63,7 +63,7 @@ pub use survey::{
 /// Shared with the binary, which pins this crate's exact version. Not part of the API.
 #[doc(hidden)]
 pub mod __private {
-    pub use crate::monitor::drop_out_of_range;
+
     pub use crate::text::read_user_file;
 }
 

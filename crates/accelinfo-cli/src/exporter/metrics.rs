@@ -1,278 +1,208 @@
 //! A snapshot as Prometheus metrics: base units, and no series for an unknown value.
+//!
+//! The metrics of a sample are in the library's table of measurements. The rest are here.
 
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use accelinfo::{DeviceStatus, Snapshot, State, ThrottleReason};
+use accelinfo::{Device, DeviceStatus, Process, Snapshot, State};
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
 use crate::output::text::printable;
+use crate::series;
 
-/// A metric's name after `accelinfo_`, and its help. A name that ends in `_total` is a counter's.
-type Definition = (&'static str, &'static str);
+#[derive(Clone, Copy)]
+struct Definition {
+    /// The name after `accelinfo_`. One that ends in `_total` is a counter's.
+    name: &'static str,
+    help: &'static str,
+}
 
-const DEVICE_INFO: Definition = ("device_info", "Static facts of a device, as labels.");
-const DEVICE_UP: Definition = (
-    "device_up",
-    "1 if the device answers or is asleep, 0 if it has failed or cannot be read.",
-);
-const DEVICE_SUSPENDED: Definition = ("device_suspended", "1 if the device is asleep.");
-const DEVICE_HELD: Definition = ("device_held", "1 if a process holds the NPU.");
-const SAMPLE_AGE: Definition = ("sample_age_seconds", "Time since the device last answered.");
-const UTILIZATION: Definition = (
-    "utilization_ratio",
-    "Share of time spent working, from 0 to 1.",
-);
-const BOARD_MEMORY: [Definition; 3] = [
-    ("memory_size_bytes", "Size of a board's memory."),
-    ("memory_used_bytes", "Memory in use on a board."),
-    (
-        "memory_available_bytes",
-        "Memory that can still be allocated on a board.",
-    ),
-];
-const PARTITION_MEMORY: [Definition; 3] = [
-    (
-        "partition_memory_size_bytes",
-        "Size of the memory of a MIG instance or partition.",
-    ),
-    (
-        "partition_memory_used_bytes",
-        "Memory in use on a MIG instance or partition.",
-    ),
-    (
-        "partition_memory_available_bytes",
-        "Memory that can still be allocated on a MIG instance or partition.",
-    ),
-];
-const TEMPERATURE: Definition = ("temperature_celsius", "Temperature of the chip.");
-const POWER: Definition = ("power_watts", "Power drawn.");
-const POWER_LIMIT: Definition = ("power_limit_watts", "Power limit in force.");
-const ENERGY: Definition = (
-    "energy_joules_total",
-    "Energy used since the driver loaded.",
-);
-const CLOCK: Definition = ("clock_hertz", "Clock of the cores or of the memory.");
-const THROTTLED: Definition = ("throttled", "1 while this reason holds the clock down.");
-const ECC_ERRORS: Definition = ("ecc_errors_total", "Memory errors since the driver loaded.");
-const PROCESS_MEMORY: Definition = (
-    "process_memory_bytes",
-    "Device memory that a process holds.",
-);
-const DRIVER_FAULT: Definition = (
-    "driver_fault",
-    "1 while a vendor's whole driver hangs, fails or refuses the exporter.",
-);
-const SIMULATED: Definition = ("simulated", "1 if a rig stands in for the hardware.");
-const BUILD_INFO: Definition = ("build_info", "Version of the exporter, as a label.");
-const HOST_MEMORY_SIZE: Definition = ("host_memory_size_bytes", "Size of the host's RAM.");
-const HOST_MEMORY_AVAILABLE: Definition = (
-    "host_memory_available_bytes",
-    "RAM still available, within the exporter's cgroup limit.",
-);
+const DEVICE_INFO: Definition = Definition {
+    name: "device_info",
+    help: "Static facts of a device, as labels.",
+};
+const DEVICE_UP: Definition = Definition {
+    name: "device_up",
+    help: "1 if the device answers or is asleep, 0 if it has failed or cannot be read.",
+};
+const DEVICE_SUSPENDED: Definition = Definition {
+    name: "device_suspended",
+    help: "1 if the device is asleep.",
+};
+const SAMPLE_AGE: Definition = Definition {
+    name: "sample_age_seconds",
+    help: "Time since the device last answered.",
+};
+const PROCESS_MEMORY: Definition = Definition {
+    name: "process_memory_bytes",
+    help: "Device memory that a process holds.",
+};
+const DRIVER_FAULT: Definition = Definition {
+    name: "driver_fault",
+    help: "1 while a vendor's whole driver hangs, fails or refuses the exporter.",
+};
+const SIMULATED: Definition = Definition {
+    name: "simulated",
+    help: "1 if a rig stands in for the hardware.",
+};
+const BUILD_INFO: Definition = Definition {
+    name: "build_info",
+    help: "Version of the exporter, as a label.",
+};
+const HOST_MEMORY_SIZE: Definition = Definition {
+    name: "host_memory_size_bytes",
+    help: "Size of the host's RAM.",
+};
+const HOST_MEMORY_AVAILABLE: Definition = Definition {
+    name: "host_memory_available_bytes",
+    help: "RAM still available, within the exporter's cgroup limit.",
+};
+const MEMORY_SIZE: Definition = Definition {
+    name: "memory_size_bytes",
+    help: "Size of a board's memory.",
+};
+const PARTITION_MEMORY_SIZE: Definition = Definition {
+    name: "partition_memory_size_bytes",
+    help: "Size of the memory of a MIG instance or partition.",
+};
 
 /// `age` is the time since the snapshot was taken.
 pub fn render(snapshot: &Snapshot, age: Duration) -> String {
-    let mut page = Families::default();
-    page.add(
-        BUILD_INFO,
-        &[("version", env!("CARGO_PKG_VERSION"))],
-        Some(1.0),
-    );
-    page.add(SIMULATED, &[], flag(snapshot.simulated));
-    page.add(
-        HOST_MEMORY_SIZE,
-        &[],
-        count(snapshot.host.memory_total_bytes),
-    );
-    page.add(
-        HOST_MEMORY_AVAILABLE,
-        &[],
-        count(snapshot.host.memory_available_bytes),
-    );
-    let faults: BTreeSet<_> = snapshot
-        .notes
-        .iter()
-        .filter(|note| note.is_driver_fault())
-        .map(|note| (note.vendor, note.kind))
-        .collect();
-    for (vendor, kind) in faults {
-        page.add(
-            DRIVER_FAULT,
-            &[("vendor", &label(&vendor)), ("kind", kind.as_str())],
-            Some(1.0),
-        );
+    let mut page = Page::default();
+    page.add(BUILD_INFO, &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
+    page.add(SIMULATED, &[], snapshot.simulated.into());
+    if let Some(bytes) = snapshot.host.memory_total_bytes {
+        page.add(HOST_MEMORY_SIZE, &[], bytes as f64);
     }
-    snapshot
-        .devices
-        .iter()
-        .for_each(|status| page.add_device(status, age));
+    if let Some(bytes) = snapshot.host.memory_available_bytes {
+        page.add(HOST_MEMORY_AVAILABLE, &[], bytes as f64);
+    }
+    let mut faults = BTreeSet::new();
+    for note in &snapshot.notes {
+        if note.is_driver_fault() && faults.insert((note.vendor, note.kind)) {
+            let labels = [
+                ("vendor", &*or_empty(&note.vendor)),
+                ("kind", note.kind.as_str()),
+            ];
+            page.add(DRIVER_FAULT, &labels, 1.0);
+        }
+    }
+    for status in &snapshot.devices {
+        let mut device = DevicePage {
+            id: status.device.id.to_string(),
+            uuid: or_empty(&status.device.uuid),
+            page: &mut page,
+        };
+        device.add_facts(&status.device);
+        device.add_state(status, age);
+        device.add_sample(status);
+        device.add_processes(status.processes.as_deref().unwrap_or_default());
+    }
     // The encoder refuses only a family with no name or no series.
     TextEncoder::new()
-        .encode_to_string(
-            &page
-                .0
-                .into_iter()
-                .map(|(_, family)| family)
-                .collect::<Vec<_>>(),
-        )
+        .encode_to_string(&page.families)
         .unwrap_or_default()
 }
 
-fn flag(set: bool) -> Option<f64> {
-    Some(u8::from(set).into())
-}
-
-fn count(number: Option<u64>) -> Option<f64> {
-    number.map(|number| number as f64)
-}
-
-fn label(value: &Option<impl ToString>) -> String {
+fn or_empty(value: &Option<impl ToString>) -> String {
     value.as_ref().map(ToString::to_string).unwrap_or_default()
 }
 
-#[derive(Default)]
-struct Families(Vec<(&'static str, MetricFamily)>);
+/// Adds series that carry one device's `id` and `uuid`.
+struct DevicePage<'a> {
+    page: &'a mut Page,
+    id: String,
+    uuid: String,
+}
 
-impl Families {
-    fn add_device(&mut self, status: &DeviceStatus, age: Duration) {
-        let (device, memory, sample) = (
-            &status.device,
-            status.memory(),
-            status.sample.clone().unwrap_or_default(),
-        );
-        let (id, uuid) = (device.id.to_string(), label(&device.uuid));
-        let mut add = |metric, labels: &[(&str, &str)], value| {
-            self.add(
-                metric,
-                &[&[("id", id.as_str()), ("uuid", uuid.as_str())], labels].concat(),
-                value,
-            )
-        };
+impl DevicePage<'_> {
+    fn add(&mut self, definition: Definition, labels: &[(&str, &str)], value: f64) {
+        let mut all_labels = vec![("id", self.id.as_str()), ("uuid", self.uuid.as_str())];
+        all_labels.extend(labels);
+        self.page.add(definition, &all_labels, value);
+    }
 
+    fn add_facts(&mut self, device: &Device) {
         let facts = [
             ("vendor", device.vendor.as_str()),
             ("kind", device.kind.as_str()),
             ("name", &device.name),
-            ("arch", &label(&device.arch)),
-            ("pci_address", &label(&device.pci_address)),
-            ("driver_version", &label(&device.driver_version)),
-            ("parent", &label(&device.parent)),
-            ("unified", &label(&device.unified_memory)),
+            ("arch", &or_empty(&device.arch)),
+            ("pci_address", &or_empty(&device.pci_address)),
+            ("driver_version", &or_empty(&device.driver_version)),
+            ("parent", &or_empty(&device.parent)),
+            ("unified", &or_empty(&device.unified_memory)),
         ];
-        add(DEVICE_INFO, &facts, Some(1.0));
-        add(
-            DEVICE_UP,
-            &[],
-            flag(matches!(status.state, State::Active | State::Suspended)),
-        );
-        add(
+        self.add(DEVICE_INFO, &facts, 1.0);
+    }
+
+    fn add_state(&mut self, status: &DeviceStatus, age: Duration) {
+        let is_up = matches!(status.state, State::Active | State::Suspended);
+        self.add(DEVICE_UP, &[], is_up.into());
+        self.add(
             DEVICE_SUSPENDED,
             &[],
-            flag(status.state == State::Suspended),
+            (status.state == State::Suspended).into(),
         );
-        add(
-            SAMPLE_AGE,
-            &[],
-            status
-                .sample_age_seconds
-                .map(|seconds| (seconds * 1e3 + age.as_millis() as f64).round() / 1e3),
-        );
-        let memory_metrics = if device.parent.is_some() {
-            PARTITION_MEMORY
-        } else {
-            BOARD_MEMORY
-        };
-        for (metric, bytes) in memory_metrics.into_iter().zip([
-            memory.total_bytes,
-            memory.used_bytes,
-            memory.available_bytes,
-        ]) {
-            add(metric, &[], count(bytes));
-        }
-        let mut pids = HashSet::new();
-        for process in status
-            .processes
-            .iter()
-            .flatten()
-            .filter(|process| pids.insert(process.pid))
-        {
-            let [pid, user, command, container, slurm_job] = [
-                process.pid.to_string(),
-                label(&process.user),
-                label(&process.command),
-                label(&process.container),
-                label(&process.slurm_job),
-            ];
-            add(
-                PROCESS_MEMORY,
-                &[
-                    ("pid", &pid),
-                    ("user", &user),
-                    ("command", &command),
-                    ("container", &container),
-                    ("slurm_job", &slurm_job),
-                ],
-                count(process.memory_bytes),
-            );
-        }
-        // The rest is a board's, so that a sum counts nothing twice.
-        if device.parent.is_some() {
-            return;
-        }
-        add(DEVICE_HELD, &[], sample.held.and_then(flag));
-        add(
-            UTILIZATION,
-            &[],
-            sample.utilization_percent.map(|percent| percent / 100.0),
-        );
-        add(TEMPERATURE, &[], sample.temperature_celsius);
-        add(POWER, &[], sample.power_watts);
-        add(POWER_LIMIT, &[], sample.power_limit_watts);
-        add(ENERGY, &[], sample.energy_joules);
-        add(
-            CLOCK,
-            &[("domain", "core")],
-            sample.core_clock_mhz.map(|mhz| mhz * 1e6),
-        );
-        add(
-            CLOCK,
-            &[("domain", "memory")],
-            sample.memory_clock_mhz.map(|mhz| mhz * 1e6),
-        );
-        add(
-            ECC_ERRORS,
-            &[("severity", "corrected")],
-            count(sample.ecc_corrected_errors),
-        );
-        add(
-            ECC_ERRORS,
-            &[("severity", "uncorrected")],
-            count(sample.ecc_uncorrected_errors),
-        );
-        for reason in ThrottleReason::KNOWN {
-            add(
-                THROTTLED,
-                &[("reason", reason.as_str())],
-                sample
-                    .throttle_reasons
-                    .as_ref()
-                    .and_then(|reasons| flag(reasons.contains(reason))),
-            );
+        if let Some(seconds) = status.sample_age_seconds {
+            let milliseconds = seconds * 1e3 + age.as_millis() as f64;
+            self.add(SAMPLE_AGE, &[], milliseconds.round() / 1e3);
         }
     }
 
-    fn add(&mut self, (name, help): Definition, labels: &[(&str, &str)], value: Option<f64>) {
-        let Some(value) = value else { return };
-        let is_counter = name.ends_with("_total");
-        let mut metric = Metric::from_label(
-            labels
-                .iter()
-                .map(|&(name, value)| label_pair(name, value))
-                .collect(),
-        );
-        if is_counter {
+    fn add_sample(&mut self, status: &DeviceStatus) {
+        let is_partition = status.device.parent.is_some();
+        if let Some(bytes) = status.device.memory_total_bytes {
+            let size = if is_partition {
+                PARTITION_MEMORY_SIZE
+            } else {
+                MEMORY_SIZE
+            };
+            self.add(size, &[], bytes as f64);
+        }
+        let Some(sample) = &status.sample else { return };
+        for series in series::of_sample(sample, is_partition) {
+            let definition = Definition {
+                name: series.metric.name,
+                help: series.metric.help,
+            };
+            self.add(definition, series.label.as_slice(), series.value);
+        }
+    }
+
+    fn add_processes(&mut self, processes: &[Process]) {
+        let mut pids = HashSet::new();
+        for process in processes {
+            let is_new = pids.insert(process.pid);
+            if is_new && let Some(bytes) = process.memory_bytes {
+                let labels = [
+                    ("pid", &*process.pid.to_string()),
+                    ("user", &or_empty(&process.user)),
+                    ("command", &or_empty(&process.command)),
+                    ("container", &or_empty(&process.container)),
+                    ("slurm_job", &or_empty(&process.slurm_job)),
+                ];
+                self.add(PROCESS_MEMORY, &labels, bytes as f64);
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+struct Page {
+    families: Vec<MetricFamily>,
+    /// The name of each family, without its prefix.
+    names: Vec<&'static str>,
+}
+
+impl Page {
+    fn add(&mut self, definition: Definition, labels: &[(&str, &str)], value: f64) {
+        let labels = labels.iter().map(|&(name, value)| label_pair(name, value));
+        let mut metric = Metric::from_label(labels.collect());
+        let family = self.family(definition);
+        if family.get_field_type() == MetricType::COUNTER {
             let mut counter = Counter::default();
             counter.set_value(value);
             metric.set_counter(counter);
@@ -281,23 +211,23 @@ impl Families {
             gauge.set_value(value);
             metric.set_gauge(gauge);
         }
-        let place = self
-            .0
-            .iter()
-            .position(|(known, _)| *known == name)
-            .unwrap_or_else(|| {
-                let mut family = MetricFamily::default();
-                family.set_name(format!("accelinfo_{name}"));
-                family.set_help(help.to_owned());
-                family.set_field_type(if is_counter {
-                    MetricType::COUNTER
-                } else {
-                    MetricType::GAUGE
-                });
-                self.0.push((name, family));
-                self.0.len() - 1
-            });
-        self.0[place].1.mut_metric().push(metric);
+        family.mut_metric().push(metric);
+    }
+
+    fn family(&mut self, Definition { name, help }: Definition) -> &mut MetricFamily {
+        if let Some(place) = self.names.iter().position(|known| *known == name) {
+            return &mut self.families[place];
+        }
+        let mut family = MetricFamily::default();
+        family.set_name(format!("accelinfo_{name}"));
+        family.set_help(help.to_owned());
+        family.set_field_type(if name.ends_with("_total") {
+            MetricType::COUNTER
+        } else {
+            MetricType::GAUGE
+        });
+        self.names.push(name);
+        self.families.push_mut(family)
     }
 }
 

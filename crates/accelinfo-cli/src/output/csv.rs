@@ -1,6 +1,6 @@
 //! CSV: a row a device, under the JSON's own keys. An unknown value is an empty cell.
 
-use accelinfo::Report;
+use accelinfo::{Measurement, Report};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -15,13 +15,6 @@ const STATIC: &[&str] = &[
     "unified_memory", "simulated",
 ];
 
-#[rustfmt::skip]
-const LIVE: &[&str] = &[
-    "state", "memory_used_bytes", "memory_available_bytes", "utilization_percent", "temperature_celsius", "power_watts",
-    "power_limit_watts", "energy_joules", "core_clock_mhz", "memory_clock_mhz", "fan_percent", "fan_rpm", "throttle_reasons",
-    "ecc_corrected_errors", "ecc_uncorrected_errors", "held",
-];
-
 const NODE: [&str; 3] = ["address", "node_state", "error"];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -31,55 +24,59 @@ pub enum Columns {
 }
 
 impl Columns {
-    fn keys(self) -> impl Iterator<Item = &'static str> {
-        STATIC
-            .iter()
-            .chain(if self == Self::Live { LIVE } else { &[] })
-            .copied()
+    fn keys(self) -> Vec<&'static str> {
+        let mut keys = STATIC.to_vec();
+        if self == Self::Live {
+            keys.push("state");
+            keys.extend(Measurement::ALL.iter().map(|measurement| measurement.key));
+        }
+        keys
     }
 }
 
 /// The notes have no place in the table, and go to stderr.
 pub fn print_report<D: Serialize>(report: &Report<D>, columns: Columns) -> Result<(), Failure> {
-    report.notes.iter().for_each(super::warn);
-    print(columns.keys(), device_rows(report, columns))
+    for note in &report.notes {
+        super::warn(note);
+    }
+    let keys = columns.keys();
+    print(&keys, &device_rows(report, &keys))
 }
 
 /// A node that is down, or has no devices, still has a row.
 pub fn print_nodes(nodes: &[Node]) -> Result<(), Failure> {
-    let rows = nodes.iter().flat_map(|node| {
-        let start = [
+    let keys = Columns::Live.keys();
+    let mut rows = Vec::new();
+    for node in nodes {
+        let error = node.error.as_deref().unwrap_or_default();
+        let node_cells = [
             text_cell(&node.address),
             node.state().to_owned(),
-            text_cell(node.error.as_deref().unwrap_or_default()),
+            text_cell(error),
         ];
-        let mut rows = node
-            .snapshot
-            .as_ref()
-            .map(|snapshot| device_rows(snapshot, Columns::Live))
-            .unwrap_or_default();
-        if rows.is_empty() {
-            rows.push(Columns::Live.keys().map(|_| String::new()).collect());
+        let devices = match &node.snapshot {
+            Some(snapshot) if !snapshot.devices.is_empty() => device_rows(snapshot, &keys),
+            _ => vec![vec![String::new(); keys.len()]],
+        };
+        for device_cells in devices {
+            rows.push([&node_cells[..], &device_cells].concat());
         }
-        rows.into_iter()
-            .map(move |row| start.iter().cloned().chain(row).collect())
-    });
-    print(NODE.into_iter().chain(Columns::Live.keys()), rows)
+    }
+    print(&[&NODE[..], &keys].concat(), &rows)
 }
 
-fn device_rows<D: Serialize>(report: &Report<D>, columns: Columns) -> Vec<Vec<String>> {
-    let row = |device: &D| {
-        let device = serde_json::to_value(device).unwrap_or_default();
-        let value = |key| {
-            if key == "simulated" {
-                report.simulated.to_string()
-            } else {
-                cell(device.get(key).unwrap_or(&device["sample"][key]))
-            }
-        };
-        columns.keys().map(value).collect()
-    };
-    report.devices.iter().map(row).collect()
+fn device_rows<D: Serialize>(report: &Report<D>, keys: &[&str]) -> Vec<Vec<String>> {
+    let mut rows = Vec::new();
+    for device in &report.devices {
+        let mut device = serde_json::to_value(device).unwrap_or_default();
+        device["simulated"] = report.simulated.into();
+        let mut row = Vec::new();
+        for &key in keys {
+            row.push(cell(device.get(key).unwrap_or(&device["sample"][key])));
+        }
+        rows.push(row);
+    }
+    rows
 }
 
 fn cell(value: &Value) -> String {
@@ -101,17 +98,15 @@ fn text_cell(text: &str) -> String {
     }
 }
 
-fn print<'a>(
-    header: impl Iterator<Item = &'a str>,
-    rows: impl IntoIterator<Item = Vec<String>>,
-) -> Result<(), Failure> {
+fn print(header: &[&str], rows: &[Vec<String>]) -> Result<(), Failure> {
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer
         .write_record(header)
-        .and_then(|()| {
-            rows.into_iter()
-                .try_for_each(|row| writer.write_record(row))
-        })
         .map_err(Failure::cannot("write CSV"))?;
+    for row in rows {
+        writer
+            .write_record(row)
+            .map_err(Failure::cannot("write CSV"))?;
+    }
     super::print(&writer.into_inner().map_err(Failure::cannot("write CSV"))?)
 }

@@ -23,7 +23,7 @@ impl Node {
             let notes = status
                 .sample
                 .as_mut()
-                .map(accelinfo::__private::drop_out_of_range)
+                .map(accelinfo::Sample::drop_implausible)
                 .unwrap_or_default();
             snapshot.notes.extend(
                 notes

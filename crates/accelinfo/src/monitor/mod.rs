@@ -19,7 +19,7 @@ use crate::model::{DeviceId, DeviceStatus, Host, Memory, Snapshot, Survey};
 use crate::system::{Contact, Pass, PerProcess};
 use crate::{Error, ErrorKind};
 use catalog::{Catalog, Inventory};
-pub use plausible::drop_out_of_range;
+
 use slot::{Outcome, Slot};
 
 /// Reads devices again and again, cheaply.

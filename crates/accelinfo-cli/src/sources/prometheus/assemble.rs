@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use accelinfo::{
-    Arch, Device, DeviceId, DeviceStatus, Kind, Note, NoteKind, Process, Snapshot, State,
-    ThrottleReason, Vendor,
+    Arch, Device, DeviceId, DeviceStatus, Kind, Note, NoteKind, Process, Snapshot, State, Vendor,
 };
 
 use super::api::Sample;
+use crate::series;
 use crate::sources::Node;
 
 #[derive(Default)]
@@ -26,23 +26,20 @@ pub fn nodes(samples: &[Sample]) -> BTreeMap<String, Node> {
         let name = sample
             .label("__name__")
             .and_then(|name| name.strip_prefix("accelinfo_"));
-        if let (Some(instance), Some(name)) = (sample.label("instance"), name) {
-            let machine = machines.entry(instance).or_default();
-            sample
-                .value
-                .into_iter()
-                .for_each(|value| machine.add(name, sample, value));
+        let (Some(instance), Some(name)) = (sample.label("instance"), name) else {
+            continue;
+        };
+        let machine = machines.entry(instance).or_default();
+        if let Some(value) = sample.value {
+            machine.add(name, sample, value);
         }
     }
-    machines
-        .into_iter()
-        .map(|(instance, machine)| {
-            (
-                instance.to_owned(),
-                Node::remote(instance.to_owned(), machine.into_snapshot()),
-            )
-        })
-        .collect()
+    let mut nodes = BTreeMap::new();
+    for (instance, machine) in machines {
+        let node = Node::remote(instance.to_owned(), machine.into_snapshot());
+        nodes.insert(instance.to_owned(), node);
+    }
+    nodes
 }
 
 /// Where a target has a label of the same name, Prometheus renames ours.
@@ -50,6 +47,10 @@ fn own_label<'a>(sample: &'a Sample, name: &str) -> Option<&'a str> {
     sample
         .label(&format!("exported_{name}"))
         .or_else(|| sample.label(name))
+}
+
+fn own_text(sample: &Sample, name: &str) -> Option<String> {
+    own_label(sample, name).map(str::to_owned)
 }
 
 fn whole(value: f64) -> Option<u64> {
@@ -60,34 +61,15 @@ impl Machine {
     fn add(&mut self, name: &str, sample: &Sample, value: f64) {
         match name {
             "simulated" => self.simulated = value == 1.0,
-            "driver_fault" => {
-                let [vendor, kind] =
-                    ["vendor", "kind"].map(|name| own_label(sample, name).unwrap_or_default());
-                let note = Note::new(
-                    NoteKind::from_name(kind),
-                    format!("the {vendor} driver has a fault: {kind}"),
-                );
-                self.faults
-                    .push(note.with_vendor(Vendor::from_name(vendor)));
-            }
+            "driver_fault" => self.faults.push(driver_fault(sample)),
             "host_memory_size_bytes" => self.host.memory_total_bytes = whole(value),
             "host_memory_available_bytes" => self.host.memory_available_bytes = whole(value),
             _ => {
-                let Some(id) = sample.label("id").and_then(|id| id.parse().ok()) else {
+                let Some(Ok(id)) = sample.label("id").map(str::parse) else {
                     return;
                 };
-                let blank = || {
-                    DeviceStatus::new(
-                        Device::new(id, Kind::Gpu, id.vendor.as_str()),
-                        accelinfo::Sample::default(),
-                    )
-                };
-                add_to_device(
-                    self.devices.entry(id).or_insert_with(blank),
-                    name.trim_start_matches("partition_"),
-                    sample,
-                    value,
-                );
+                let status = self.devices.entry(id).or_insert_with(|| undescribed(id));
+                add_to_device(status, name, sample, value);
             }
         }
     }
@@ -98,89 +80,82 @@ impl Machine {
             .values()
             .filter_map(|status| status.device.parent)
             .collect();
-
         for status in self.devices.values_mut() {
             status.device.partitioned = parents.contains(&status.device.id);
-            status.sample.take_if(|sample| {
-                status.state != State::Active && *sample == accelinfo::Sample::default()
-            });
+            if status.state != State::Active && status.sample == Some(accelinfo::Sample::default())
+            {
+                status.sample = None;
+            }
         }
         let mut snapshot = Snapshot::new(self.devices.into_values().collect());
-        (snapshot.host, snapshot.simulated, snapshot.timestamp) =
-            (self.host, self.simulated, Some(SystemTime::now()));
+        snapshot.host = self.host;
+        snapshot.simulated = self.simulated;
+        snapshot.timestamp = Some(SystemTime::now());
         snapshot.notes = self.faults;
         snapshot
     }
 }
 
-fn add_to_device(status: &mut DeviceStatus, name: &str, series: &Sample, value: f64) {
-    let label = |name| own_label(series, name);
-    let text = |name| label(name).map(str::to_owned);
-    let sample = status.sample.get_or_insert_default();
+fn driver_fault(sample: &Sample) -> Note {
+    let vendor = own_label(sample, "vendor").unwrap_or_default();
+    let kind = own_label(sample, "kind").unwrap_or_default();
+    let message = format!("the {vendor} driver has a fault: {kind}");
+    Note::new(NoteKind::from_name(kind), message).with_vendor(Vendor::from_name(vendor))
+}
+
+fn undescribed(id: DeviceId) -> DeviceStatus {
+    let device = Device::new(id, Kind::Gpu, id.vendor.as_str());
+    DeviceStatus::new(device, accelinfo::Sample::default())
+}
+
+fn add_to_device(status: &mut DeviceStatus, name: &str, sample: &Sample, value: f64) {
     match name {
-        "device_info" => {
-            let device = &status.device;
-            let mut described = Device::new(
-                device.id,
-                label("kind").map_or(device.kind, Kind::from_name),
-                label("name").unwrap_or(&device.name),
-            );
-            (described.uuid, described.driver_version) = (text("uuid"), text("driver_version"));
-            described.arch = label("arch").map(Arch::from_label);
-            described.pci_address = label("pci_address").and_then(|address| address.parse().ok());
-            described.unified_memory = label("unified").and_then(|flag| flag.parse().ok());
-            described.memory_total_bytes = device.memory_total_bytes;
-            status.device = described;
-        }
+        "device_info" => status.device = described(&status.device, sample),
         "device_up" if value == 0.0 => status.state = State::Unavailable,
         "device_suspended" if value == 1.0 => status.state = State::Suspended,
-        "device_held" => sample.held = Some(value == 1.0),
         "sample_age_seconds" => status.sample_age_seconds = Some(value),
-        "memory_size_bytes" => status.device.memory_total_bytes = whole(value),
-        "memory_used_bytes" => sample.memory_used_bytes = whole(value),
-        "memory_available_bytes" => sample.memory_available_bytes = whole(value),
-        // Rounding undoes the error of dividing by 100.
-        "utilization_ratio" => sample.utilization_percent = Some((value * 1e8).round() / 1e6),
-        "temperature_celsius" => sample.temperature_celsius = Some(value),
-        "power_watts" => sample.power_watts = Some(value),
-        "power_limit_watts" => sample.power_limit_watts = Some(value),
-        "energy_joules_total" => sample.energy_joules = Some(value),
-        "clock_hertz" if label("domain") == Some("core") => {
-            sample.core_clock_mhz = Some(value / 1e6)
-        }
-        "clock_hertz" if label("domain") == Some("memory") => {
-            sample.memory_clock_mhz = Some(value / 1e6)
-        }
-        "throttled" if value == 1.0 => sample
-            .throttle_reasons
-            .get_or_insert_default()
-            .extend(label("reason").map(ThrottleReason::from_name)),
-        "ecc_errors_total" if label("severity") == Some("corrected") => {
-            sample.ecc_corrected_errors = whole(value)
-        }
-        "ecc_errors_total" if label("severity") == Some("uncorrected") => {
-            sample.ecc_uncorrected_errors = whole(value)
+        "memory_size_bytes" | "partition_memory_size_bytes" => {
+            status.device.memory_total_bytes = whole(value)
         }
         "process_memory_bytes" => {
-            let Some(mut process) = label("pid")
-                .and_then(|pid| pid.parse().ok())
-                .map(Process::new)
-            else {
+            let Some(process) = process(sample, value) else {
                 return;
             };
-            (process.user, process.command, process.memory_bytes) =
-                (text("user"), text("command"), whole(value));
-            // On Kubernetes the agent's own container, which has a name and not an id, fills an empty label.
-            process.container =
-                text("container").filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-            process.slurm_job = text("slurm_job");
             // Two jobs may scrape one agent.
             let processes = status.processes.get_or_insert_default();
             processes.retain(|known| known.pid != process.pid);
             processes.push(process);
         }
-        _ => {}
+        _ => {
+            let values = status.sample.get_or_insert_default();
+            series::add_to_sample(values, name, |name| own_label(sample, name), value);
+        }
     }
+}
+
+fn described(known: &Device, info: &Sample) -> Device {
+    let kind = own_label(info, "kind").map_or(known.kind, Kind::from_name);
+    let name = own_label(info, "name").unwrap_or(&known.name);
+    let mut device = Device::new(known.id, kind, name);
+    device.uuid = own_text(info, "uuid");
+    device.driver_version = own_text(info, "driver_version");
+    device.arch = own_label(info, "arch").map(Arch::from_label);
+    device.pci_address = own_label(info, "pci_address").and_then(|address| address.parse().ok());
+    device.unified_memory = own_label(info, "unified").and_then(|flag| flag.parse().ok());
+    device.memory_total_bytes = known.memory_total_bytes;
+    device
+}
+
+fn process(sample: &Sample, memory_bytes: f64) -> Option<Process> {
+    let mut process = Process::new(own_label(sample, "pid")?.parse().ok()?);
+    process.user = own_text(sample, "user");
+    process.command = own_text(sample, "command");
+    process.memory_bytes = whole(memory_bytes);
+    // On Kubernetes the agent's own container, which has a name and not an id, fills an empty label.
+    process.container =
+        own_text(sample, "container").filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    process.slurm_job = own_text(sample, "slurm_job");
+    Some(process)
 }
 
 #[cfg(test)]

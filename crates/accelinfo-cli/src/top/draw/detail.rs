@@ -1,117 +1,119 @@
 //! All that is known of one device.
 
-use accelinfo::DeviceStatus;
+use accelinfo::{DeviceStatus, Measurement, Quantity, Sample, Unit};
 
 use crate::output::machine;
 use crate::output::text::{Line, Tone};
 use crate::output::units::{self, joined};
 
-const LABEL_WIDTH: usize = 10;
+const HEADING_WIDTH: usize = 10;
 
-/// Short facts share a line where there is room.
+/// From this width, short facts share a line.
+const TWO_COLUMNS: usize = 72;
+
+/// What a small pane must not cut off. Other measurements follow in the order of their table.
+const FIRST_HEADINGS: [&str; 4] = ["free", "clocks", "throttle", "fan"];
+
+struct Fact<'a> {
+    heading: &'a str,
+    text: String,
+}
+
 pub fn lines(status: &DeviceStatus, width: usize) -> Vec<Line> {
+    let mut facts = identity(status);
+    if let Some(sample) = &status.sample {
+        facts.extend(measurements(sample));
+    }
+    for (key, value) in &status.device.detail {
+        facts.push(Fact {
+            heading: key,
+            text: value.clone(),
+        });
+    }
+
+    let half = if width >= TWO_COLUMNS { width / 2 } else { 0 };
     let mut lines: Vec<Line> = Vec::new();
-    let half = if width >= 72 { width / 2 } else { 0 };
-    for (label, value) in facts(status) {
-        let fact =
-            Line::toned(format_args!("{label:LABEL_WIDTH$} "), Tone::Dim).and(value, Tone::Plain);
-        let beside = lines.pop_if(|line| line.width() < half && fact.width() <= half);
-        lines.push(
-            beside
-                .map_or_else(Line::default, |line| {
-                    line.clone()
-                        .and(" ".repeat(half - line.width()), Tone::Plain)
-                })
-                .then(fact),
-        );
+    for Fact { heading, text } in facts {
+        let fact = Line::toned(format_args!("{heading:HEADING_WIDTH$} "), Tone::Dim)
+            .and(text, Tone::Plain);
+        match lines.pop_if(|last| last.width() < half && fact.width() <= half) {
+            Some(left) => {
+                let padding = " ".repeat(half - left.width());
+                lines.push(left.and(padding, Tone::Plain).then(fact));
+            }
+            None => lines.push(fact),
+        }
     }
     lines
 }
 
-fn facts(status: &DeviceStatus) -> impl Iterator<Item = (&str, String)> {
-    let (device, sample) = (&status.device, status.sample.clone().unwrap_or_default());
-    let with_unit =
-        |value: Option<f64>, unit: &str| value.map(|value| format!("{value:.0} {unit}"));
-    let throttle = sample.throttle_reasons.map(|reasons| {
-        joined(reasons.iter().map(|reason| Some(reason.to_string())))
-            .unwrap_or_else(|| "none".to_owned())
-    });
-    let seen_as = device
-        .backend
-        .zip(device.runtime_index)
-        .map(|(backend, ordinal)| format!("seen as {backend} {ordinal}"));
-    let known = [
+fn identity(status: &DeviceStatus) -> Vec<Fact<'static>> {
+    let device = &status.device;
+    let seen_as = match (device.backend, device.runtime_index) {
+        (Some(backend), Some(ordinal)) => Some(format!("seen as {backend} {ordinal}")),
+        _ => None,
+    };
+    let address = device.pci_address.map(|address| address.to_string());
+    let numa_node = device.numa_node.map(|node| format!("NUMA {node}"));
+    let mut facts = Vec::new();
+    for (heading, text) in [
         ("uuid", device.uuid.clone()),
         ("state", joined([Some(status.state.to_string()), seen_as])),
         ("arch", device.arch_label()),
-        (
-            "pci",
-            joined([
-                device.pci_address.map(|address| address.to_string()),
-                device.numa_node.map(|node| format!("NUMA {node}")),
-            ]),
-        ),
+        ("pci", joined([address, numa_node])),
         (
             "driver",
             joined([device.driver_version.clone(), machine::library(device)]),
         ),
-        (
-            "free",
-            sample
-                .memory_available_bytes
-                .map(|bytes| units::size(Some(bytes))),
-        ),
-        (
-            "clocks",
-            joined([
-                with_unit(sample.core_clock_mhz, "MHz"),
-                with_unit(sample.memory_clock_mhz, "MHz memory"),
-            ]),
-        ),
-        ("throttle", throttle),
-        (
-            "fan",
-            joined([
-                with_unit(sample.fan_percent, "%"),
-                with_unit(sample.fan_rpm, "rpm"),
-            ]),
-        ),
-        (
-            "energy",
-            sample
-                .energy_joules
-                .map(|joules| format!("{:.2} kWh", joules / 3.6e6)),
-        ),
-        (
-            "ecc",
-            joined([
-                sample
-                    .ecc_corrected_errors
-                    .map(|count| format!("{count} corrected")),
-                sample
-                    .ecc_uncorrected_errors
-                    .map(|count| format!("{count} not")),
-            ]),
-        ),
-        (
-            "held",
-            sample
-                .held_cores
-                .map(|cores| units::count(cores as usize, "core")),
-        ),
-        (
-            "allocated",
-            sample
-                .driver_allocated_bytes
-                .map(|bytes| units::size(Some(bytes))),
-        ),
-    ];
-    let extra = device
-        .detail
-        .iter()
-        .map(|(key, value)| (key.as_str(), value.clone()));
-    known
-        .into_iter()
-        .filter_map(|(label, value)| Some((label, value?)))
-        .chain(extra)
+    ] {
+        if let Some(text) = text {
+            facts.push(Fact { heading, text });
+        }
+    }
+    facts
+}
+
+fn measurements(sample: &Sample) -> Vec<Fact<'static>> {
+    let mut facts: Vec<Fact> = Vec::new();
+    for measurement in Measurement::ALL {
+        let (Some(caption), Some(quantity)) = (measurement.caption, measurement.get(sample)) else {
+            continue;
+        };
+        let text = format!("{} {}", written(quantity, measurement.unit), caption.suffix);
+        let text = text.trim_end();
+        match facts
+            .iter_mut()
+            .find(|fact| fact.heading == caption.heading)
+        {
+            Some(fact) => fact.text = format!("{}, {text}", fact.text),
+            None => facts.push(Fact {
+                heading: caption.heading,
+                text: text.to_owned(),
+            }),
+        }
+    }
+    facts.sort_by_key(|fact| {
+        let place = FIRST_HEADINGS
+            .iter()
+            .position(|heading| *heading == fact.heading);
+        place.unwrap_or(FIRST_HEADINGS.len())
+    });
+    facts
+}
+
+fn written(quantity: Quantity, unit: Unit) -> String {
+    match (quantity, unit) {
+        (Quantity::Number(bytes), Unit::Bytes) => units::size(Some(bytes as u64)),
+        (Quantity::Number(joules), Unit::Joules) => format!("{:.2} kWh", joules / 3.6e6),
+        (Quantity::Number(cores), Unit::Cores) => units::count(cores as usize, "core"),
+        (Quantity::Number(number), _) => format!("{number:.0} {}", unit.symbol())
+            .trim_end()
+            .to_owned(),
+        (Quantity::Reasons(reasons), _) if reasons.is_empty() => "none".to_owned(),
+        (Quantity::Reasons(reasons), _) => {
+            let names: Vec<&str> = reasons.iter().map(|reason| reason.as_str()).collect();
+            names.join(", ")
+        }
+        _ => units::UNKNOWN.to_owned(),
+    }
 }

@@ -1,0 +1,199 @@
+//! The table of measurements. It drives plausibility, CSV, metrics in both directions, and details.
+
+use super::measurement::{Field, Measurement, Metric, Quantity, Unit};
+use super::note::{Note, NoteKind};
+use super::sample::Sample;
+
+/// Starts the row of a field of [`Sample`].
+macro_rules! row {
+    ($field:ident, $name:literal, $unit:ident) => {
+        Measurement {
+            key: stringify!($field),
+            name: $name,
+            unit: Unit::$unit,
+            plausible: None,
+            metric: None,
+            partition_metric: None,
+            caption: None,
+            get: |sample| sample.$field.as_ref().map(Field::to_quantity),
+            set: |sample, value| sample.$field = value.and_then(Field::from_quantity),
+        }
+    };
+}
+
+const CLOCK: Metric = Metric::new("clock_hertz", "Clock of the cores or of the memory.");
+const ECC_ERRORS: Metric =
+    Metric::new("ecc_errors_total", "Memory errors since the driver loaded.");
+
+impl Measurement {
+    /// Every field of [`Sample`], in the order of the CSV columns. New ones are added at the end.
+    pub const ALL: &[Self] = &[
+        row!(memory_used_bytes, "memory in use", Bytes)
+            .exported(Metric::new(
+                "memory_used_bytes",
+                "Memory in use on a board.",
+            ))
+            .exported_for_partitions(Metric::new(
+                "partition_memory_used_bytes",
+                "Memory in use on a MIG instance or partition.",
+            )),
+        row!(memory_available_bytes, "free memory", Bytes)
+            .exported(Metric::new(
+                "memory_available_bytes",
+                "Memory that can still be allocated on a board.",
+            ))
+            .exported_for_partitions(Metric::new(
+                "partition_memory_available_bytes",
+                "Memory that can still be allocated on a MIG instance or partition.",
+            ))
+            .shown("free", ""),
+        row!(utilization_percent, "load", Percent)
+            .between(0.0, 100.0)
+            .exported(Metric::new(
+                "utilization_ratio",
+                "Share of time spent working, from 0 to 1.",
+            )),
+        row!(temperature_celsius, "temperature", Celsius)
+            .between(-60.0, 200.0)
+            .exported(Metric::new(
+                "temperature_celsius",
+                "Temperature of the chip.",
+            )),
+        row!(power_watts, "power", Watts)
+            .between(0.0, 3500.0)
+            .exported(Metric::new("power_watts", "Power drawn.")),
+        row!(power_limit_watts, "power limit", Watts)
+            .between(0.0, 3500.0)
+            .exported(Metric::new("power_limit_watts", "Power limit in force.")),
+        row!(energy_joules, "energy", Joules)
+            .between(0.0, 1e13)
+            .exported(Metric::new(
+                "energy_joules_total",
+                "Energy used since the driver loaded.",
+            ))
+            .shown("energy", ""),
+        row!(core_clock_mhz, "core clock", Megahertz)
+            .between(0.0, 50_000.0)
+            .exported(CLOCK.labelled("domain", "core"))
+            .shown("clocks", ""),
+        row!(memory_clock_mhz, "memory clock", Megahertz)
+            .between(0.0, 50_000.0)
+            .exported(CLOCK.labelled("domain", "memory"))
+            .shown("clocks", "memory"),
+        // NVML's figure is a share of the rated speed, which a fan may exceed.
+        row!(fan_percent, "fan speed", Percent)
+            .between(0.0, 200.0)
+            .exported(Metric::new(
+                "fan_speed_ratio",
+                "Fan speed, as a share of its rated maximum.",
+            ))
+            .shown("fan", ""),
+        row!(fan_rpm, "fan speed", Rpm)
+            .between(0.0, 50_000.0)
+            .exported(Metric::new(
+                "fan_speed_rpm",
+                "Fan speed, in turns a minute.",
+            ))
+            .shown("fan", ""),
+        row!(throttle_reasons, "throttling", Reasons)
+            .exported(Metric::new(
+                "throttled",
+                "1 while this reason holds the clock down.",
+            ))
+            .shown("throttle", ""),
+        row!(ecc_corrected_errors, "corrected memory errors", Count)
+            .exported(ECC_ERRORS.labelled("severity", "corrected"))
+            .shown("ecc", "corrected"),
+        row!(ecc_uncorrected_errors, "uncorrected memory errors", Count)
+            .exported(ECC_ERRORS.labelled("severity", "uncorrected"))
+            .shown("ecc", "not"),
+        row!(held, "held", Flag)
+            .exported(Metric::new("device_held", "1 if a process holds the NPU.")),
+        row!(held_cores, "held cores", Cores)
+            .exported(Metric::new("held_cores", "Cores of the NPU that are held."))
+            .shown("held", ""),
+        row!(driver_allocated_bytes, "driver's allocations", Bytes)
+            .exported(Metric::new(
+                "driver_allocated_bytes",
+                "Unified memory that the GPU driver has allocated.",
+            ))
+            .shown("allocated", ""),
+        row!(driver_in_use_bytes, "driver's allocations in use", Bytes)
+            .exported(Metric::new(
+                "driver_in_use_bytes",
+                "The part of the GPU driver's allocations that is in use.",
+            ))
+            .shown("allocated", "in use"),
+        // It is the reading process's own, which says nothing when that is an exporter or a viewer.
+        row!(own_allocated_bytes, "own allocations", Bytes),
+    ];
+}
+
+impl Sample {
+    /// Drops the values that no device could show, and returns a note for each.
+    ///
+    /// A monitor has done this to its own samples. Do it to those from another machine, so that
+    /// one cannot spoil a total.
+    pub fn drop_implausible(&mut self) -> Vec<Note> {
+        // Drivers write a limit of zero for none.
+        if self.power_limit_watts == Some(0.0) {
+            self.power_limit_watts = None;
+        }
+        let mut notes = Vec::new();
+        for measurement in Measurement::ALL {
+            if let Some(range) = &measurement.plausible
+                && let Some(Quantity::Number(number)) = measurement.get(self)
+                && !range.contains(&number)
+            {
+                measurement.set(self, None);
+                notes.push(dropped(measurement, number));
+            }
+        }
+        notes
+    }
+}
+
+fn dropped(measurement: &Measurement, number: f64) -> Note {
+    let digits = if number.abs() < 1e15 {
+        number.to_string()
+    } else {
+        format!("{number:e}")
+    };
+    let space = if measurement.unit == Unit::Percent {
+        ""
+    } else {
+        " "
+    };
+    let message = format!(
+        "dropped an impossible {} of {digits}{space}{}",
+        measurement.name,
+        measurement.unit.symbol()
+    );
+    Note::new(NoteKind::BadReading, message.trim_end())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn every_field_of_a_sample_has_one_row() {
+        let sample = serde_json::to_value(Sample::default()).unwrap();
+        let fields: Vec<&String> = sample.as_object().unwrap().keys().collect();
+        let mut keys: Vec<&str> = Measurement::ALL.iter().map(|row| row.key).collect();
+        keys.sort_unstable();
+        assert_eq!(fields, keys);
+    }
+
+    #[test]
+    fn no_two_rows_share_a_series() {
+        let mut seen = BTreeSet::new();
+        for row in Measurement::ALL {
+            for metric in [row.metric, row.partition_metric].into_iter().flatten() {
+                assert!(seen.insert((metric.name, metric.label)), "{}", row.key);
+            }
+        }
+    }
+}
