@@ -16,12 +16,11 @@ mod series;
 mod size;
 #[path = "../../crates/accelinfo-cli/src/sources/node.rs"]
 mod sources;
-#[path = "../../crates/accelinfo-cli/src/summary.rs"]
-mod summary;
+
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = size::parse(text);
     let _ = hosts::HostList::default().add_file(text);
     let _ = api::Vector::parse(200, text.as_bytes()).map(|vector| assemble::nodes(&vector.samples));
-    let _ = serde_json::from_str(text).map(|snapshot| summary::Summary::of(&snapshot));
+    let _ = serde_json::from_str(text).map(|snapshot| accelinfo::Summary::of(&snapshot));
 });

@@ -68,8 +68,7 @@ pub struct View {
     /// Show only what a process started here will see, in its order
     #[arg(long)]
     pub visible: bool,
-    /// Show only one vendor: nvidia, amd, intel, apple, tenstorrent, rebellions or furiosa
-    #[arg(long, value_name = "NAME")]
+    #[arg(long, value_name = "NAME", help = vendor_help())]
     vendor: Option<Vendor>,
 }
 
@@ -85,6 +84,11 @@ impl View {
         }
         .for_vendor(self.vendor)
     }
+}
+
+fn vendor_help() -> String {
+    let names: Vec<&str> = Vendor::KNOWN.iter().map(Vendor::as_str).collect();
+    format!("Show only one vendor: {}", names.join(", "))
 }
 
 /// Reads `2s`, `500ms` or `1h 30m`. A bare number is seconds.

@@ -4,12 +4,12 @@ mod args;
 mod commands;
 mod exporter;
 mod failure;
-mod lease;
+mod flag_hints;
 mod output;
 mod series;
 mod size;
 mod sources;
-mod summary;
+
 mod top;
 
 use clap::Parser;

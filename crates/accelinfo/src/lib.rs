@@ -28,12 +28,19 @@
 
 #![warn(missing_docs)]
 
+// First, as the others use its macros.
+#[macro_use]
+mod model;
+
 mod builds;
 mod capture;
+mod diagnosis;
 mod discovery;
 mod error;
 mod host;
-mod model;
+mod lease;
+mod summary;
+
 mod monitor;
 mod placement;
 mod platforms;
@@ -45,16 +52,19 @@ mod text;
 mod visibility;
 
 pub use builds::{Build, Compatibility, CudaVersion, Targets, Verdict, best_build};
+pub use diagnosis::{Checks, DeviceDiagnosis, Diagnosis};
 pub use error::{Error, ErrorKind};
+pub use lease::{LEASE_DIR_VAR, Lease, LeaseError, Leases};
 pub use model::{
     Arch, Backend, Caption, Device, DeviceId, DeviceStatus, Host, HostMemory, Kind, Measurement,
     Memory, Metric, MigInstance, Note, NoteKind, PciAddress, Process, Quantity, Report, Sample,
     Snapshot, State, Survey, ThrottleReason, Unit, UnknownName, Vendor,
 };
 pub use monitor::Monitor;
-pub use placement::{Placement, Refusal, Rejection, Request};
+pub use placement::{Placement, Refusal, Rejection, RejectionKind, Request};
 pub use probe::{Probe, ProbeBuilder};
 pub use simulate::{PRESETS, SIMULATE_VAR};
+pub use summary::{MemoryFill, ModelCount, Summary, UserUse};
 pub use survey::{
     cpu_package_count, detect_gpus, detect_gpus_for, detect_gpus_physical, mem_info, survey,
     survey_visible, survey_visible_for,

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::diagnosis::{self, Diagnosis};
 use crate::discovery::Machine;
+use crate::lease::Leases;
 use crate::model::{Snapshot, Survey, Vendor};
 use crate::monitor::Monitor;
 use crate::placement::{self, Placement, Refusal, Request};
@@ -55,15 +57,29 @@ impl Probe {
         Monitor::of(self.machine.clone())
     }
 
-    /// Chooses devices for a job from an unfiltered `snapshot`, and writes the masks that select them.
+    /// Chooses devices for a job from `snapshot`, and writes the masks that select them.
     ///
     /// Only this probe's environment is read. The masks written never widen those in it.
+    /// A [`visible`](crate::Report::visible) snapshot gives the same answer as the whole one, but
+    /// its JSON lacks the hidden devices that a mask counts, and is refused if there were any.
     ///
     /// # Errors
     ///
     /// When too few devices qualify, with the reason for each.
     pub fn place(&self, snapshot: &Snapshot, request: &Request) -> Result<Placement, Refusal> {
         placement::place(snapshot, request, &self.machine.system.env)
+    }
+
+    /// Returns the machine's leases, in the folder that this probe's environment names or the usual one.
+    pub fn leases(&self) -> Leases {
+        Leases::new(self.machine.system.env.clone())
+    }
+
+    /// Says whether a process started here can use the devices of `snapshot`, and why not.
+    ///
+    /// `vendor` is the one that the job's build is for, if that is known.
+    pub fn diagnose(&self, snapshot: &Snapshot, vendor: impl Into<Option<Vendor>>) -> Diagnosis {
+        diagnosis::diagnose(snapshot, vendor.into())
     }
 
     /// Saves this machine in `dir` so that it replays elsewhere, and returns the saved snapshot.

@@ -5,6 +5,7 @@ use clap::Args;
 use crate::args::{Machine, View};
 use crate::failure::{Answer, Outcome};
 use crate::output::{self, csv, machine};
+use crate::sources::local;
 
 #[derive(Args)]
 pub struct Options {
@@ -13,17 +14,14 @@ pub struct Options {
 }
 
 pub fn run(Options { view }: &Options, machine: &Machine) -> Outcome {
-    let survey = view.filter(
-        machine
-            .builder()
-            .build()?
-            .monitor()
-            .survey_within(machine.wait()),
-    );
-    match view {
-        View { json: true, .. } => output::print_json(&survey),
-        View { csv: true, .. } => csv::print_report(&survey, csv::Columns::Static),
-        _ => output::print_lines(&machine::survey_page(&survey, output::width())),
-    }?;
+    let monitor = machine.builder().build()?.monitor();
+    let survey = view.filter(local::survey_once(&monitor, machine.wait()));
+    if view.json {
+        output::print_json(&survey)?;
+    } else if view.csv {
+        csv::print_report(&survey, csv::Columns::Static)?;
+    } else {
+        output::print_lines(&machine::survey_page(&survey, output::width()))?;
+    }
     Ok(Answer::Yes)
 }

@@ -2,15 +2,15 @@
 
 use std::collections::BTreeMap;
 
-use accelinfo::{DeviceId, Kind, Probe, Refusal, Request, Vendor};
+use accelinfo::{DeviceId, Kind, LeaseError, Probe, Refusal, Request, Vendor};
 use clap::Args;
 use serde::Serialize;
 
 use crate::args::Machine;
 use crate::failure::{Answer, Failure, Outcome};
-use crate::lease::Leases;
+
 use crate::sources::local;
-use crate::{output, size};
+use crate::{flag_hints, output, size};
 
 const EXAMPLES: &str = "\
 Example, which stops if nothing fits:
@@ -65,38 +65,47 @@ pub fn probe(machine: &Machine) -> Result<Probe, Failure> {
     Ok(machine.builder().wake(true).build()?)
 }
 
+/// Returns the refusal, with its notes in the command's words. Any other error ends the command.
+pub fn refusal_in(error: LeaseError) -> Result<Refusal, Failure> {
+    let LeaseError::Refused(mut refusal) = error else {
+        return Err(Failure::Work(error.to_string()));
+    };
+    flag_hints::name_flags(&mut refusal.notes);
+    Ok(refusal)
+}
+
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let probe = probe(machine)?;
     let snapshot = local::sample_once(&probe.monitor(), machine.wait());
-    let taken = Leases::open(&snapshot)?.taken();
-    let document = Document {
+    let mut document = Document {
         simulated: snapshot.simulated,
         ..Document::default()
     };
-    let document = match probe.place(&snapshot, &options.needs.request().excluding(taken)) {
-        Ok(placement) => Document {
-            devices: placement.devices,
-            env: placement.env,
-            ..document
-        },
-        Err(refusal) => Document {
-            refusal: Some(refusal),
-            ..document
-        },
-    };
+    match probe.leases().place(&snapshot, &options.needs.request()) {
+        Ok(placement) => {
+            for note in &placement.notes {
+                output::warn(note);
+            }
+            document.devices = placement.devices;
+            document.env = placement.env;
+        }
+        Err(error) => document.refusal = Some(refusal_in(error)?),
+    }
     if options.json {
         output::print_json(&document)?;
     } else {
         output::mark_simulated(&snapshot);
-        output::print(
-            document
-                .env
-                .iter()
-                .map(|(name, value)| format!("{name}={}\n", output::text::printable(value)))
-                .collect::<String>()
-                .as_bytes(),
-        )?;
+        let mut assignments = String::new();
+        for (name, value) in &document.env {
+            assignments += &format!("{name}={}\n", output::text::printable(value));
+        }
+        output::print(assignments.as_bytes())?;
     }
-    document.refusal.iter().for_each(output::warn);
-    Ok(Answer::from(document.refusal.is_none()))
+    match &document.refusal {
+        Some(refusal) => {
+            output::warn(refusal);
+            Ok(Answer::No)
+        }
+        None => Ok(Answer::Yes),
+    }
 }

@@ -7,7 +7,7 @@ use super::grid::{Cell, Column, Grid};
 use super::text::{Line, Tone};
 use super::{devices, machine, units};
 use crate::sources::Node;
-use crate::summary::Summary;
+use accelinfo::Summary;
 
 /// A node with its totals, which are worked out once an update.
 pub struct Member {

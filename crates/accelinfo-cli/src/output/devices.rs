@@ -1,11 +1,10 @@
 //! Tables of devices.
 
-use accelinfo::{Device, DeviceStatus, Note, Snapshot, State, Survey};
+use accelinfo::{Device, DeviceStatus, MemoryFill, Note, Snapshot, State, Summary, Survey};
 
 use super::grid::{Cell, Column, Grid};
 use super::text::{Line, Tone};
 use super::units;
-use crate::summary::{Fill, Summary};
 
 /// A partition is shown under its board, with only what its name adds.
 fn id_and_name<'a>(device: &Device, mut all: impl Iterator<Item = &'a Device>) -> [Line; 2] {
@@ -88,10 +87,8 @@ pub fn live_grid(snapshot: &Snapshot, with_load_bars: bool) -> Grid {
         Column::left("STATE"),
     ]);
     let load_cell = |percent: Option<f64>| {
-        Cell::Bar(
-            percent.filter(|_| with_load_bars),
-            Line::plain(units::percent(percent)),
-        )
+        let bar = if with_load_bars { percent } else { None };
+        Cell::Bar(bar, Line::plain(units::percent(percent)))
     };
     for status in &snapshot.devices {
         let (device, memory, sample) = (
@@ -137,16 +134,19 @@ pub fn live_grid(snapshot: &Snapshot, with_load_bars: bool) -> Grid {
     grid
 }
 
-pub fn fill_cell(fill: Option<Fill>) -> Cell {
-    let percent = fill
-        .filter(|fill| fill.total_bytes > 0)
-        .map(|fill| fill.used_bytes as f64 / fill.total_bytes as f64 * 100.0);
+pub fn fill_cell(fill: Option<MemoryFill>) -> Cell {
+    let Some(MemoryFill {
+        used_bytes,
+        total_bytes,
+        ..
+    }) = fill
+    else {
+        return Cell::Bar(None, Line::plain(units::UNKNOWN));
+    };
+    let percent = (total_bytes > 0).then(|| used_bytes as f64 / total_bytes as f64 * 100.0);
     Cell::Bar(
         percent,
-        Line::plain(units::fill(
-            fill.map(|fill| fill.used_bytes),
-            fill.map(|fill| fill.total_bytes),
-        )),
+        Line::plain(units::fill(Some(used_bytes), Some(total_bytes))),
     )
 }
 

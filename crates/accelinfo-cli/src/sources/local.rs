@@ -3,9 +3,10 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
-use accelinfo::{Monitor, NoteKind, Snapshot, State};
+use accelinfo::{Monitor, NoteKind, Report, Snapshot, State, Survey};
 
 use crate::failure::Failure;
+use crate::flag_hints;
 
 /// The longest wait for a first snapshot, so that a page or a screen is soon there.
 pub const FIRST_WAIT: Duration = Duration::from_millis(900);
@@ -19,7 +20,16 @@ const SETTLED_REDISCOVERY: Duration = Duration::from_secs(60);
 
 /// Takes a snapshot within `wait`, and a second only if some device needs one for a rate.
 pub fn sample_once(monitor: &Monitor, wait: Duration) -> Snapshot {
-    monitor.snapshot_with_rates(wait)
+    with_flags(monitor.snapshot_with_rates(wait))
+}
+
+pub fn survey_once(monitor: &Monitor, wait: Duration) -> Survey {
+    with_flags(monitor.survey_within(wait))
+}
+
+fn with_flags<D>(mut report: Report<D>) -> Report<D> {
+    flag_hints::name_flags(&mut report.notes);
+    report
 }
 
 /// Gives `publish` a snapshot every `interval`, from a thread that lasts as long as the process.
@@ -42,7 +52,7 @@ pub fn keep_sampling(
                 .min(timeout),
             );
             let settled = is_settled(&snapshot);
-            publish(snapshot);
+            publish(with_flags(snapshot));
             if discovered.elapsed()
                 >= if settled {
                     SETTLED_REDISCOVERY

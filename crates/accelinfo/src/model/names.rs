@@ -10,7 +10,7 @@ impl UnknownName {
     /// Inline storage keeps the enums that hold one `Copy`.
     const CAPACITY: usize = 31;
 
-    pub(super) fn new(name: &str) -> Self {
+    pub(crate) fn new(name: &str) -> Self {
         let mut bytes = [0; Self::CAPACITY];
         for (slot, byte) in bytes
             .iter_mut()
@@ -62,7 +62,7 @@ macro_rules! open_enum {
         pub enum $name {
             $($(#[$variant_doc])* $variant,)*
             /// A value from a newer release.
-            Other(super::UnknownName),
+            Other(crate::model::UnknownName),
         }
 
         impl $name {
@@ -80,7 +80,7 @@ macro_rules! open_enum {
             /// Reads a name in any case, keeping one that this release does not know as `Other`.
             pub fn from_name(name: &str) -> Self {
                 let known = Self::KNOWN.iter().find(|value| value.as_str().eq_ignore_ascii_case(name.trim()));
-                known.copied().unwrap_or_else(|| Self::Other(super::UnknownName::new(name)))
+                known.copied().unwrap_or_else(|| Self::Other(crate::model::UnknownName::new(name)))
             }
         }
 

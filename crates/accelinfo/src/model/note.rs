@@ -46,6 +46,8 @@ open_enum! {
         VendorMismatch = "vendor_mismatch",
         /// A figure means less, or more, than it seems to.
         Info = "info",
+        /// The file that holds the device's lease cannot be used, so it counts as leased.
+        LeaseUnusable = "lease_unusable",
     }
 }
 
@@ -72,7 +74,7 @@ pub struct Note {
     pub device: Option<DeviceId>,
     /// What happened.
     pub message: String,
-    /// What to do.
+    /// What to do. It may name a setting of [`ProbeBuilder`](crate::ProbeBuilder), such as `wake`.
     pub fix: Option<String>,
 }
 
@@ -91,7 +93,7 @@ impl Note {
     pub(crate) fn of_tool_failure(error: &Error) -> Self {
         match error.kind() {
             ErrorKind::Timeout => Self::new(NoteKind::Timeout, error.to_string())
-                .with_fix("look in `dmesg` for a hung driver, or allow more time with --timeout"),
+                .with_fix("look in `dmesg` for a hung driver, or allow more time with `timeout`"),
             _ => Self::new(NoteKind::ToolFailed, error.to_string())
                 .with_fix("run the tool by hand to see why"),
         }
@@ -134,16 +136,15 @@ impl Note {
 
 impl fmt::Display for Note {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(id) = self
-            .device
-            .map(|id| id.to_string())
-            .filter(|id| !self.message.contains(id))
+        if let Some(id) = self.device
+            && !self.message.contains(&id.to_string())
         {
             write!(f, "{id}: ")?;
         }
         f.write_str(&self.message)?;
-        self.fix
-            .iter()
-            .try_for_each(|fix| write!(f, " (fix: {fix})"))
+        if let Some(fix) = &self.fix {
+            write!(f, " (fix: {fix})")?;
+        }
+        Ok(())
     }
 }

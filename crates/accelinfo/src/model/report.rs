@@ -34,6 +34,19 @@ pub struct Report<D> {
     /// Why something is missing, hidden or broken.
     #[serde(default)]
     pub notes: Vec<Note>,
+    #[serde(skip)]
+    pub(crate) hidden: Hidden,
+}
+
+/// The devices that [`Report::visible`] dropped. Masks count them, so placement needs them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Hidden(pub Vec<Device>);
+
+/// They are not in the JSON, and a report equals its own JSON read back.
+impl PartialEq for Hidden {
+    fn eq(&self, _other: &Self) -> bool {
+        true
+    }
 }
 
 /// A device with its live values.
@@ -96,14 +109,19 @@ impl<D: AsRef<Device>> Report<D> {
             host: Host::default(),
             devices,
             notes: Vec::new(),
+            hidden: Hidden::default(),
         }
     }
 
     /// Keeps what the runtimes will see, each in its own order. The notes say why the rest is gone.
     #[must_use]
     pub fn visible(mut self) -> Self {
-        self.devices
-            .retain(|entry| entry.as_ref().runtime_index.is_some());
+        for entry in self
+            .devices
+            .extract_if(.., |entry| entry.as_ref().runtime_index.is_none())
+        {
+            self.hidden.0.push(entry.as_ref().clone());
+        }
         self.devices.sort_by_key(|entry| {
             let device = entry.as_ref();
             (device.runtime(), device.runtime_index)
@@ -118,21 +136,18 @@ impl<D: AsRef<Device>> Report<D> {
             return self;
         };
         // Another vendor's device is of no use whatever else hides it, so that becomes its one note.
-        let listed = self.devices.iter().map(|entry| entry.as_ref().id);
-        let others: BTreeSet<_> = listed
-            .chain(self.notes.iter().filter_map(|note| note.device))
-            .filter(|id| id.vendor != vendor)
-            .collect();
+        let mut others = BTreeSet::new();
+        others.extend(self.devices.iter().map(|entry| entry.as_ref().id));
+        others.extend(self.notes.iter().filter_map(|note| note.device));
+        others.retain(|id| id.vendor != vendor);
         self.notes
             .retain(|note| note.vendor.is_none_or(|concerned| concerned == vendor));
-        self.notes.extend(others.into_iter().map(|id| {
-            let note = Note::new(
-                NoteKind::VendorMismatch,
-                format!("a build for {vendor} cannot use {id}"),
-            );
-            note.with_fix(format!("use a build for {}", id.vendor))
-                .with_device(id)
-        }));
+        for id in others {
+            let message = format!("a build for {vendor} cannot use {id}");
+            let note = Note::new(NoteKind::VendorMismatch, message).with_device(id);
+            self.notes
+                .push(note.with_fix(format!("use a build for {}", id.vendor)));
+        }
         self.devices.retain(|entry| entry.as_ref().vendor == vendor);
         self
     }

@@ -154,6 +154,10 @@ impl Monitor {
             .for_each(|catalog| catalog.expire());
     }
 
+    pub(crate) fn timeout(&self) -> Duration {
+        self.0.machine.system.timeout
+    }
+
     fn state(&self) -> &State {
         self.0.state.get(|| State::new(&self.0.machine))
     }

@@ -189,7 +189,7 @@ impl Slot {
 
 fn asleep_note() -> Note {
     Note::new(NoteKind::DeviceSuspended, "it is asleep, and was not woken")
-        .with_fix("pass --wake to read it")
+        .with_fix("set `wake` to read it")
 }
 
 /// A pid of another namespace would name some other process here, so it is not looked up.

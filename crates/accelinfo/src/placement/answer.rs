@@ -15,6 +15,9 @@ pub struct Placement {
     pub devices: Vec<DeviceId>,
     /// The variables to set for the job. Empty where the runtime has no mask.
     pub env: BTreeMap<String, String>,
+    /// What the user should know of this choice.
+    #[serde(default)]
+    pub notes: Vec<Note>,
 }
 
 /// Why a job does not fit. `Display` gives the reason for each device.
@@ -29,8 +32,11 @@ pub struct Refusal {
     pub total_available_bytes: Option<u64>,
     /// Every device that can run work, with the reason against it.
     pub rejections: Vec<Rejection>,
-    /// Faults of whole drivers, which may have kept devices from being found.
+    /// What else stood in the way, such as a driver's fault that may have kept devices from being found.
     pub notes: Vec<Note>,
+    /// Whether waiting can help: the job would fit once other jobs end and faults pass.
+    #[serde(default)]
+    pub may_fit_later: bool,
 }
 
 /// Why one device was not chosen.
@@ -39,8 +45,71 @@ pub struct Refusal {
 pub struct Rejection {
     /// The device.
     pub device: DeviceId,
+    /// The reason, for programs.
+    #[serde(default = "RejectionKind::unstated")]
+    pub kind: RejectionKind,
     /// The reason, for people. Its wording may change in any release.
     pub reason: String,
+}
+
+open_enum! {
+    /// The class of a [`Rejection`].
+    RejectionKind {
+        /// It is not from the vendor asked for.
+        OtherVendor = "other_vendor",
+        /// It is not of the kind asked for.
+        OtherKind = "other_kind",
+        /// A mask, a missing driver or a lack of access hides it.
+        NotVisible = "not_visible",
+        /// It is an integrated GPU or an NPU, and a discrete GPU is visible.
+        PassedOver = "passed_over",
+        /// All of its memory is less than the job needs.
+        TooSmall = "too_small",
+        /// Its platform tells nothing of its memory.
+        SizeUnknown = "size_unknown",
+        /// Its driver reports a fault.
+        Failed = "failed",
+        /// It cannot be read.
+        Unreadable = "unreadable",
+        /// Another job has leased it.
+        Leased = "leased",
+        /// Another process holds it.
+        Held = "held",
+        /// Too little of its memory is free.
+        ShortOfMemory = "short_of_memory",
+        /// How much of its memory is free is unknown.
+        FreeMemoryUnknown = "free_memory_unknown",
+        /// It fits, but too few of its runtime's devices do.
+        TooFew = "too_few",
+        /// It fits, but no mask selects it together with enough others.
+        NoMask = "no_mask",
+    }
+}
+
+impl RejectionKind {
+    /// Whether the obstacle can pass while the machine and the request stay as they are.
+    pub(super) fn is_temporary(self) -> bool {
+        use RejectionKind::*;
+        matches!(
+            self,
+            Failed | Unreadable | Leased | Held | ShortOfMemory | FreeMemoryUnknown
+        )
+    }
+
+    /// For JSON from a release that gave only words.
+    fn unstated() -> Self {
+        Self::from_name("unstated")
+    }
+}
+
+impl Rejection {
+    pub(super) fn new(device: DeviceId, kind: RejectionKind, reason: impl Into<String>) -> Self {
+        Self {
+            device,
+            kind,
+            reason: reason.into(),
+        }
+    }
 }
 
 impl Refusal {
@@ -60,19 +129,14 @@ pub(super) fn size(bytes: u64) -> String {
 
 impl fmt::Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "cannot find {} {}",
-            self.count,
-            if self.count == 1 { "device" } else { "devices" }
-        )?;
+        let (noun, each) = if self.count == 1 {
+            ("device", "")
+        } else {
+            ("devices", " each")
+        };
+        write!(f, "cannot find {} {noun}", self.count)?;
         if let Some(bytes) = self.memory_bytes {
-            write!(
-                f,
-                " with {} free{}",
-                size(bytes),
-                if self.count == 1 { "" } else { " each" }
-            )?;
+            write!(f, " with {} free{each}", size(bytes))?;
         }
         if self.rejections.is_empty() && self.notes.is_empty() {
             return write!(f, ": no accelerator is installed");
@@ -84,24 +148,20 @@ impl fmt::Display for Refusal {
                 .collect();
             write!(f, "\n  {}: {}", ids.join(", "), alike[0].reason)?;
         }
-        self.notes
-            .iter()
-            .try_for_each(|note| write!(f, "\n  {note}"))?;
-        match self.total_available_bytes.zip(self.total_would_suffice()) {
-            Some((total, true)) => write!(
-                f,
-                "\nin total {} is free, which would be enough if the job could be split differently",
-                size(total)
-            ),
-            Some((total, false)) => {
-                write!(
-                    f,
-                    "\nin total {} is free, which is not enough either",
-                    size(total)
-                )
-            }
-            None => Ok(()),
+        for note in &self.notes {
+            write!(f, "\n  {note}")?;
         }
+        if let (Some(total), Some(suffices)) =
+            (self.total_available_bytes, self.total_would_suffice())
+        {
+            let verdict = if suffices {
+                "would be enough if the job could be split differently"
+            } else {
+                "is not enough either"
+            };
+            write!(f, "\nin total {} is free, which {verdict}", size(total))?;
+        }
+        Ok(())
     }
 }
 

@@ -1,277 +1,187 @@
 //! Choosing devices for a job, as a pure function of a snapshot.
 
 mod answer;
+mod candidate;
+mod choice;
 mod request;
 
-use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-pub use answer::{Placement, Refusal, Rejection};
+pub use answer::{Placement, Refusal, Rejection, RejectionKind};
 pub use request::Request;
 
-use crate::model::{Device, DeviceStatus, Kind, Snapshot, State, Vendor};
+use crate::model::{Device, Note, NoteKind, Snapshot, Vendor};
 use crate::system::Env;
 use crate::visibility;
+use candidate::Candidate;
 
 pub(crate) fn place(
     snapshot: &Snapshot,
     request: &Request,
     env: &Env,
 ) -> Result<Placement, Refusal> {
-    let mut devices: Vec<Device> = snapshot
-        .devices
-        .iter()
-        .map(|status| status.device.clone())
-        .collect();
+    // A mask counts all devices in the order of their ids, whatever a filter did to the snapshot.
+    let mut devices = snapshot.hidden.0.clone();
+    devices.extend(snapshot.devices.iter().map(|status| status.device.clone()));
+    devices.sort_by_key(|device| device.id);
     let mut notes = snapshot.notes.clone();
     notes.retain(|note| !note.kind.is_about_visibility());
     visibility::apply(&mut devices, env, &mut notes);
 
-    let wanted = |device: &Device| request.vendor.is_none_or(|vendor| vendor == device.vendor);
-    let discrete_only = request.kind.is_none()
-        && devices.iter().any(|device| {
-            wanted(device) && device.runtime_index.is_some() && is_discrete_gpu(device)
-        });
-    let (mut runtimes, mut rejections) = (
-        BTreeMap::<(Vendor, Kind), Vec<Candidate>>::new(),
-        Vec::new(),
-    );
-    let mut short_of_memory = Vec::new();
-    for (device, status) in devices
-        .iter()
-        .zip(&snapshot.devices)
-        .filter(|(device, _)| !device.partitioned)
-    {
-        let candidate = Candidate { device, status };
-        let obstacle = match device.runtime_index {
-            _ if !wanted(device) => request.vendor.map(|vendor| format!("not made by {vendor}")),
-            _ if request.kind.is_some_and(|kind| kind != device.kind) => {
-                Some("not of the kind asked for".to_owned())
-            }
-            None => {
-                let of_vendor = || {
-                    notes
-                        .iter()
-                        .find(|note| note.is_driver_fault() && note.vendor == Some(device.vendor))
-                };
-                let cause = notes
-                    .iter()
-                    .rfind(|note| note.device == Some(device.id))
-                    .or_else(of_vendor);
-                Some(cause.map_or_else(|| "not visible".to_owned(), |note| note.message.clone()))
-            }
-            Some(_) if discrete_only && !is_discrete_gpu(device) => Some(
-                "passed over while a discrete GPU is visible, unless its kind is asked for"
-                    .to_owned(),
-            ),
-            Some(_) => candidate.ill_health(request).or_else(|| {
-                candidate
-                    .lack_of_memory(request)
-                    .inspect(|_| short_of_memory.push(candidate))
-            }),
-        };
-        match obstacle {
-            Some(reason) => rejections.push(Rejection {
-                device: device.id,
-                reason,
-            }),
-            None => runtimes
-                .entry((device.vendor, device.kind))
-                .or_default()
-                .push(candidate),
+    let mut candidates = Vec::new();
+    for status in snapshot.leaves() {
+        if let Ok(place) = devices.binary_search_by_key(&status.device.id, |device| device.id) {
+            candidates.push(Candidate {
+                device: &devices[place],
+                status,
+            });
         }
     }
+    let mut sorted = Sorted::default();
+    let eligible = sorted.keep_eligible(
+        candidates,
+        request,
+        &notes,
+        &vendors_with_gaps(snapshot, &devices),
+    );
+    for candidate in eligible {
+        sorted.add(candidate, request);
+    }
+    if let Some(placement) = choice::best(&sorted.fitting, request.count, &devices, env) {
+        return Ok(placement);
+    }
 
-    let mut choices: Vec<Choice> = runtimes
-        .values()
-        .flat_map(|candidates| choices(candidates, request.count))
-        .collect();
-    sort_by_preference(&mut choices);
-    let placement = choices.iter().find_map(|choice| {
-        let mut chosen: Vec<&Device> = choice.members.iter().map(|member| member.device).collect();
-        chosen.sort_by_key(|device| device.runtime_index);
-        let env = visibility::selection(&devices, &chosen, env)?;
-        Some(Placement {
-            devices: chosen.iter().map(|device| device.id).collect(),
-            env,
-        })
-    });
-    placement.ok_or_else(|| {
-        for candidates in runtimes.values() {
-            let reason = match candidates.len() {
-                count if count < request.count => format!(
-                    "fits, but only {count} of its vendor and kind {}",
-                    if count == 1 { "does" } else { "do" }
-                ),
-                _ => "fits, but shares its memory with another, or no mask selects just these"
-                    .to_owned(),
-            };
-            rejections.extend(candidates.iter().map(|candidate| Rejection {
-                device: candidate.device.id,
-                reason: reason.clone(),
-            }));
-        }
-        rejections.sort_by_key(|rejection| rejection.device);
-        let healthy: Vec<_> = runtimes
-            .values()
-            .flatten()
-            .chain(&short_of_memory)
-            .copied()
-            .collect();
-        Refusal {
-            count: request.count,
-            memory_bytes: request.memory_bytes,
-            total_available_bytes: largest_total_available(&healthy),
-            rejections,
-            notes: notes
-                .iter()
-                .filter(|note| note.is_driver_fault())
-                .cloned()
-                .collect(),
-        }
+    notes.retain(Note::is_driver_fault);
+    // A driver that is not answering may have any number of devices.
+    let may_fit_later = !notes.is_empty()
+        || choice::best(&sorted.fitting_later, request.count, &devices, env).is_some();
+    Err(Refusal {
+        count: request.count,
+        memory_bytes: request.memory_bytes,
+        total_available_bytes: largest_total_available(&sorted.free_to_use),
+        rejections: sorted.into_rejections(request.count),
+        notes,
+        may_fit_later,
     })
 }
 
-fn is_discrete_gpu(device: &Device) -> bool {
-    device.kind == Kind::Gpu && !device.is_unified()
+/// The vendors of which a mask hid devices that the snapshot no longer has, as in the JSON of a
+/// filtered one. What the indices of a mask mean can then not be known.
+fn vendors_with_gaps(snapshot: &Snapshot, devices: &[Device]) -> Vec<Vendor> {
+    let mut vendors = Vec::new();
+    for note in &snapshot.notes {
+        if let (NoteKind::MaskApplied | NoteKind::MigRestricted, Some(id)) =
+            (note.kind, note.device)
+            && !devices.iter().any(|device| device.id == id)
+        {
+            vendors.push(id.vendor);
+        }
+    }
+    vendors
 }
 
-#[derive(Clone, Copy)]
-struct Candidate<'a> {
-    device: &'a Device,
-    status: &'a DeviceStatus,
+/// The devices, by how they fare against a request.
+#[derive(Default)]
+struct Sorted<'a> {
+    fitting: Vec<Candidate<'a>>,
+    /// Those that fit, and those that only something temporary holds back.
+    fitting_later: Vec<Candidate<'a>>,
+    /// Those that fit, and those that lack only memory.
+    free_to_use: Vec<Candidate<'a>>,
+    rejections: Vec<Rejection>,
 }
 
-impl Candidate<'_> {
-    fn available_bytes(&self) -> Option<u64> {
-        self.status.memory().available_bytes
+impl<'a> Sorted<'a> {
+    /// Rejects the candidates that the job cannot ask for, and returns the rest.
+    fn keep_eligible(
+        &mut self,
+        candidates: Vec<Candidate<'a>>,
+        request: &Request,
+        notes: &[Note],
+        vendors_with_gaps: &[Vendor],
+    ) -> Vec<Candidate<'a>> {
+        let mut eligible = Vec::new();
+        for candidate in candidates {
+            if vendors_with_gaps.contains(&candidate.device.vendor) {
+                let reason =
+                    "the snapshot lacks the devices that a mask hides, so no mask can be written";
+                self.rejections
+                    .push(candidate.rejected(RejectionKind::NoMask, reason));
+            } else if let Some(rejection) = candidate.ineligibility(request, notes) {
+                self.rejections.push(rejection);
+            } else {
+                eligible.push(candidate);
+            }
+        }
+        if request.kind.is_none() && eligible.iter().any(Candidate::is_discrete_gpu) {
+            for candidate in eligible.extract_if(.., |candidate| !candidate.is_discrete_gpu()) {
+                let reason =
+                    "passed over while a discrete GPU is visible, unless its kind is asked for";
+                self.rejections
+                    .push(candidate.rejected(RejectionKind::PassedOver, reason));
+            }
+        }
+        eligible
     }
 
-    fn ill_health(&self, request: &Request) -> Option<String> {
-        let reason = match self.status.state {
-            State::Failed => "it has failed",
-            State::Active | State::Suspended if request.taken.contains(&self.device.id) => {
-                "leased to another job"
-            }
-            State::Active | State::Suspended
-                if self
-                    .status
-                    .sample
-                    .as_ref()
-                    .is_some_and(|sample| sample.held == Some(true)) =>
-            {
-                "held by another process"
-            }
-            State::Active | State::Suspended => return None,
-            _ => "it cannot be read",
+    fn add(&mut self, candidate: Candidate<'a>, request: &Request) {
+        let unavailability = candidate.unavailability(request);
+        if unavailability.is_none() {
+            self.free_to_use.push(candidate);
+        }
+        let rejection = match candidate.lack_of_memory(request) {
+            // What waiting cannot mend is the better reason.
+            Some(lack) if !lack.kind.is_temporary() => Some(lack),
+            lack => unavailability.or(lack),
         };
-        Some(reason.to_owned())
-    }
-
-    fn lack_of_memory(&self, request: &Request) -> Option<String> {
-        let needed = request.memory_bytes?;
-        match self.available_bytes() {
-            Some(available) => {
-                (available < needed).then(|| format!("only {} free", answer::size(available)))
-            }
-            None => Some("its free memory is unknown".to_owned()),
-        }
-    }
-
-    /// Free memory, discounted by up to a half for load. A device that tells neither comes last.
-    fn room(&self) -> (u64, Reverse<u64>) {
-        let load = self
-            .status
-            .sample
+        if rejection
             .as_ref()
-            .and_then(|sample| sample.utilization_percent)
-            .unwrap_or(0.0)
-            .clamp(0.0, 100.0);
-        let discounted = self
-            .available_bytes()
-            .map_or(0.0, |bytes| bytes as f64 * (1.0 - load / 200.0));
-        (discounted as u64, Reverse(load as u64))
-    }
-}
-
-struct Choice<'a> {
-    members: Vec<Candidate<'a>>,
-}
-
-impl Choice<'_> {
-    fn mixes<T: PartialEq>(&self, key: impl Fn(&Device) -> T) -> bool {
-        self.members
-            .windows(2)
-            .any(|pair| key(pair[0].device) != key(pair[1].device))
-    }
-
-    fn mixes_models(&self) -> bool {
-        self.mixes(|device| device.name.clone())
-    }
-
-    /// A job is held back by its tightest device.
-    fn room(&self) -> (u64, Reverse<u64>) {
-        self.members
-            .iter()
-            .map(Candidate::room)
-            .min()
-            .unwrap_or_default()
-    }
-}
-
-/// One model comes first. One NUMA node is then worth up to a fifth of the best room, and no more.
-fn sort_by_preference(choices: &mut [Choice]) {
-    choices.sort_by_key(|choice| (choice.mixes_models(), Reverse(choice.room())));
-    let enough = choices.first().map_or(0, |best| best.room().0 / 5 * 4);
-    choices.sort_by_key(|choice| {
-        (
-            choice.mixes_models(),
-            choice.room().0 < enough,
-            choice.mixes(|device| device.numa_node),
-        )
-    });
-}
-
-/// The roomiest `count` of all candidates, of each model, of each NUMA node, and of each model on each node.
-fn choices<'a>(candidates: &[Candidate<'a>], count: usize) -> Vec<Choice<'a>> {
-    let mut by_room = candidates.to_vec();
-    by_room.sort_by_key(|candidate| (Reverse(candidate.room()), candidate.device.runtime_index));
-    let mut groups = BTreeMap::<_, Vec<Candidate>>::new();
-    for candidate in by_room {
-        let (model, node) = (
-            Some(&candidate.device.name),
-            Some(candidate.device.numa_node),
-        );
-        for key in [(None, None), (model, None), (None, node), (model, node)] {
-            let group = groups.entry(key).or_default();
-            let same_slice = |other: &Candidate| {
-                other.device.mig.is_some() && other.device.shares_memory_with(candidate.device)
-            };
-            if group.len() < count && !group.iter().any(same_slice) {
-                group.push(candidate);
-            }
+            .is_none_or(|rejection| rejection.kind.is_temporary())
+        {
+            self.fitting_later.push(candidate);
+        }
+        match rejection {
+            Some(rejection) => self.rejections.push(rejection),
+            None => self.fitting.push(candidate),
         }
     }
-    groups
-        .into_values()
-        .filter(|members| members.len() == count)
-        .map(|members| Choice { members })
-        .collect()
+
+    /// The reason against each device, once no `count` of those that fit could be chosen.
+    fn into_rejections(mut self, count: usize) -> Vec<Rejection> {
+        for candidate in &self.fitting {
+            let alike = self
+                .fitting
+                .iter()
+                .filter(|other| other.device.shares_runtime_with(candidate.device))
+                .count();
+            let rejection = if alike < count {
+                let verb = if alike == 1 { "does" } else { "do" };
+                candidate.rejected(
+                    RejectionKind::TooFew,
+                    format!("fits, but only {alike} of its vendor and kind {verb}"),
+                )
+            } else {
+                let reason =
+                    "fits, but shares its memory with another, or no mask selects just these";
+                candidate.rejected(RejectionKind::NoMask, reason)
+            };
+            self.rejections.push(rejection);
+        }
+        self.rejections.sort_by_key(|rejection| rejection.device);
+        self.rejections
+    }
 }
 
 /// The most memory that one vendor's devices have free between them, with a shared pool counted once.
 fn largest_total_available(candidates: &[Candidate]) -> Option<u64> {
-    let mut totals = BTreeMap::<Vendor, u64>::new();
+    let mut totals: BTreeMap<Vendor, u64> = BTreeMap::new();
     for (position, candidate) in candidates.iter().enumerate() {
-        let counted = |other: &Candidate| {
-            other.device.vendor == candidate.device.vendor
-                && other.device.shares_memory_with(candidate.device)
-        };
-        if let Some(bytes) = candidate
-            .available_bytes()
-            .filter(|_| !candidates[..position].iter().any(counted))
-        {
-            let total = totals.entry(candidate.device.vendor).or_default();
+        let device = candidate.device;
+        let is_counted = candidates[..position].iter().any(|earlier| {
+            earlier.device.vendor == device.vendor && earlier.device.shares_memory_with(device)
+        });
+        if !is_counted && let Some(bytes) = candidate.available_bytes() {
+            let total = totals.entry(device.vendor).or_default();
             *total = total.saturating_add(bytes);
         }
     }

@@ -1,6 +1,7 @@
 //! Environment variables: the process's own, or a set passed in.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 
 #[derive(Clone, Debug)]
 pub(crate) enum Env {
@@ -13,14 +14,18 @@ pub(crate) enum Env {
 
 impl Env {
     pub fn get(&self, name: &str) -> Option<String> {
+        Some(self.get_os(name)?.to_string_lossy().into_owned())
+    }
+
+    /// For a path, which need not be text.
+    pub fn get_os(&self, name: &str) -> Option<OsString> {
         match self {
-            Self::Process => {
-                std::env::var_os(name).map(|value| value.to_string_lossy().into_owned())
-            }
-            Self::Given(variables) => variables.get(name).cloned(),
-            Self::Overlaid(variables, below) => {
-                variables.get(name).cloned().or_else(|| below.get(name))
-            }
+            Self::Process => std::env::var_os(name),
+            Self::Given(variables) => variables.get(name).map(OsString::from),
+            Self::Overlaid(variables, below) => match variables.get(name) {
+                Some(value) => Some(value.into()),
+                None => below.get_os(name),
+            },
         }
     }
 

@@ -237,7 +237,7 @@ fn a_sleeping_card_s_sensors_are_read_only_on_request() {
         ),
         (State::Suspended, None)
     );
-    assert_has(notes(&asleep, NoteKind::DeviceSuspended), "--wake");
+    assert_has(notes(&asleep, NoteKind::DeviceSuspended), "set `wake`");
     let woken = builder(&machine)
         .wake(true)
         .build()

@@ -1,6 +1,5 @@
 //! `accelinfo doctor`
 
-mod diagnosis;
 mod page;
 
 use accelinfo::Vendor;
@@ -9,7 +8,7 @@ use clap::Args;
 use crate::args::Machine;
 use crate::failure::Outcome;
 use crate::output;
-use diagnosis::Diagnosis;
+use crate::sources::local;
 
 const AFTER_HELP: &str = "\
 Exits 1 when accelerators are installed but none is visible, or a visible one has failed.
@@ -29,18 +28,13 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let snapshot = machine
-        .builder()
-        .wake(true)
-        .processes(false)
-        .build()?
-        .monitor()
-        .snapshot_within(machine.wait());
-    let diagnosis = Diagnosis::of(&snapshot, options.vendor);
+    let probe = machine.builder().wake(true).processes(false).build()?;
+    let snapshot = local::sample_once(&probe.monitor(), machine.wait());
+    let diagnosis = probe.diagnose(&snapshot, options.vendor);
     if options.json {
-        output::print_json(&diagnosis)
+        output::print_json(&diagnosis)?;
     } else {
-        output::print_lines(&page::lines(&snapshot, &diagnosis, output::width()))
-    }?;
+        output::print_lines(&page::lines(&snapshot, &diagnosis, output::width()))?;
+    }
     Ok(diagnosis.ok.into())
 }

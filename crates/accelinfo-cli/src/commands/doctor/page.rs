@@ -1,8 +1,7 @@
 //! The diagnosis for people. Devices that fare alike share a row, so that it fits a screen.
 
-use accelinfo::{DeviceId, Snapshot};
+use accelinfo::{Checks, Device, DeviceId, Diagnosis, Snapshot};
 
-use super::diagnosis::{Checks, Diagnosis};
 use crate::output::grid::{Column, Grid};
 use crate::output::text::{Line, Tone};
 use crate::output::{machine, notes, units};
@@ -19,29 +18,40 @@ pub fn lines(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Li
     lines
 }
 
+/// Devices of one model whose checks came out alike.
+struct Row<'a> {
+    name: &'a str,
+    checks: Checks,
+    ids: Vec<DeviceId>,
+}
+
 fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
-    let mut groups: Vec<((&str, Checks), Vec<DeviceId>)> = Vec::new();
+    let mut rows: Vec<Row> = Vec::new();
     for (status, examined) in snapshot.devices.iter().zip(&diagnosis.devices) {
-        let key = (status.device.short_name(), examined.checks);
-        match groups.iter_mut().find(|(known, _)| *known == key) {
-            Some((_, ids)) => ids.push(examined.id),
-            None => groups.push((key, vec![examined.id])),
+        let name = status.device.short_name();
+        match rows
+            .iter_mut()
+            .find(|row| row.name == name && row.checks == examined.checks)
+        {
+            Some(row) => row.ids.push(examined.id),
+            None => rows.push(Row {
+                name,
+                checks: examined.checks,
+                ids: vec![examined.id],
+            }),
         }
     }
-    let columns = [
+    let mut columns = vec![
         Column::left("DEVICE").shrinks_to(14),
         Column::left("NAME").shrinks_to(8),
     ];
-    let mut grid = Grid::new(
-        columns
-            .into_iter()
-            .chain(["DRIVER", "VERSIONS", "ACCESS", "MASK", "BUILD", "HEALTH"].map(Column::left)),
-    );
-    for ((name, checks), ids) in groups {
-        let cell = |check: Option<bool>, failure, tone| match check {
-            Some(true) => Line::toned("ok", Tone::Good),
-            Some(false) => Line::toned(failure, tone),
-            None => Line::toned(units::UNKNOWN, Tone::Dim),
+    columns.extend(["DRIVER", "VERSIONS", "ACCESS", "MASK", "BUILD", "HEALTH"].map(Column::left));
+    let mut grid = Grid::new(columns);
+    for Row { name, checks, ids } in rows {
+        // An empty column is left out, as this one is when no vendor was named.
+        let build = match checks.vendor {
+            Some(_) => cell(checks.vendor, "other", Tone::Warn),
+            None => Line::default(),
         };
         grid.push([
             Line::plain(units::ids(&ids)),
@@ -50,59 +60,44 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
             cell(checks.versions, "differ", Tone::Bad),
             cell(checks.access, "denied", Tone::Bad),
             cell(checks.mask, "hidden", Tone::Warn),
-            checks
-                .vendor
-                .map_or_else(Line::default, |_| cell(checks.vendor, "other", Tone::Warn)),
+            build,
             cell(checks.health, "failed", Tone::Bad),
         ]);
     }
     grid
 }
 
+fn cell(check: Option<bool>, failure: &str, tone: Tone) -> Line {
+    match check {
+        Some(true) => Line::toned("ok", Tone::Good),
+        Some(false) => Line::toned(failure, tone),
+        None => Line::toned(units::UNKNOWN, Tone::Dim),
+    }
+}
+
 fn verdict(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
-    let installed = snapshot.leaves().count();
+    let installed = units::count(snapshot.leaves().count(), "device");
     let sentence = match diagnosis.visible.len() {
         0 if diagnosis.ok => {
             "No accelerator was found, so a process started here will see none.".to_owned()
         }
         0 => "A process started here will see no accelerator.".to_owned(),
-        count => format!(
-            "A process started here will see {count} of {}:",
-            units::count(installed, "device")
-        ),
+        count => format!("A process started here will see {count} of {installed}:"),
     };
-    let mut lines = Line::wrapped(
-        &sentence,
-        if diagnosis.ok { Tone::Good } else { Tone::Bad },
-        "",
-        "",
-        width,
-    );
-    let device = |id| {
-        snapshot
+    let tone = if diagnosis.ok { Tone::Good } else { Tone::Bad };
+    let mut lines = Line::wrapped(&sentence, tone, "", "", width);
+
+    let mut seen: Vec<&Device> = Vec::new();
+    for id in &diagnosis.visible {
+        let status = snapshot
             .devices
             .iter()
-            .map(|status| &status.device)
-            .find(|device| device.id == id)
-    };
-    let seen: Vec<_> = diagnosis
-        .visible
-        .iter()
-        .copied()
-        .filter_map(device)
-        .collect();
-    for runtime in seen.chunk_by(|a, b| (a.vendor, a.kind) == (b.vendor, b.kind)) {
-        let name = runtime[0].backend.map_or_else(
-            || runtime[0].vendor.to_string(),
-            |backend| backend.to_string(),
-        );
-        let ordinals: Vec<String> = runtime
-            .iter()
-            .enumerate()
-            .map(|(ordinal, device)| format!("{ordinal}={}", device.id))
-            .collect();
+            .find(|status| status.device.id == *id);
+        seen.extend(status.map(|status| &status.device));
+    }
+    for devices in seen.chunk_by(|a, b| a.shares_runtime_with(b)) {
         lines.extend(Line::wrapped(
-            &format!("{name}: {}", ordinals.join("  ")),
+            &ordinals(devices),
             Tone::Plain,
             "  ",
             "    ",
@@ -110,4 +105,17 @@ fn verdict(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Line
         ));
     }
     lines
+}
+
+/// `cuda: 0=nvidia:3  1=nvidia:1`, for the devices of one runtime.
+fn ordinals(devices: &[&Device]) -> String {
+    let runtime = match devices[0].backend {
+        Some(backend) => backend.to_string(),
+        None => devices[0].vendor.to_string(),
+    };
+    let mut pairs = Vec::new();
+    for (ordinal, device) in devices.iter().enumerate() {
+        pairs.push(format!("{ordinal}={}", device.id));
+    }
+    format!("{runtime}: {}", pairs.join("  "))
 }

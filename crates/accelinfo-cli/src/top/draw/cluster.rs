@@ -8,8 +8,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::{arrangement, heat_map, highlight, put, put_rows, rule, take_rows, window};
 use crate::output::text::{Line, Tone};
 use crate::output::{cluster, units};
-use crate::summary::Summary;
 use crate::top::state::App;
+use accelinfo::Summary;
 
 pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, now: SystemTime) {
     let (total, width, height) = (

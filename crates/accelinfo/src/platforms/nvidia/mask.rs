@@ -169,7 +169,7 @@ fn find_by_uuid<'a>(
                     format!("its UUID could not be read, and is assumed to be one in {MASK}");
                 let note = Note::new(NoteKind::OrderUncertain, message);
                 notes.push(
-                    note.with_fix("if it sleeps, pass --wake")
+                    note.with_fix("if it sleeps, set `wake`")
                         .with_device(board.id),
                 );
                 return Ok(board);

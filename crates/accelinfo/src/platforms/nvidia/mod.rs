@@ -143,7 +143,7 @@ fn ask_driver(pass: &Pass, boards: &[Board], has_driver: bool) -> Result<Listing
             NoteKind::DeviceSuspended,
             "the driver was not asked, as that would wake a sleeping GPU",
         )
-        .with_fix("pass --wake")
+        .with_fix("set `wake`")
     };
     if any_asleep && awake.is_empty() {
         return Err(left_asleep());

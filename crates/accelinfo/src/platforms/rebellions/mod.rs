@@ -77,7 +77,7 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
             let message = "neither rbln-smi nor rbln-stat was found, so only memory is known";
             notes.push(
                 Note::new(NoteKind::ToolMissing, message)
-                    .with_fix("install the driver's tools, or name their folder with --tools"),
+                    .with_fix("install the driver's tools, or name their folder with `tools`"),
             );
             None
         }

@@ -1,0 +1,120 @@
+//! One device, and what speaks against giving it to a job.
+
+use std::cmp::Reverse;
+
+use super::answer::{Rejection, RejectionKind, size};
+use super::request::Request;
+use crate::model::{Device, DeviceStatus, Kind, Note, State};
+
+#[derive(Clone, Copy)]
+pub(super) struct Candidate<'a> {
+    /// With its visibility worked out for the job's environment.
+    pub device: &'a Device,
+    pub status: &'a DeviceStatus,
+}
+
+/// How well a device suits any job. More is better.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Room {
+    /// Free memory, discounted by up to a half for load. It is 0 for a device that does not tell.
+    pub bytes: u64,
+    load_percent: Reverse<u64>,
+}
+
+impl Candidate<'_> {
+    pub fn available_bytes(&self) -> Option<u64> {
+        self.status.memory().available_bytes
+    }
+
+    pub fn is_discrete_gpu(&self) -> bool {
+        self.device.kind == Kind::Gpu && !self.device.is_unified()
+    }
+
+    pub fn room(&self) -> Room {
+        let sample = self.status.sample.as_ref();
+        let load = sample
+            .and_then(|sample| sample.utilization_percent)
+            .unwrap_or(0.0);
+        let load = load.clamp(0.0, 100.0);
+        let free = self.available_bytes().unwrap_or(0) as f64;
+        Room {
+            bytes: (free * (1.0 - load / 200.0)) as u64,
+            load_percent: Reverse(load as u64),
+        }
+    }
+
+    pub fn rejected(&self, kind: RejectionKind, reason: impl Into<String>) -> Rejection {
+        Rejection::new(self.device.id, kind, reason)
+    }
+
+    /// Why the job cannot ask for this device at all. The `notes` explain hidden devices.
+    pub fn ineligibility(&self, request: &Request, notes: &[Note]) -> Option<Rejection> {
+        if let Some(vendor) = request.vendor
+            && vendor != self.device.vendor
+        {
+            return Some(
+                self.rejected(RejectionKind::OtherVendor, format!("not made by {vendor}")),
+            );
+        }
+        if request.kind.is_some_and(|kind| kind != self.device.kind) {
+            return Some(self.rejected(RejectionKind::OtherKind, "not of the kind asked for"));
+        }
+        if self.device.runtime_index.is_some() {
+            return None;
+        }
+        let own_note = notes
+            .iter()
+            .rfind(|note| note.device == Some(self.device.id));
+        let driver_fault = notes
+            .iter()
+            .find(|note| note.is_driver_fault() && note.vendor == Some(self.device.vendor));
+        let reason = match own_note.or(driver_fault) {
+            Some(note) => &note.message,
+            None => "not visible",
+        };
+        Some(self.rejected(RejectionKind::NotVisible, reason))
+    }
+
+    /// Why no job can have this device just now.
+    pub fn unavailability(&self, request: &Request) -> Option<Rejection> {
+        match self.status.state {
+            State::Active | State::Suspended => {}
+            State::Failed => return Some(self.rejected(RejectionKind::Failed, "it has failed")),
+            _ => return Some(self.rejected(RejectionKind::Unreadable, "it cannot be read")),
+        }
+        if request.taken.contains(&self.device.id) {
+            return Some(self.rejected(RejectionKind::Leased, "leased to another job"));
+        }
+        if self
+            .status
+            .sample
+            .as_ref()
+            .is_some_and(|sample| sample.held == Some(true))
+        {
+            return Some(self.rejected(RejectionKind::Held, "held by another process"));
+        }
+        None
+    }
+
+    pub fn lack_of_memory(&self, request: &Request) -> Option<Rejection> {
+        let needed = request.memory_bytes?;
+        let available = self.available_bytes();
+        let total = self.device.memory_total_bytes;
+        if available.is_some_and(|available| available >= needed) {
+            return None;
+        }
+        let kind = match (total, available) {
+            (Some(total), _) if total < needed => RejectionKind::TooSmall,
+            (_, Some(_)) => RejectionKind::ShortOfMemory,
+            // A device that is not answering may be of any size.
+            (None, None) if self.status.state == State::Active => RejectionKind::SizeUnknown,
+            (_, None) => RejectionKind::FreeMemoryUnknown,
+        };
+        let reason = match (available, total) {
+            (Some(available), _) => format!("only {} free", size(available)),
+            (None, Some(total)) if total < needed => format!("only {} in all", size(total)),
+            (None, _) => "its free memory is unknown".to_owned(),
+        };
+        Some(self.rejected(kind, reason))
+    }
+}
