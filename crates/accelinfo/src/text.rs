@@ -4,7 +4,11 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-/// Reads a file of at most `limit` bytes that a user wrote: UTF-8 or UTF-16, with any line ending.
+use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
+use encoding_rs::Encoding;
+
+/// Reads a file of at most `limit` bytes that a user wrote: UTF-8, UTF-16 with a byte order mark
+/// or Latin-1, with any line ending.
 pub fn read_user_file(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     open_without_waiting(path)?
@@ -42,19 +46,19 @@ fn open_without_waiting(path: &Path) -> io::Result<File> {
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        // What is not UTF-8 was most likely saved in a Western code page.
-        _ => str::from_utf8(bytes).map_or_else(
-            |_| bytes.iter().copied().map(char::from).collect(),
-            str::to_owned,
-        ),
-    };
+    /// The detector takes a country's domain as its hint. With none, it reads a short Latin-1
+    /// name such as `2×A100` as Chinese. Any Western country will do.
+    const WESTERN_DOMAIN: &[u8] = b"fr";
+    /// The detector needs seconds for a large file, so it is shown a sample.
+    const SAMPLE_BYTES: usize = 64 << 10;
+
+    let past_ascii = &bytes[Encoding::ascii_valid_up_to(bytes)..];
+    let sample = &past_ascii[..past_ascii.len().min(SAMPLE_BYTES)];
+    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+    detector.feed(sample, sample.len() == past_ascii.len());
+    let encoding = detector.guess(Some(WESTERN_DOMAIN), Utf8Detection::Allow);
+    // `decode` lets a byte order mark outrank the guess.
+    let (text, _encoding, _had_errors) = encoding.decode(bytes);
     text.trim_start_matches('\u{feff}')
         .trim_end_matches('\x1a')
         .replace("\r\n", "\n")
@@ -154,6 +158,51 @@ mod tests {
         for bytes in [&little[..], &big, "\u{feff}é\nb".as_bytes(), b"\xe9\rb"] {
             assert_eq!(decode(bytes), "é\nb");
         }
+    }
+
+    fn latin1(text: &str) -> Vec<u8> {
+        text.chars().map(|c| u8::try_from(c).unwrap()).collect()
+    }
+
+    #[test]
+    fn short_western_names_keep_their_letters() {
+        let names = [
+            "Café",
+            "Müller",
+            "Peña",
+            "Ångström",
+            "25°C",
+            "µ",
+            "×",
+            "2×A100",
+            "Hélène",
+        ];
+        let mut texts = Vec::new();
+        for name in names {
+            texts.push(name.to_owned());
+            texts.push(format!(r#"[{{"vendor": "amd", "name": "{name}"}}]"#));
+        }
+        for letter in '\u{a0}'..='ÿ' {
+            texts.push(format!("ab{letter}cd"));
+        }
+        for text in texts {
+            let marked = format!("\u{feff}{text}");
+            let little = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let big = marked.encode_utf16().flat_map(u16::to_be_bytes).collect();
+            let utf8 = text.clone().into_bytes();
+            for bytes in [latin1(&text), utf8, marked.into_bytes(), little, big] {
+                assert_eq!(decode(&bytes), text, "{bytes:x?}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_long_file_keeps_its_letters() {
+        let late_accent = format!("{}Café", " ".repeat(1 << 20));
+        assert!(decode(&latin1(&late_accent)) == late_accent);
+        // Three bytes each, so that the detector's sample ends within one.
+        let euros = "€".repeat(100_000);
+        assert!(decode(euros.as_bytes()) == euros);
     }
 
     #[test]

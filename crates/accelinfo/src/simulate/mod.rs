@@ -110,12 +110,17 @@ impl Rig {
 
 /// Names the usual causes of JSON that was typed in a hurry.
 fn hint(json: &str, error: &serde_json::Error) -> &'static str {
+    if json.contains('\0') {
+        return " (it has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8)";
+    }
+    if !error.is_syntax() {
+        return "";
+    }
     let line = json
         .lines()
         .nth(error.line().saturating_sub(1))
         .unwrap_or_default();
     match line.as_bytes().get(error.column().saturating_sub(1)) {
-        _ if !error.is_syntax() => "",
         Some(b'/' | b'#') => " (JSON has no comments)",
         Some(b'\'') => " (JSON needs double quotes)",
         Some(b'`') => " (remove the Markdown fence)",

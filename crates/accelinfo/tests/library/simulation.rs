@@ -116,6 +116,20 @@ fn a_file_from_powershell_reads_like_a_clean_one() {
 }
 
 #[test]
+fn utf16_without_a_byte_order_mark_is_named_as_the_cause() {
+    for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+        let units = r#"[{"vendor": "amd", "name": "Café"}]"#.encode_utf16();
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, units.flat_map(to_bytes).collect::<Vec<_>>()).unwrap();
+        let builder = Probe::builder().simulate(file.path().to_str().unwrap());
+        assert_has(
+            builder.build().unwrap_err(),
+            "UTF-16 without a byte order mark",
+        );
+    }
+}
+
+#[test]
 fn a_huge_count_is_cut_at_the_limit() {
     let survey = simulated(
         r#"[{"vendor":"amd","count":1000000000000},{"vendor":"amd"},{"vendor":"intel"}]"#,
