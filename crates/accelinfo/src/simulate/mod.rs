@@ -93,7 +93,7 @@ impl Rig {
         if document.get("schema").is_some() {
             replay::parse(document)
         } else {
-            short_form::parse(&document)
+            short_form::parse(document)
         }
     }
 

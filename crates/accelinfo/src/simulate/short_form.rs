@@ -3,146 +3,130 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::{Map, Value};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use super::Rig;
 use crate::model::{Arch, Device, DeviceId, DeviceStatus, Note, NoteKind, Sample, Vendor};
 use crate::readers::MAX_DEVICES;
 use crate::text::excerpt;
 
-/// A JSON object, and the way to it for messages.
-struct Object<'a> {
-    place: String,
-    fields: &'a Map<String, Value>,
+/// Each entry is read on its own, by [`read_object`].
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Lists {
+    devices: Option<Vec<Value>>,
+    #[serde(default)]
+    notes: Vec<Value>,
 }
 
-impl<'a> Object<'a> {
-    fn new(place: String, value: &'a Value, keys: &[&str]) -> Result<Self, String> {
-        let fields = value
-            .as_object()
-            .ok_or_else(|| format!("{place} must be an object"))?;
-        match fields.keys().find(|key| !keys.contains(&key.as_str())) {
-            Some(key) => Err(format!(
-                "{place} has the unknown key {:?}; the keys are {}",
-                excerpt(key),
-                keys.join(", ")
-            )),
-            None => Ok(Self { place, fields }),
-        }
-    }
+/// A null is the same as a key left out, so even `vendor` is optional here.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct DeviceEntry {
+    vendor: Option<KnownVendor>,
+    arch: Option<String>,
+    vram_mb: Option<Mebibytes>,
+    name: Option<String>,
+    uuid: Option<String>,
+    used_mb: Option<Mebibytes>,
+    unified: Option<bool>,
+    count: Option<WholeNumber>,
+}
 
-    fn error(&self, key: &str, problem: impl std::fmt::Display) -> String {
-        format!("{}.{key}: {}", self.place, excerpt(&problem.to_string()))
-    }
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct NoteEntry {
+    kind: Option<NoteKind>,
+    vendor: Option<KnownVendor>,
+    device: Option<DeviceId>,
+    message: Option<String>,
+    fix: Option<String>,
+}
 
-    fn optional<T: Deserialize<'a>>(&self, key: &str) -> Result<Option<T>, String> {
-        let value = self.fields.get(key).map_or(Ok(None), Option::deserialize);
-        value.map_err(|cause| {
-            self.error(
-                key,
-                cause
-                    .to_string()
-                    .replace("a borrowed string", "a string in quotes"),
-            )
-        })
-    }
+/// A plain `Vendor` would keep a misspelt name, as one from a newer release.
+#[derive(Deserialize)]
+#[serde(try_from = "String")]
+struct KnownVendor(Vendor);
 
-    fn parsed<T: std::str::FromStr<Err = crate::Error>>(
-        &self,
-        key: &str,
-    ) -> Result<Option<T>, String> {
-        self.optional::<&str>(key)?
-            .map(str::parse)
-            .transpose()
-            .map_err(|cause| format!("{}.{key}: {cause}", self.place))
-    }
+impl TryFrom<String> for KnownVendor {
+    type Error = crate::Error;
 
-    fn whole_number(&self, key: &str) -> Result<Option<u64>, String> {
-        let number = |value: &Value| {
-            value.as_u64().or_else(|| {
-                value
-                    .as_f64()
-                    .filter(|n| n.fract() == 0.0 && (0.0..1e15).contains(n))
-                    .map(|n| n as u64)
-            })
-        };
-        let value = self.fields.get(key).filter(|value| !value.is_null());
-        value
-            .map(|value| {
-                number(value).ok_or_else(|| {
-                    self.error(
-                        key,
-                        format_args!("expected a whole number of 0 or more, found {value}"),
-                    )
-                })
-            })
-            .transpose()
-    }
-
-    fn mebibytes(&self, key: &str) -> Result<Option<u64>, String> {
-        self.whole_number(key)?
-            .map(|size| {
-                size.checked_mul(1 << 20)
-                    .ok_or_else(|| self.error(key, "it is too large"))
-            })
-            .transpose()
-    }
-
-    fn list(&self, key: &str) -> Result<Option<&'a [Value]>, String> {
-        self.fields
-            .get(key)
-            .map(|value| {
-                value
-                    .as_array()
-                    .map(Vec::as_slice)
-                    .ok_or_else(|| format!("{key} must be a list"))
-            })
-            .transpose()
+    fn try_from(name: String) -> Result<Self, crate::Error> {
+        name.parse().map(Self)
     }
 }
 
-pub(super) fn parse(document: &Value) -> Result<Rig, String> {
-    let (devices, notes) = match document {
-        Value::Array(devices) => (devices.as_slice(), [].as_slice()),
-        _ if document.get("vendor").is_some() => {
-            return Err("a device must be in a list: write [{...}]".to_owned());
+/// Also takes `8.0` and `1e3`, which scripts write for whole numbers.
+#[derive(Deserialize)]
+#[serde(try_from = "Value")]
+struct WholeNumber(u64);
+
+impl TryFrom<Value> for WholeNumber {
+    type Error = String;
+
+    fn try_from(value: Value) -> Result<Self, String> {
+        if let Some(number) = value.as_u64() {
+            return Ok(Self(number));
         }
-        _ => {
-            let rig = Object::new("the rig".to_owned(), document, &["devices", "notes"])?;
-            (
-                rig.list("devices")?
-                    .ok_or("the rig has no \"devices\" list")?,
-                rig.list("notes")?.unwrap_or_default(),
-            )
-        }
-    };
-    let mut rig = Rig {
-        notes: notes
-            .iter()
-            .enumerate()
-            .map(|(position, value)| note(position, value))
-            .collect::<Result<_, _>>()?,
-        ..Rig::default()
-    };
-    let mut counts: BTreeMap<Vendor, u32> = BTreeMap::new();
-    for (position, value) in devices.iter().enumerate() {
-        let entry = Object::new(
-            format!("devices[{position}]"),
-            value,
-            &[
-                "vendor", "arch", "vram_mb", "name", "uuid", "used_mb", "unified", "count",
-            ],
-        )?;
-        let status = device(&entry)?;
-        let index = counts.entry(status.device.vendor).or_default();
-        // One past the limit is enough for the core to notice.
-        for _ in 0..entry
-            .whole_number("count")?
-            .unwrap_or(1)
-            .min(MAX_DEVICES as u64 + 1 - u64::from(*index))
+        // Not far past 1e15, a float can no longer hold every whole number.
+        if let Some(number) = value.as_f64()
+            && number.fract() == 0.0
+            && (0.0..1e15).contains(&number)
         {
+            return Ok(Self(number as u64));
+        }
+        Err(format!(
+            "expected a whole number of 0 or more, found {value}"
+        ))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "WholeNumber")]
+struct Mebibytes {
+    bytes: u64,
+}
+
+impl TryFrom<WholeNumber> for Mebibytes {
+    type Error = &'static str;
+
+    fn try_from(size: WholeNumber) -> Result<Self, &'static str> {
+        let bytes = size.0.checked_mul(1 << 20).ok_or("it is too large")?;
+        Ok(Self { bytes })
+    }
+}
+
+pub(super) fn parse(document: Value) -> Result<Rig, String> {
+    if document.get("vendor").is_some() {
+        return Err("a device must be in a list: write [{...}]".to_owned());
+    }
+    let lists = match document {
+        Value::Array(devices) => Lists {
+            devices: Some(devices),
+            notes: Vec::new(),
+        },
+        other => read_object("the rig", other)?,
+    };
+    let devices = lists.devices.ok_or("the rig has no \"devices\" list")?;
+
+    let mut rig = Rig::default();
+    for (position, value) in lists.notes.into_iter().enumerate() {
+        rig.notes.push(note(&format!("notes[{position}]"), value)?);
+    }
+    let mut next_indices: BTreeMap<Vendor, u32> = BTreeMap::new();
+    for (position, value) in devices.into_iter().enumerate() {
+        let place = format!("devices[{position}]");
+        let entry: DeviceEntry = read_object(&place, value)?;
+        let count = entry.count.as_ref().map_or(1, |count| count.0);
+        let status = device(&place, entry)?;
+        let index = next_indices.entry(status.device.vendor).or_default();
+        // One past the limit is enough for the core to notice.
+        let room = MAX_DEVICES as u64 + 1 - u64::from(*index);
+        for _ in 0..count.min(room) {
             let mut copy = status.clone();
-            (copy.device.id.index, copy.device.index) = (*index, *index);
+            copy.device.id.index = *index;
+            copy.device.index = *index;
             rig.members.push(copy.into());
             *index += 1;
         }
@@ -150,78 +134,103 @@ pub(super) fn parse(document: &Value) -> Result<Rig, String> {
     Ok(rig)
 }
 
-fn device(entry: &Object) -> Result<DeviceStatus, String> {
-    let vendor: Vendor = entry
-        .parsed("vendor")?
-        .ok_or_else(|| entry.error("vendor", "it is missing"))?;
-    let arch = entry
-        .optional("arch")?
-        .map(|label| arch(vendor, label).map_err(|problem| entry.error("arch", problem)))
-        .transpose()?;
-    let (total, used) = (
-        entry.mebibytes("vram_mb")?,
-        entry.mebibytes("used_mb")?.unwrap_or(0),
-    );
+fn device(place: &str, entry: DeviceEntry) -> Result<DeviceStatus, String> {
+    let Some(KnownVendor(vendor)) = entry.vendor else {
+        return Err(format!("{place}.vendor: it is missing"));
+    };
+    let arch = match &entry.arch {
+        Some(label) => Some(arch(place, vendor, label)?),
+        None => None,
+    };
+    let total = entry.vram_mb.map(|size| size.bytes);
+    let used = entry.used_mb.map_or(0, |size| size.bytes);
     if total.is_some_and(|total| used > total) {
-        return Err(entry.error("used_mb", "it is more than vram_mb"));
+        return Err(format!("{place}.used_mb: it is more than vram_mb"));
     }
     let kind = vendor.usual_kind();
-    let name = entry.optional("name")?.unwrap_or_else(|| {
-        format!(
-            "{} {}",
-            vendor.brand(),
-            arch.as_ref()
-                .map_or_else(|| kind.as_str().to_uppercase(), Arch::to_string)
-        )
-    });
+    let name = match (entry.name, &arch) {
+        (Some(name), _) => name,
+        (None, Some(arch)) => format!("{} {arch}", vendor.brand()),
+        (None, None) => format!("{} {}", vendor.brand(), kind.as_str().to_uppercase()),
+    };
     let device = Device {
         arch,
-        uuid: entry.optional("uuid")?,
+        uuid: entry.uuid,
         memory_total_bytes: total,
-        unified_memory: entry.optional("unified")?,
+        unified_memory: entry.unified,
         ..Device::new(DeviceId::new(vendor, 0), kind, name)
     };
-    Ok(DeviceStatus::new(
-        device,
-        Sample {
-            memory_used_bytes: Some(used),
-            memory_available_bytes: total.map(|total| total - used),
-            ..Sample::default()
-        },
+    let sample = Sample {
+        memory_used_bytes: Some(used),
+        memory_available_bytes: total.map(|total| total - used),
+        ..Sample::default()
+    };
+    Ok(DeviceStatus::new(device, sample))
+}
+
+fn arch(place: &str, vendor: Vendor, label: &str) -> Result<Arch, String> {
+    let arch = Arch::from_capability(label).unwrap_or_else(|| Arch::from_label(label));
+    let example = match (vendor, &arch) {
+        (Vendor::Nvidia, Arch::Sm { .. }) | (Vendor::Amd, Arch::Gfx { .. }) => return Ok(arch),
+        (Vendor::Nvidia, _) => "sm_90",
+        (Vendor::Amd, _) => "gfx942",
+        _ => return Ok(Arch::from_label(label)),
+    };
+    Err(format!(
+        "{place}.arch: expected a label such as {example}, found {:?}",
+        excerpt(label)
     ))
 }
 
-fn arch(vendor: Vendor, label: &str) -> Result<Arch, String> {
-    match (
-        vendor,
-        Arch::from_capability(label).unwrap_or_else(|| Arch::from_label(label)),
-    ) {
-        (Vendor::Nvidia, arch @ Arch::Sm { .. }) | (Vendor::Amd, arch @ Arch::Gfx { .. }) => {
-            Ok(arch)
-        }
-        (Vendor::Nvidia, _) => Err(format!("expected a label such as sm_90, found {label:?}")),
-        (Vendor::Amd, _) => Err(format!("expected a label such as gfx942, found {label:?}")),
-        _ => Ok(Arch::from_label(label)),
-    }
-}
-
 /// A note as in the JSON output, or just its message.
-fn note(position: usize, value: &Value) -> Result<Note, String> {
-    if let Some(message) = value.as_str() {
+fn note(place: &str, value: Value) -> Result<Note, String> {
+    if let Value::String(message) = value {
         return Ok(Note::new(NoteKind::Info, message));
     }
-    let entry = Object::new(
-        format!("notes[{position}]"),
-        value,
-        &["kind", "vendor", "device", "message", "fix"],
-    )?;
+    let entry: NoteEntry = read_object(place, value)?;
+    let Some(message) = entry.message else {
+        return Err(format!("{place}.message: it is missing"));
+    };
     Ok(Note {
-        kind: entry.optional("kind")?.unwrap_or(NoteKind::Info),
-        vendor: entry.parsed("vendor")?,
-        device: entry.optional("device")?,
-        message: entry
-            .optional("message")?
-            .ok_or_else(|| entry.error("message", "it is missing"))?,
-        fix: entry.optional("fix")?,
+        kind: entry.kind.unwrap_or(NoteKind::Info),
+        vendor: entry.vendor.map(|vendor| vendor.0),
+        device: entry.device,
+        message,
+        fix: entry.fix,
     })
+}
+
+/// Reads the object at `place`. An error names the key at fault.
+fn read_object<T: DeserializeOwned>(place: &str, value: Value) -> Result<T, String> {
+    // A derived struct would also take a list, as its fields in order.
+    if !value.is_object() {
+        return Err(format!("{place} must be an object"));
+    }
+    serde_path_to_error::deserialize(value).map_err(|error| {
+        in_json_terms(place, &error.path().to_string(), &error.inner().to_string())
+    })
+}
+
+/// Serde speaks of fields, sequences and maps, where the user wrote keys, lists and objects.
+fn in_json_terms(place: &str, key: &str, cause: &str) -> String {
+    if cause.starts_with("unknown field")
+        && let Some((_, known)) = cause.rsplit_once(", expected ")
+    {
+        let known = known
+            .replace("one of ", "")
+            .replace(" or ", ", ")
+            .replace('`', "");
+        return format!(
+            "{place} has the unknown key {:?}; the keys are {known}",
+            excerpt(key)
+        );
+    }
+    if cause.ends_with("expected a sequence") {
+        return format!("{key} must be a list");
+    }
+    let cause = excerpt(cause)
+        .replace("invalid type: sequence", "invalid type: list")
+        .replace("invalid type: map", "invalid type: object")
+        .replace("expected a string", "expected a string in quotes");
+    format!("{place}.{key}: {cause}")
 }

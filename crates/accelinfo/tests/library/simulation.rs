@@ -38,6 +38,21 @@ fn given_values_are_exact_and_the_rest_unknown() {
 }
 
 #[test]
+fn what_scripts_write_reads_like_a_plain_rig() {
+    let plain = r#"{"devices": [{"vendor": "amd", "vram_mb": 8, "count": 2}], "notes": ["hello"]}"#;
+    let loose = r#"{
+        "devices": [{"vendor": "intel", "vendor": " Amd", "vram_mb": 8.0, "count": 2e0,
+                     "arch": null, "name": null, "uuid": null, "used_mb": null, "unified": null}],
+        "notes": [{"message": "hello", "kind": null, "vendor": null, "device": null, "fix": null}]
+    }"#;
+    let plain = simulated(plain, &[]).survey();
+    let loose = simulated(loose, &[]).survey();
+    assert_eq!(ids(&loose), "amd:0 amd:1");
+    assert_eq!(loose.devices, plain.devices);
+    assert_eq!(loose.notes, plain.notes);
+}
+
+#[test]
 fn the_variable_is_read_and_the_builder_outranks_it() {
     let builder = Probe::builder().env([(SIMULATE_VAR, "mig")]);
     assert_eq!(builder.clone().build().unwrap().survey().devices.len(), 6);
@@ -76,6 +91,29 @@ fn a_malformed_rig_names_the_place() {
         (r#"[{"vendor":"amd","arch":"sm_90"}]"#, "devices[0].arch"),
         (r#"{"device":[]}"#, r#"unknown key "device""#),
         (r#"{"vendor":"amd"}"#, "in a list"),
+        (r#"{"note":[]}"#, "the keys are devices, notes"),
+        (r#"[{"nam":1}]"#, "the keys are vendor, arch, vram_mb,"),
+        (r#"{"notes":[]}"#, r#"no "devices" list"#),
+        (r#"{"devices":{}}"#, "devices must be a list"),
+        (r#"[["amd"]]"#, "devices[0] must be an object"),
+        (r#"[{"vendor":null}]"#, "devices[0].vendor: it is missing"),
+        (
+            r#"[{"vendor":"amd","count":1.5}]"#,
+            "devices[0].count: expected a whole number",
+        ),
+        (r#"[{"vendor":"nvidia","arch":9.0}]"#, "a string in quotes"),
+        (
+            r#"[{"vendor":"amd","name":[]}]"#,
+            "name: invalid type: list",
+        ),
+        (
+            r#"[{"vendor":"amd","name":{}}]"#,
+            "name: invalid type: object",
+        ),
+        (
+            r#"{"devices":[],"notes":["a",{}]}"#,
+            "notes[1].message: it is missing",
+        ),
         ("[\n{\"vendor\":\"amd\",}]", "line 2"),
         ("[{'vendor':'amd'}]", "double quotes"),
         ("[{vendor:amd}]", "shell"),
