@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::process::Command;
 
+use serde_json::json;
 use testkit::Machine;
 
 use crate::http::stub;
@@ -61,6 +62,31 @@ fn ranges_and_counts() {
             .stdout,
         "more than 256",
     );
+}
+
+#[test]
+fn text_that_a_count_multiplies() {
+    let dir = tempfile::TempDir::new().unwrap();
+    let file = dir.path().join("rig.json");
+    let arguments = ["--simulate", text(&file), "list", "--json"];
+    let huge = "x".repeat(15 << 20);
+    for key in ["name", "uuid", "arch"] {
+        let rig = format!(r#"[{{"vendor": "intel", "count": 256, "{key}": "{huge}"}}]"#);
+        fs::write(&file, rig).unwrap();
+        assert_has(
+            capped(&arguments).exits(2).stderr,
+            &format!("devices[0].{key}: it is longer than the limit of 1024 bytes"),
+        );
+    }
+
+    let longest = "x".repeat(1024);
+    let rig = json!([
+        {"vendor": "intel", "count": 256, "name": longest, "uuid": longest, "arch": longest},
+        {"vendor": "apple", "name": "x".repeat(1025)},
+    ]);
+    fs::write(&file, rig.to_string()).unwrap();
+    let survey = capped(&arguments).exits(0).json();
+    assert_eq!(survey["devices"].as_array().unwrap().len(), 257);
 }
 
 #[test]

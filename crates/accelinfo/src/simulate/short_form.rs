@@ -11,6 +11,9 @@ use crate::model::{Arch, Device, DeviceId, DeviceStatus, Note, NoteKind, Sample,
 use crate::readers::MAX_DEVICES;
 use crate::text::excerpt;
 
+/// `count` multiplies a device's text, which the limit on a rig's size therefore does not bound.
+const MAX_COPIED_TEXT_BYTES: usize = 1024;
+
 /// Each entry is read on its own, by [`read_object`].
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -119,6 +122,9 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
         let place = format!("devices[{position}]");
         let entry: DeviceEntry = read_object(&place, value)?;
         let count = entry.count.as_ref().map_or(1, |count| count.0);
+        if count > 1 {
+            check_text_to_copy(&place, &entry)?;
+        }
         let status = device(&place, entry)?;
         let index = next_indices.entry(status.device.vendor).or_default();
         // One past the limit is enough for the core to notice.
@@ -132,6 +138,24 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
         }
     }
     Ok(rig)
+}
+
+fn check_text_to_copy(place: &str, entry: &DeviceEntry) -> Result<(), String> {
+    for (key, text) in [
+        ("name", &entry.name),
+        ("uuid", &entry.uuid),
+        ("arch", &entry.arch),
+    ] {
+        if let Some(text) = text
+            && text.len() > MAX_COPIED_TEXT_BYTES
+        {
+            return Err(format!(
+                "{place}.{key}: it is longer than the limit of {MAX_COPIED_TEXT_BYTES} bytes \
+                 for a device with a count above 1"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn device(place: &str, entry: DeviceEntry) -> Result<DeviceStatus, String> {
