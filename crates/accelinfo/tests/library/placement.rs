@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use accelinfo::{Kind, Placement, Probe, Refusal, Request, Vendor};
 use proptest::prelude::*;
 use serde_json::{Value, json};
@@ -160,7 +162,7 @@ fn any_devices() -> impl Strategy<Value = Vec<Value>> {
         0..80u64,
         any::<bool>(),
     );
-    (prop::sample::select(Vendor::KNOWN), prop::collection::vec(traits, 1..6), any::<bool>(), "5[27]0.1").prop_map(|(vendor, traits, split, driver)| {
+    (prop::sample::select(Vendor::KNOWN), prop::collection::vec(traits, 1..6), any::<bool>(), r"5[27]0\.1").prop_map(|(vendor, traits, split, driver)| {
         let split = split && matches!(vendor, Vendor::Nvidia | Vendor::Amd);
         let devices = traits.into_iter().enumerate().map(|(index, (uuid, accessible, free, unified))| {
             let is_part = split && (1..3).contains(&index);
@@ -172,22 +174,140 @@ fn any_devices() -> impl Strategy<Value = Vec<Value>> {
     })
 }
 
+/// What each runtime sees, by the rules of docs/visibility.md. It shares no code with the library.
+///
+/// It takes only plain indices and UUIDs. Any other entry is an error, as none should be written.
+mod runtime {
+    use super::*;
+
+    pub type Env = BTreeMap<String, String>;
+
+    /// The ids that the runtime of the devices' vendor sees, in its order.
+    pub fn sees(devices: &[Value], env: &Env) -> Vec<String> {
+        let mut pool: Vec<&Value> = devices
+            .iter()
+            .filter(|device| device["accessible"] == true && parts(devices, device).is_empty())
+            .collect();
+        let seen = match devices[0]["vendor"].as_str().unwrap() {
+            "nvidia" => cuda(devices, &env["CUDA_VISIBLE_DEVICES"]),
+            "amd" => {
+                let lower = listed(&pool, &env["ROCR_VISIBLE_DEVICES"]);
+                match env
+                    .get("HIP_VISIBLE_DEVICES")
+                    .or(env.get("CUDA_VISIBLE_DEVICES"))
+                {
+                    Some(upper) => listed(&lower, upper),
+                    None => lower,
+                }
+            }
+            "intel" => {
+                // Level Zero counts discrete cards first.
+                pool.sort_by_key(|device| device["unified_memory"] == true);
+                listed_in_any_order(&pool, &env["ZE_AFFINITY_MASK"])
+            }
+            "tenstorrent" => listed_in_any_order(&pool, &env["TT_VISIBLE_DEVICES"]),
+            "rebellions" => {
+                // Which of the two a runtime follows depends on its age.
+                assert_eq!(env["RBLN_VISIBLE_DEVICES"], env["RBLN_DEVICES"]);
+                listed(&pool, &env["RBLN_VISIBLE_DEVICES"])
+            }
+            "furiosa" => listed(&pool, &env["FURIOSA_VISIBLE_CHIPS"]),
+            other => panic!("no rule for {other}"),
+        };
+        seen.iter()
+            .map(|device| device["id"].as_str().unwrap().to_owned())
+            .collect()
+    }
+
+    fn cuda<'a>(devices: &'a [Value], mask: &str) -> Vec<&'a Value> {
+        // Indices count boards, while a UUID can also name a MIG instance.
+        let by_uuid = mask.starts_with("GPU-") || mask.starts_with("MIG-");
+        let pool: Vec<&Value> = devices
+            .iter()
+            .filter(|device| device["accessible"] == true)
+            .filter(|device| by_uuid || device["parent"].is_null())
+            .collect();
+        let mut seen = Vec::new();
+        for device in listed(&pool, mask) {
+            let instances = parts(devices, device);
+            if instances.is_empty() {
+                seen.push(device);
+            }
+            seen.extend(
+                instances
+                    .into_iter()
+                    .filter(|instance| instance["accessible"] == true),
+            );
+        }
+        // Before driver 570, the first MIG instance hides all else.
+        let is_old = devices[0]["driver_version"].as_str().unwrap() < "570";
+        match seen.iter().find(|device| !device["parent"].is_null()) {
+            Some(instance) if is_old => vec![instance],
+            _ => seen,
+        }
+    }
+
+    fn parts<'a>(devices: &'a [Value], board: &Value) -> Vec<&'a Value> {
+        devices
+            .iter()
+            .filter(|device| device["parent"] == board["id"])
+            .collect()
+    }
+
+    /// The devices that a mask names, in the mask's order.
+    fn listed<'a>(pool: &[&'a Value], mask: &str) -> Vec<&'a Value> {
+        let mut named = Vec::new();
+        for entry in mask.split(',') {
+            let matches: Vec<&Value> = match entry.parse::<usize>() {
+                Ok(index) => pool.get(index).copied().into_iter().collect(),
+                Err(_) => pool
+                    .iter()
+                    .copied()
+                    .filter(|device| device["uuid"] == entry)
+                    .collect(),
+            };
+            assert_eq!(
+                matches.len(),
+                1,
+                "{entry:?} in {mask:?} must name one device"
+            );
+            assert!(!named.contains(&matches[0]), "{mask:?} has a repeat");
+            named.push(matches[0]);
+        }
+        named
+    }
+
+    /// The devices that a mask names, in the runtime's own order.
+    fn listed_in_any_order<'a>(pool: &[&'a Value], mask: &str) -> Vec<&'a Value> {
+        let named = listed(pool, mask);
+        pool.iter()
+            .copied()
+            .filter(|device| named.contains(device))
+            .collect()
+    }
+}
+
 proptest! {
     #![proptest_config(testkit::seeded(1500))]
 
     #[test]
     fn the_written_environment_gives_exactly_the_chosen_devices(devices in any_devices(), inherited in any_env(), count in 1..4usize) {
-        let probe = |env: Vec<(&str, String)>| Probe::builder().simulate(json!({"schema": 1, "devices": devices}).to_string()).env(env).build().unwrap();
         let visible = |probe: &Probe| probe.survey_visible().devices.iter().map(|device| device.id).collect::<Vec<_>>();
-        let before = probe(inherited.clone());
+        let rig = json!({"schema": 1, "devices": devices}).to_string();
+        let before = Probe::builder().simulate(rig).env(inherited.clone()).build().unwrap();
         let kind = before.survey().devices[0].kind;
         match before.place(&before.monitor().snapshot(), &Request::new(count).kind(kind)) {
             Ok(placement) => {
                 prop_assert_eq!(placement.devices.len(), count);
                 prop_assert!(placement.devices.iter().all(|id| visible(&before).contains(id)));
                 if placement.devices[0].vendor != Vendor::Apple {
-                    let after = probe(inherited.into_iter().chain(placement.env.iter().map(|(name, value)| (name.as_str(), value.clone()))).collect());
-                    prop_assert_eq!(visible(&after), placement.devices);
+                    let mut env = runtime::Env::new();
+                    for (name, value) in inherited {
+                        env.insert(name.to_owned(), value);
+                    }
+                    env.extend(placement.env);
+                    let chosen: Vec<String> = placement.devices.iter().map(ToString::to_string).collect();
+                    prop_assert_eq!(runtime::sees(&devices, &env), chosen, "under {:?}", env);
                 }
             }
             // Only a MIG instance can be visible and yet have no name that a mask takes.
