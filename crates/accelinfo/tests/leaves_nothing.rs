@@ -17,7 +17,7 @@ fn main() {
     }
     let checks: [(&str, fn()); 6] = [
         (
-            "with no accelerator a survey starts no process",
+            "a survey starts no tool without a sign of its hardware",
             linux::no_process_without_a_sign,
         ),
         (
@@ -118,25 +118,43 @@ mod linux {
         assert_eq!(status, 0);
     }
 
-    /// This runs on the real machine, with every vendor's tool on `PATH`.
+    /// Every vendor's tool is on `PATH`. This must be the first check, before any child has run.
     pub fn no_process_without_a_sign() {
         let machine = Machine::of(&["nvidia-smi", "rebellions", "apple"]);
-        let survey = Probe::builder()
-            .env([("PATH", machine.tools().to_str().unwrap())])
+        let builder = Probe::builder().env([("PATH", machine.tools().to_str().unwrap())]);
+
+        // Hardware under a sysroot is no sign: the tools on `PATH` would describe another machine.
+        let survey = builder
+            .clone()
+            .sysroot(machine.root())
             .build()
             .unwrap()
             .survey();
-        let has_sign = [
+        assert!(!survey.devices.is_empty());
+        assert!(!has_had_children(), "{survey:?}");
+
+        // On the real machine, one vendor's hardware is no reason to run another's tool.
+        let survey = builder.build().unwrap().survey();
+        let has_nvidia = [
             "/dev/nvidiactl",
             "/dev/dxg",
             "/sys/module/nvidia",
             "/proc/driver/nvidia",
-            "/sys/class/rebellions/rbln0",
         ]
         .iter()
         .any(|sign| fs::exists(sign).unwrap());
-        assert!(has_sign || !has_had_children(), "{survey:?}");
-        assert_eq!(machine.tool_runs("ioreg"), [""; 0]);
+        let has_rebellions = fs::exists("/sys/class/rebellions/rbln0").unwrap();
+        let mut tool_ran = false;
+        for (tool, has_sign) in [
+            ("nvidia-smi", has_nvidia),
+            ("rbln-smi", has_rebellions),
+            ("ioreg", false),
+        ] {
+            let runs = machine.tool_runs(tool);
+            assert!(has_sign || runs.is_empty(), "{tool} ran with {runs:?}");
+            tool_ran |= !runs.is_empty();
+        }
+        assert_eq!(has_had_children(), tool_ran, "{survey:?}");
     }
 
     pub fn survey_leaves_nothing() {
