@@ -1,10 +1,11 @@
 //! Whether a build runs on a GPU.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::list::{Build, Reach, Target};
+use super::list::{Build, Code, Reach, Target};
 use super::{CudaVersion, gpus_of};
 use crate::model::{Arch, Device, DeviceId, Survey};
 use crate::text::version_numbers;
@@ -67,160 +68,167 @@ pub struct Verdict {
 impl Build {
     /// Judges every GPU of this build's vendor. The answer is empty if the survey has none.
     pub fn check(&self, survey: &Survey) -> Vec<Verdict> {
-        let verdicts = gpus_of(survey, self.vendor()).map(|gpu| {
-            let (runs, reason) = self.judge(gpu);
-            Verdict {
-                device: gpu.id,
-                runs,
-                reason,
-            }
-        });
-        verdicts.collect()
+        let mut verdicts = Vec::new();
+        for gpu in gpus_of(survey, self.vendor()) {
+            verdicts.push(self.judge(gpu));
+        }
+        verdicts
     }
 
-    fn judge(&self, gpu: &Device) -> (Compatibility, String) {
+    fn judge(&self, gpu: &Device) -> Verdict {
+        let verdict = |runs, reason| Verdict {
+            device: gpu.id,
+            runs,
+            reason,
+        };
         let Some(arch) = &gpu.arch else {
-            return (
+            return verdict(
                 Compatibility::Unknown,
                 "its architecture is unknown".to_owned(),
             );
         };
-        let best = |is_ptx| {
-            self.targets
-                .iter()
-                .filter(|target| target.is_ptx == is_ptx && self.covers(target, arch))
-                .max_by_key(|target| &target.arch)
+        let Some(target) = self.best_target(arch) else {
+            return verdict(
+                Compatibility::Incompatible,
+                format!("no target covers {arch}"),
+            );
         };
-        let (runs, reason) = match (best(false), best(true)) {
-            (Some(target), _) => (Compatibility::Native, format!("it has code for {target}")),
-            (None, Some(target)) => (
-                Compatibility::Ptx,
-                format!("the driver compiles PTX for {target} at load time"),
-            ),
-            (None, None) => {
-                return (
-                    Compatibility::Incompatible,
-                    format!("no target covers {arch}"),
-                );
+        if let Some(cuda) = self.cuda
+            && let &Arch::Sm { major, minor } = arch
+        {
+            if cuda.major >= 13 && (major, minor) < (7, 5) {
+                let reason = format!("CUDA {cuda} needs capability 7.5 or later");
+                return verdict(Compatibility::Incompatible, reason);
             }
-        };
-        match (self.cuda, arch) {
-            (Some(cuda), &Arch::Sm { major, minor })
-                if cuda.major >= 13 && (major, minor) < (7, 5) =>
-            {
-                (
-                    Compatibility::Incompatible,
-                    format!("CUDA {cuda} needs capability 7.5 or later"),
-                )
+            if let Some(obstacle) = driver_obstacle(gpu, cuda, target.code) {
+                return obstacle;
             }
-            (Some(cuda), Arch::Sm { .. }) => {
-                driver_obstacle(gpu, cuda, runs).unwrap_or((runs, reason))
+        }
+        match target.code {
+            Code::Machine => verdict(Compatibility::Native, format!("it has code for {target}")),
+            Code::Ptx => {
+                let reason = format!("the driver compiles PTX for {target} at load time");
+                verdict(Compatibility::Ptx, reason)
             }
-            _ => (runs, reason),
         }
     }
 
+    /// Of the targets that cover `gpu`, machine code comes before PTX, and then the newest wins.
+    fn best_target(&self, gpu: &Arch) -> Option<&Target> {
+        self.targets
+            .iter()
+            .filter(|target| self.covers(target, gpu))
+            .max_by_key(|target| (target.code == Code::Machine, &target.arch))
+    }
+
     fn covers(&self, target: &Target, gpu: &Arch) -> bool {
-        let (
-            &Arch::Sm { major, minor },
-            &Arch::Sm {
-                major: gpu_major,
-                minor: gpu_minor,
-            },
-        ) = (&target.arch, gpu)
+        let (Some(built_for), Some(capability)) = (capability_of(&target.arch), capability_of(gpu))
         else {
             return target.arch == *gpu;
         };
-        let (built_for, gpu) = ((major, minor), (gpu_major, gpu_minor));
-        let jetson_apart = [built_for, gpu]
-            .iter()
-            .any(|capability| JETSON_CAPABILITIES.contains(capability))
-            && self
-                .cuda
-                .is_none_or(|cuda| cuda < FIRST_CUDA_COMMON_TO_JETSON);
-        match target.reach {
-            Reach::Usual if target.is_ptx => gpu >= built_for,
-            Reach::Usual | Reach::Family if !jetson_apart => {
-                gpu_major == major && gpu_minor >= minor
-            }
-            _ => gpu == built_for,
+        if target.reach == Reach::Usual && target.code == Code::Ptx {
+            return capability >= built_for;
         }
+        let involves_jetson =
+            JETSON_CAPABILITIES.contains(&built_for) || JETSON_CAPABILITIES.contains(&capability);
+        let jetson_is_common = self
+            .cuda
+            .is_some_and(|cuda| cuda >= FIRST_CUDA_COMMON_TO_JETSON);
+        if target.reach == Reach::Exact || (involves_jetson && !jetson_is_common) {
+            return capability == built_for;
+        }
+        let same_major = capability.0 == built_for.0;
+        same_major && capability >= built_for
+    }
+}
+
+/// The major and the minor, which compare as capabilities do.
+fn capability_of(arch: &Arch) -> Option<(u32, u32)> {
+    match *arch {
+        Arch::Sm { major, minor } => Some((major, minor)),
+        _ => None,
     }
 }
 
 /// Machine code needs a driver of the toolkit's major version, and PTX one as new as the toolkit.
-fn driver_obstacle(
-    gpu: &Device,
-    cuda: CudaVersion,
-    runs: Compatibility,
-) -> Option<(Compatibility, String)> {
-    let too_old = |reason| Some((Compatibility::Incompatible, reason));
-    if let Some(supported) = gpu
-        .library_version
-        .as_ref()
-        .and_then(|version| version.parse::<CudaVersion>().ok())
+fn driver_obstacle(gpu: &Device, cuda: CudaVersion, code: Code) -> Option<Verdict> {
+    let verdict = |runs, reason| {
+        Some(Verdict {
+            device: gpu.id,
+            runs,
+            reason,
+        })
+    };
+    if let Some(version) = &gpu.library_version
+        && let Ok(supported) = version.parse::<CudaVersion>()
     {
-        return match runs {
-            _ if supported.major < cuda.major => too_old(format!(
-                "CUDA {cuda} needs a newer driver; this one supports {supported}"
-            )),
-            Compatibility::Ptx if supported < cuda => too_old(format!(
-                "PTX from CUDA {cuda} needs a driver as new; this one supports {supported}"
-            )),
-            _ => None,
-        };
-    }
-    let driver = gpu
-        .driver_version
-        .as_deref()
-        .and_then(|version| version_numbers(version).first().copied());
-    let floor = |major| {
-        DRIVER_FLOORS
-            .iter()
-            .find(|(known, _)| *known == major)
-            .map(|&(_, floor)| floor)
-    };
-    let reaches = |major| {
-        driver
-            .zip(floor(major))
-            .map(|(driver, floor)| driver >= floor)
-    };
-    match reaches(cuda.major) {
-        Some(false) => too_old(format!(
-            "CUDA {cuda} needs driver {} or later",
-            floor(cuda.major)?
-        )),
-        Some(true)
-            if runs == Compatibility::Native
-                || cuda.minor == 0
-                || reaches(cuda.major + 1) == Some(true) =>
-        {
-            None
+        if supported.major < cuda.major {
+            let reason = format!("CUDA {cuda} needs a newer driver; this one supports {supported}");
+            return verdict(Compatibility::Incompatible, reason);
         }
-        _ => Some((
-            Compatibility::Unknown,
-            format!("it is not known whether the driver supports CUDA {cuda}"),
-        )),
+        if code == Code::Ptx && supported < cuda {
+            let reason = format!(
+                "PTX from CUDA {cuda} needs a driver as new; this one supports {supported}"
+            );
+            return verdict(Compatibility::Incompatible, reason);
+        }
+        return None;
     }
+
+    // The driver's own version tells only which major CUDA it supports.
+    if let Some(version) = &gpu.driver_version
+        && let Some(&driver) = version_numbers(version).first()
+        && let Some(floor) = driver_floor(cuda.major)
+    {
+        if driver < floor {
+            let reason = format!("CUDA {cuda} needs driver {floor} or later");
+            return verdict(Compatibility::Incompatible, reason);
+        }
+        let supports_next_major = driver_floor(cuda.major + 1).is_some_and(|next| driver >= next);
+        if code == Code::Machine || cuda.minor == 0 || supports_next_major {
+            return None;
+        }
+    }
+    let reason = format!("it is not known whether the driver supports CUDA {cuda}");
+    verdict(Compatibility::Unknown, reason)
+}
+
+fn driver_floor(cuda_major: u32) -> Option<u32> {
+    for (major, floor) in DRIVER_FLOORS {
+        if major == cuda_major {
+            return Some(floor);
+        }
+    }
+    None
+}
+
+/// How good a build is. The fields compare in order, and the greater is the better.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    worst: Compatibility,
+    gpus: usize,
+    cuda: Option<CudaVersion>,
+    position: Reverse<usize>,
 }
 
 /// Returns the position of the best build that runs on every GPU of its vendor, if any does.
 ///
 /// Machine code beats PTX. Then come the build that uses more GPUs, the newer CUDA, and the earlier in the list.
 pub fn best_build(builds: &[Build], survey: &Survey) -> Option<usize> {
-    let ranks = builds.iter().enumerate().filter_map(|(position, build)| {
+    let mut ranks = Vec::new();
+    for (position, build) in builds.iter().enumerate() {
         let verdicts = build.check(survey);
-        let worst = verdicts
-            .iter()
-            .map(|verdict| verdict.runs)
-            .min()
-            .filter(|worst| worst.is_usable())?;
-        Some((
-            worst,
-            verdicts.len(),
-            build.cuda,
-            std::cmp::Reverse(position),
-        ))
-    });
-    ranks.max().map(|(.., position)| position.0)
+        if let Some(worst) = verdicts.iter().map(|verdict| verdict.runs).min()
+            && worst.is_usable()
+        {
+            ranks.push(Rank {
+                worst,
+                gpus: verdicts.len(),
+                cuda: build.cuda,
+                position: Reverse(position),
+            });
+        }
+    }
+    let best = ranks.into_iter().max()?;
+    Some(best.position.0)
 }

@@ -31,8 +31,14 @@ pub struct Build {
 pub(super) struct Target {
     pub arch: Arch,
     pub reach: Reach,
-    /// PTX, which the driver compiles at load time, and not machine code.
-    pub is_ptx: bool,
+    pub code: Code,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Code {
+    Machine,
+    /// The driver compiles it at load time.
+    Ptx,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,87 +75,103 @@ impl FromStr for Build {
 
     fn from_str(list: &str) -> Result<Self, Error> {
         // A pasted assignment keeps only its value.
-        let list = list
-            .split_once('=')
-            .filter(|(name, _)| name.contains("ARCH"))
-            .map_or(list, |(_, value)| value);
+        let list = match list.split_once('=') {
+            Some((name, value)) if name.contains("ARCH") => value,
+            _ => list,
+        };
         let words = list
             .split(|c: char| c.is_whitespace() || ",;[]()'\"‘’“”".contains(c))
             .filter(|word| !word.is_empty());
         let mut targets = Vec::new();
         for word in words {
-            let unknown = || {
-                Error::invalid(format!(
+            let Some(named) = parse_word(&word.to_ascii_lowercase()) else {
+                return Err(Error::invalid(format!(
                     "{:?} is not a target such as 8.6, 9.0+PTX, sm_90, compute_90 or gfx942",
                     excerpt(word)
-                ))
+                )));
             };
-            targets.extend(parse_word(&word.to_ascii_lowercase()).ok_or_else(unknown)?);
+            targets.extend(named);
         }
-        match targets.first() {
-            None => Err(Error::invalid("the list of targets is empty")),
-            Some(first)
-                if targets
-                    .iter()
-                    .any(|target| target.is_nvidia() != first.is_nvidia()) =>
-            {
-                Err(Error::invalid("the list mixes NVIDIA and AMD targets"))
-            }
-            Some(_) => Ok(Self {
-                targets,
-                cuda: None,
-            }),
+        if targets.is_empty() {
+            return Err(Error::invalid("the list of targets is empty"));
         }
+        if targets.iter().any(Target::is_nvidia) && !targets.iter().all(Target::is_nvidia) {
+            return Err(Error::invalid("the list mixes NVIDIA and AMD targets"));
+        }
+        Ok(Self {
+            targets,
+            cuda: None,
+        })
     }
 }
 
+/// One word can name two targets: `9.0+ptx` is machine code and PTX.
 fn parse_word(word: &str) -> Option<Vec<Target>> {
-    const CODE: &[bool] = &[false];
-    const PTX: &[bool] = &[true];
-    const BOTH: &[bool] = &[false, true];
     if word.starts_with("gfx") {
-        let arch = Arch::from_label(word.split(':').next()?);
-        return matches!(arch, Arch::Gfx { .. }).then(|| {
-            vec![Target {
-                arch,
-                reach: Reach::Exact,
-                is_ptx: false,
-            }]
+        return Some(vec![parse_amd_target(word)?]);
+    }
+    let (name, codes) = split_codes(word)?;
+    let (name, reach) = split_reach(name);
+    let arch = parse_capability(name)?;
+    let mut targets = Vec::new();
+    for &code in codes {
+        targets.push(Target {
+            arch: arch.clone(),
+            reach,
+            code,
         });
     }
-    let (name, forms) = match word.split_once(['+', '-']) {
-        Some((name, "ptx")) => (name, BOTH),
-        Some((name, "real")) => (name, CODE),
-        Some((name, "virtual")) => (name, PTX),
-        Some(_) => return None,
-        None => word
-            .strip_prefix("compute_")
-            .map_or((word, CODE), |name| (name, PTX)),
-    };
-    let (name, reach) = match name.strip_suffix('a') {
-        Some(name) => (name, Reach::Exact),
-        None => name
-            .strip_suffix('f')
-            .map_or((name, Reach::Usual), |name| (name, Reach::Family)),
-    };
-    let number = name.trim_start_matches("sm").trim_start_matches('_');
-    let arch = Arch::from_capability(number).or_else(|| {
-        number
-            .parse()
-            .ok()
-            .filter(|&number| number >= 20)
-            .and_then(|number: u32| Arch::capability(number / 10, number % 10))
-    })?;
-    Some(
-        forms
-            .iter()
-            .map(|&is_ptx| Target {
-                arch: arch.clone(),
-                reach,
-                is_ptx,
-            })
-            .collect(),
-    )
+    Some(targets)
+}
+
+/// Features such as `:xnack-` are ignored.
+fn parse_amd_target(word: &str) -> Option<Target> {
+    let arch = Arch::from_label(word.split(':').next()?);
+    if !matches!(arch, Arch::Gfx { .. }) {
+        return None;
+    }
+    Some(Target {
+        arch,
+        reach: Reach::Exact,
+        code: Code::Machine,
+    })
+}
+
+/// Takes off the prefix or suffix that says which kinds of code are built.
+fn split_codes(word: &str) -> Option<(&str, &'static [Code])> {
+    match word.split_once(['+', '-']) {
+        Some((name, "ptx")) => Some((name, &[Code::Machine, Code::Ptx])),
+        Some((name, "real")) => Some((name, &[Code::Machine])),
+        Some((name, "virtual")) => Some((name, &[Code::Ptx])),
+        Some(_) => None,
+        None => match word.strip_prefix("compute_") {
+            Some(name) => Some((name, &[Code::Ptx])),
+            None => Some((word, &[Code::Machine])),
+        },
+    }
+}
+
+fn split_reach(name: &str) -> (&str, Reach) {
+    if let Some(name) = name.strip_suffix('a') {
+        (name, Reach::Exact)
+    } else if let Some(name) = name.strip_suffix('f') {
+        (name, Reach::Family)
+    } else {
+        (name, Reach::Usual)
+    }
+}
+
+/// Reads `8.6`, `86` or `sm_86`.
+fn parse_capability(name: &str) -> Option<Arch> {
+    let digits = name.trim_start_matches("sm").trim_start_matches('_');
+    if digits.contains('.') {
+        return Arch::from_capability(digits);
+    }
+    let number: u32 = digits.parse().ok()?;
+    if number < 20 {
+        return None;
+    }
+    Arch::capability(number / 10, number % 10)
 }
 
 /// As PyTorch's build variables write it.

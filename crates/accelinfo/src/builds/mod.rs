@@ -33,36 +33,48 @@ pub struct Targets {
 impl Survey {
     /// Returns what a build for these devices must target. For provisioning, use the installed ones.
     pub fn targets(&self) -> Targets {
-        let list = |vendor| {
-            let archs: BTreeSet<&Arch> = gpus_of(self, vendor)
-                .filter_map(|gpu| gpu.arch.as_ref())
-                .collect();
-            let labels: Vec<String> = archs.into_iter().map(list::label).collect();
-            (!labels.is_empty()).then(|| labels.join(";"))
-        };
-        let version = |vendor| gpus_of(self, vendor).find_map(|gpu| gpu.library_version.clone());
-        let all = gpus_of(self, Vendor::Nvidia).chain(gpus_of(self, Vendor::Amd));
+        let mut unknown = Vec::new();
+        for gpu in gpus_of(self, Vendor::Nvidia).chain(gpus_of(self, Vendor::Amd)) {
+            if gpu.arch.is_none() {
+                unknown.push(gpu.id);
+            }
+        }
         Targets {
-            torch_cuda_arch_list: list(Vendor::Nvidia),
-            pytorch_rocm_arch: list(Vendor::Amd),
-            cuda_version: version(Vendor::Nvidia),
-            rocm_version: version(Vendor::Amd),
-            unknown: all
-                .filter(|gpu| gpu.arch.is_none())
-                .map(|gpu| gpu.id)
-                .collect(),
+            torch_cuda_arch_list: arch_list(self, Vendor::Nvidia),
+            pytorch_rocm_arch: arch_list(self, Vendor::Amd),
+            cuda_version: library_version(self, Vendor::Nvidia),
+            rocm_version: library_version(self, Vendor::Amd),
+            unknown,
         }
     }
 }
 
+/// Each known architecture once, oldest first: `8.6;9.0`.
+fn arch_list(survey: &Survey, vendor: Vendor) -> Option<String> {
+    let archs: BTreeSet<&Arch> = gpus_of(survey, vendor)
+        .filter_map(|gpu| gpu.arch.as_ref())
+        .collect();
+    if archs.is_empty() {
+        return None;
+    }
+    let labels: Vec<String> = archs.into_iter().map(list::label).collect();
+    Some(labels.join(";"))
+}
+
+fn library_version(survey: &Survey, vendor: Vendor) -> Option<String> {
+    gpus_of(survey, vendor).find_map(|gpu| gpu.library_version.clone())
+}
+
 /// Each GPU once: a partition counts only where its board is not listed.
 fn gpus_of(survey: &Survey, vendor: Vendor) -> impl Iterator<Item = &Device> {
-    let has_board = |gpu: &Device| {
-        gpu.parent
-            .is_some_and(|parent| survey.devices.iter().any(|board| board.id == parent))
+    survey.devices.iter().filter(move |device| {
+        device.vendor == vendor && device.kind == Kind::Gpu && !lists_board_of(survey, device)
+    })
+}
+
+fn lists_board_of(survey: &Survey, device: &Device) -> bool {
+    let Some(parent) = device.parent else {
+        return false;
     };
-    survey
-        .devices
-        .iter()
-        .filter(move |gpu| gpu.vendor == vendor && gpu.kind == Kind::Gpu && !has_board(gpu))
+    survey.devices.iter().any(|board| board.id == parent)
 }

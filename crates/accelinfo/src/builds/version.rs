@@ -20,30 +20,32 @@ impl FromStr for CudaVersion {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let text = text.trim().trim_matches(['\'', '"']);
-        let parse = || {
-            if let Some(digits) = text.strip_prefix("cu") {
-                return digits.parse().ok().map(|number: u32| Self {
-                    major: number / 10,
-                    minor: number % 10,
-                });
-            }
-            match text
-                .split('.')
-                .map(|part| part.parse().ok())
-                .collect::<Option<Vec<u32>>>()?[..]
-            {
-                [major] => Some(Self { major, minor: 0 }),
-                [major, minor] | [major, minor, _] => Some(Self { major, minor }),
-                _ => None,
-            }
-        };
-        let version = parse().filter(|version| (7..100).contains(&version.major));
-        version.ok_or_else(|| {
-            Error::invalid(format!(
+        match parse(text) {
+            Some(version) if (7..100).contains(&version.major) => Ok(version),
+            _ => Err(Error::invalid(format!(
                 "{:?} is not a CUDA version such as 12.8",
                 excerpt(text)
-            ))
-        })
+            ))),
+        }
+    }
+}
+
+fn parse(text: &str) -> Option<CudaVersion> {
+    if let Some(digits) = text.strip_prefix("cu") {
+        let number: u32 = digits.parse().ok()?;
+        return Some(CudaVersion {
+            major: number / 10,
+            minor: number % 10,
+        });
+    }
+    let mut numbers: Vec<u32> = Vec::new();
+    for part in text.split('.') {
+        numbers.push(part.parse().ok()?);
+    }
+    match numbers[..] {
+        [major] => Some(CudaVersion { major, minor: 0 }),
+        [major, minor] | [major, minor, _] => Some(CudaVersion { major, minor }),
+        _ => None,
     }
 }
 
