@@ -1,6 +1,6 @@
 //! The memory limit that cgroups put on this process.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use crate::system::Files;
 use crate::text;
@@ -14,6 +14,7 @@ pub(super) struct Limit {
 /// The file names of one version of the interface.
 struct Version {
     file_system: &'static str,
+    usual_mount_point: &'static str,
     limit: &'static str,
     usage: &'static str,
     cache: &'static str,
@@ -21,93 +22,138 @@ struct Version {
 
 const V1: Version = Version {
     file_system: "cgroup",
+    usual_mount_point: "/sys/fs/cgroup/memory",
     limit: "memory.limit_in_bytes",
     usage: "memory.usage_in_bytes",
     cache: "total_inactive_file",
 };
 const V2: Version = Version {
     file_system: "cgroup2",
+    usual_mount_point: "/sys/fs/cgroup",
     limit: "memory.max",
     usage: "memory.current",
     cache: "inactive_file",
 };
 
+/// This process's group in the hierarchy that controls memory.
+struct Group<'a> {
+    version: &'static Version,
+    path: &'a Path,
+}
+
+/// Where a hierarchy is mounted.
+struct Mount<'a> {
+    /// The group that appears at the mount point.
+    subtree: &'a Path,
+    point: &'a Path,
+}
+
 /// The tightest limit from this process's group up to the root. One of `machine_bytes` or more is none.
 pub(super) fn limit(files: &Files, machine_bytes: u64) -> Option<Limit> {
     let membership = files.text("/proc/self/cgroup")?;
-    let (version, group) = memory_group(&membership)?;
-    let (mount_point, dir) = locate(
-        &files.text("/proc/self/mountinfo").unwrap_or_default(),
-        version,
-        group,
-    );
-    let levels = dir
-        .ancestors()
-        .take_while(|level| level.starts_with(&mount_point));
-    levels
-        .filter_map(|level| limit_at(files, version, level))
-        .filter(|limit| limit.bytes < machine_bytes)
-        .reduce(|a, b| Limit {
-            bytes: a.bytes.min(b.bytes),
-            headroom: a.headroom.min(b.headroom),
-        })
+    let group = memory_group(&membership)?;
+    let mountinfo = files.text("/proc/self/mountinfo").unwrap_or_default();
+    let mount = mount_of(&mountinfo, &group);
+    // A container's mount can show only a subtree, while the group's path is still the host's.
+    let below = group
+        .path
+        .strip_prefix(mount.subtree)
+        .unwrap_or(Path::new(""));
+
+    let mut limits = Vec::new();
+    for dir in mount.point.join(below).ancestors() {
+        if !dir.starts_with(mount.point) {
+            break;
+        }
+        if let Some(limit) = limit_at(files, group.version, dir)
+            && limit.bytes < machine_bytes
+        {
+            limits.push(limit);
+        }
+    }
+    Some(Limit {
+        bytes: limits.iter().map(|limit| limit.bytes).min()?,
+        headroom: limits.iter().map(|limit| limit.headroom).min()?,
+    })
 }
 
 fn limit_at(files: &Files, version: &Version, dir: &Path) -> Option<Limit> {
-    let own: u64 = files.number(dir.join(version.limit))?;
+    let mut bytes: u64 = files.number(dir.join(version.limit))?;
     let stat = files.text(dir.join("memory.stat")).unwrap_or_default();
-    let stat = |key| text::field(&stat, key, ' ')?.parse::<u64>().ok();
     // Version 1 also tells of parents that a container cannot see.
-    let bytes = stat("hierarchical_memory_limit").map_or(own, |inherited| inherited.min(own));
+    if let Some(inherited) = statistic(&stat, "hierarchical_memory_limit") {
+        bytes = bytes.min(inherited);
+    }
     let usage: u64 = files.number(dir.join(version.usage)).unwrap_or(0);
+    let reclaimable = statistic(&stat, version.cache).unwrap_or(0);
+    let held = usage.saturating_sub(reclaimable);
     Some(Limit {
         bytes,
-        headroom: bytes.saturating_sub(usage.saturating_sub(stat(version.cache).unwrap_or(0))),
+        headroom: bytes.saturating_sub(held),
     })
 }
 
+fn statistic(stat: &str, key: &str) -> Option<u64> {
+    text::field(stat, key, ' ')?.parse().ok()
+}
+
 /// On a hybrid system version 1 owns memory if it lists it.
-fn memory_group(membership: &str) -> Option<(&'static Version, &Path)> {
-    let lines = || {
-        membership
-            .lines()
-            .filter_map(|line| line.split_once(':')?.1.split_once(':'))
-    };
-    let v1 = lines()
-        .find(|(controllers, _)| lists_memory(controllers))
-        .map(|(_, path)| (&V1, Path::new(path)));
-    v1.or_else(|| {
-        lines()
-            .find(|(controllers, _)| controllers.is_empty())
-            .map(|(_, path)| (&V2, Path::new(path)))
-    })
+fn memory_group(membership: &str) -> Option<Group<'_>> {
+    let mut unified = None;
+    for line in membership.lines() {
+        let fields: Vec<&str> = line.splitn(3, ':').collect();
+        let [_id, controllers, path] = fields[..] else {
+            continue;
+        };
+        let path = Path::new(path);
+        if lists_memory(controllers) {
+            return Some(Group { version: &V1, path });
+        }
+        if controllers.is_empty() && unified.is_none() {
+            unified = Some(Group { version: &V2, path });
+        }
+    }
+    unified
 }
 
 fn lists_memory(names: &str) -> bool {
     names.split(',').any(|name| name == "memory")
 }
 
-/// Returns the hierarchy's mount point, and the group's directory under it.
-fn locate(mountinfo: &str, version: &Version, group: &Path) -> (PathBuf, PathBuf) {
-    let is_v2 = version.file_system == V2.file_system;
-    let mounts = mountinfo.lines().filter_map(|line| {
-        let (mount, source) = line.split_once(" - ")?;
-        let (mut mount, mut source) = (mount.split(' ').skip(3), source.split(' '));
-        let ours = source.next()? == version.file_system && (is_v2 || lists_memory(source.nth(1)?));
-        ours.then_some((mount.next()?, mount.next()?))
-    });
-    let usual = (
-        "/",
-        if is_v2 {
-            "/sys/fs/cgroup"
-        } else {
-            "/sys/fs/cgroup/memory"
-        },
-    );
-    // A container's mount can show only a subtree, while the group's path is still the host's.
-    let (subtree, mount_point) = mounts
-        .min_by_key(|(subtree, _)| !group.starts_with(subtree))
-        .unwrap_or(usual);
-    let below = group.strip_prefix(subtree).unwrap_or(Path::new(""));
-    (mount_point.into(), Path::new(mount_point).join(below))
+/// The first mount that shows the group, or else the hierarchy's first, or else the usual place.
+fn mount_of<'a>(mountinfo: &'a str, group: &Group) -> Mount<'a> {
+    let mut first = None;
+    for line in mountinfo.lines() {
+        let Some(mount) = parse_mount(line, group.version) else {
+            continue;
+        };
+        if group.path.starts_with(mount.subtree) {
+            return mount;
+        }
+        if first.is_none() {
+            first = Some(mount);
+        }
+    }
+    first.unwrap_or(Mount {
+        subtree: Path::new("/"),
+        point: Path::new(group.version.usual_mount_point),
+    })
+}
+
+/// Reads a line of `mountinfo`, if it mounts this version's hierarchy for memory:
+/// `ID PARENT DEVICE SUBTREE POINT ... - FILE_SYSTEM SOURCE OPTIONS`.
+fn parse_mount<'a>(line: &'a str, version: &Version) -> Option<Mount<'a>> {
+    let (mount, source) = line.split_once(" - ")?;
+    let mut source = source.split(' ');
+    if source.next()? != version.file_system {
+        return None;
+    }
+    // Version 1 has a hierarchy for each controller, which its options name.
+    if version.file_system == V1.file_system && !lists_memory(source.nth(1)?) {
+        return None;
+    }
+    let mut mount = mount.split(' ').skip(3);
+    let subtree = Path::new(mount.next()?);
+    let point = Path::new(mount.next()?);
+    Some(Mount { subtree, point })
 }

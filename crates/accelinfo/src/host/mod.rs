@@ -8,15 +8,15 @@ pub(crate) use process::{identify, job_of, shares_host_pids};
 use std::collections::BTreeSet;
 
 use crate::model::{Host, HostMemory};
-use crate::system::{Pass, System, native};
+use crate::system::{Files, Pass, System, native};
 use crate::text;
 
 /// What does not change: the name and the packages.
 pub(crate) fn identity(system: &System) -> Host {
-    let name = system
-        .files
-        .line("/proc/sys/kernel/hostname")
-        .or_else(|| system.live.then(native::host_name)?);
+    let mut name = system.files.line("/proc/sys/kernel/hostname");
+    if name.is_none() && system.live {
+        name = native::host_name();
+    }
     Host {
         name,
         cpu_packages: cpu_packages(system),
@@ -35,42 +35,68 @@ pub(crate) fn with_memory(identity: Host, pass: &Pass) -> Host {
 }
 
 pub(crate) fn memory(pass: &Pass) -> Option<HostMemory> {
-    *pass.once(|| linux_memory(pass).or_else(|| pass.live.then(native::memory)?))
+    *pass.once(|| read_memory(pass))
 }
 
-fn linux_memory(system: &System) -> Option<HostMemory> {
-    let meminfo = system.files.text("/proc/meminfo")?;
+fn read_memory(system: &System) -> Option<HostMemory> {
+    let memory = linux_memory(&system.files);
+    if memory.is_none() && system.live {
+        return native::memory();
+    }
+    memory
+}
+
+fn linux_memory(files: &Files) -> Option<HostMemory> {
+    let meminfo = files.text("/proc/meminfo")?;
     let size = |key| text::bytes(text::field(&meminfo, key, ':')?);
-    let machine = HostMemory::unlimited(
-        size("MemTotal").filter(|&total| total > 0)?,
-        size("MemAvailable"),
-    );
-    let Some(limit) = cgroup::limit(&system.files, machine.total_bytes) else {
-        return Some(machine);
-    };
-    Some(HostMemory {
-        available_bytes: machine
-            .available_bytes
-            .map(|available| available.min(limit.headroom)),
-        limit_bytes: Some(limit.bytes),
-        ..machine
-    })
+    let total = size("MemTotal")?;
+    if total == 0 {
+        return None;
+    }
+    let mut memory = HostMemory::unlimited(total, size("MemAvailable"));
+    if let Some(limit) = cgroup::limit(files, total) {
+        memory.limit_bytes = Some(limit.bytes);
+        if let Some(available) = memory.available_bytes {
+            memory.available_bytes = Some(available.min(limit.headroom));
+        }
+    }
+    Some(memory)
 }
 
 pub(crate) fn cpu_packages(system: &System) -> Option<u32> {
-    let files = &system.files;
-    let count = |ids: BTreeSet<u32>| u32::try_from(ids.len()).ok().filter(|&count| count > 0);
-    // The ids are arbitrary, and -1 (unknown) does not parse.
-    let cpus = files.numbered("/sys/devices/system/cpu", "cpu", "");
-    count(
-        cpus.iter()
-            .filter_map(|(_, cpu)| files.number(cpu.join("topology/physical_package_id")))
-            .collect(),
-    )
-    .or_else(|| {
-        let cpuinfo = files.text("/proc/cpuinfo")?;
-        let ids = text::pairs(&cpuinfo, ':').filter(|(key, _)| *key == "physical id");
-        count(ids.filter_map(|(_, id)| id.parse().ok()).collect())
-    })
-    .or_else(|| system.live.then(native::cpu_packages)?)
+    let mut ids = package_ids_in_sysfs(&system.files);
+    if ids.is_empty() {
+        ids = package_ids_in_cpuinfo(&system.files);
+    }
+    if !ids.is_empty() {
+        u32::try_from(ids.len()).ok()
+    } else if system.live {
+        native::cpu_packages()
+    } else {
+        None
+    }
+}
+
+/// The ids are arbitrary, and -1 (unknown) does not parse.
+fn package_ids_in_sysfs(files: &Files) -> BTreeSet<u32> {
+    let mut ids = BTreeSet::new();
+    for (_, cpu) in files.numbered("/sys/devices/system/cpu", "cpu", "") {
+        if let Some(id) = files.number(cpu.join("topology/physical_package_id")) {
+            ids.insert(id);
+        }
+    }
+    ids
+}
+
+fn package_ids_in_cpuinfo(files: &Files) -> BTreeSet<u32> {
+    let cpuinfo = files.text("/proc/cpuinfo").unwrap_or_default();
+    let mut ids = BTreeSet::new();
+    for (key, value) in text::pairs(&cpuinfo, ':') {
+        if key == "physical id"
+            && let Ok(id) = value.parse()
+        {
+            ids.insert(id);
+        }
+    }
+    ids
 }

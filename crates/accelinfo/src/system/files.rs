@@ -54,10 +54,10 @@ impl Files {
     /// The same files, with all that is touched written to `journal`.
     pub fn recorded(&self, journal: Arc<Journal>) -> Self {
         // Links are only seen when paths are walked, which needs a root.
-        let root = self
-            .root
-            .clone()
-            .or_else(|| cfg!(target_os = "linux").then(|| "/".into()));
+        let mut root = self.root.clone();
+        if root.is_none() && cfg!(target_os = "linux") {
+            root = Some("/".into());
+        }
         Self {
             root,
             journal: Some(journal),
@@ -83,13 +83,11 @@ impl Files {
         }
     }
 
-    fn record(&self, real: &Path, entry: impl FnOnce() -> Option<Entry>) {
-        if let (Some(journal), Some(Ok(inside))) = (
-            self.journal(),
-            self.root.as_ref().map(|root| real.strip_prefix(root)),
-        ) {
-            journal.set(inside, entry());
-        }
+    /// The journal, if one is kept, and the path that it knows `real` by.
+    fn journal_for<'a>(&self, real: &'a Path) -> Option<(&Journal, &'a Path)> {
+        let journal = self.journal()?;
+        let inside = real.strip_prefix(self.root.as_ref()?).ok()?;
+        Some((journal, inside))
     }
 
     pub fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
@@ -101,12 +99,15 @@ impl Files {
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
-        self.record(&real, || Some(Entry::File(bytes.clone())));
+        if let Some((journal, inside)) = self.journal_for(&real) {
+            journal.set(inside, Entry::File(bytes.clone()));
+        }
         Ok(bytes)
     }
 
     pub fn text(&self, path: impl AsRef<Path>) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.bytes(path).ok()?).into_owned())
+        let bytes = self.bytes(path).ok()?;
+        Some(String::from_utf8_lossy(&bytes).into_owned())
     }
 
     /// A file of one line, trimmed; `None` if it is missing, empty or not plain text.
@@ -114,8 +115,10 @@ impl Files {
         const LONGEST: usize = 256;
         let text = String::from_utf8(self.bytes(path).ok()?).ok()?;
         let line = text.trim_end_matches('\0').trim();
-        ((1..=LONGEST).contains(&line.len()) && !line.contains(char::is_control))
-            .then(|| line.to_owned())
+        if line.is_empty() || line.len() > LONGEST || line.contains(char::is_control) {
+            return None;
+        }
+        Some(line.to_owned())
     }
 
     pub fn number<T: FromStr>(&self, path: impl AsRef<Path>) -> Option<T> {
@@ -126,17 +129,22 @@ impl Files {
     pub fn version(&self, path: impl AsRef<Path>) -> Option<String> {
         let line = self.line(path)?;
         let version = line.split([',', '+']).next()?;
-        (crate::text::version_numbers(version).len() > 1).then(|| version.to_owned())
+        if crate::text::version_numbers(version).len() < 2 {
+            return None;
+        }
+        Some(version.to_owned())
     }
 
     pub fn link(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
         let real = self.locate(path.as_ref(), Want::Link).ok()?;
-        let target = fs::read_link(&real).ok().or_else(|| {
-            self.root
-                .as_ref()
-                .and_then(|_| sysroot::flattened_link(&real))
-        })?;
-        self.record(&real, || Some(Entry::Link(target.clone())));
+        let target = match fs::read_link(&real) {
+            Ok(target) => target,
+            Err(_) if self.root.is_some() => sysroot::flattened_link(&real)?,
+            Err(_) => return None,
+        };
+        if let Some((journal, inside)) = self.journal_for(&real) {
+            journal.set(inside, Entry::Link(target.clone()));
+        }
         Some(target)
     }
 
@@ -157,19 +165,23 @@ impl Files {
         select: impl Fn(&str) -> Option<K>,
     ) -> Vec<(K, PathBuf)> {
         let dir = dir.as_ref();
-        let listing = self.locate(dir, Want::Directory).and_then(fs::read_dir);
-        let mut entries: Vec<_> = (listing.into_iter().flatten().map_while(Result::ok))
-            .filter_map(|entry| {
-                let name = entry.file_name();
-                Some((select(name.to_str()?)?, dir.join(name)))
-            })
-            .collect();
+        let Ok(listing) = self.locate(dir, Want::Directory).and_then(fs::read_dir) else {
+            return Vec::new();
+        };
+        let mut entries = Vec::new();
+        for entry in listing.map_while(Result::ok) {
+            if let Some(name) = entry.file_name().to_str()
+                && let Some(key) = select(name)
+            {
+                entries.push((key, dir.join(name)));
+            }
+        }
         entries.sort();
         if self.journal.is_some() {
             // Walking to an entry records it, so that the listing replays.
-            entries
-                .iter()
-                .for_each(|(_, path)| drop(self.locate(path, Want::Anything)));
+            for (_, path) in &entries {
+                let _ = self.locate(path, Want::Anything);
+            }
         }
         entries
     }
@@ -183,7 +195,11 @@ impl Files {
     ) -> Vec<(u32, PathBuf)> {
         self.entries(dir, |name| {
             let digits = name.strip_prefix(prefix)?.strip_suffix(suffix)?;
-            digits.parse().ok().filter(|_| !digits.starts_with('+'))
+            // `parse` would take a sign.
+            if digits.starts_with('+') {
+                return None;
+            }
+            digits.parse().ok()
         })
     }
 
@@ -195,7 +211,10 @@ impl Files {
         match may_open(&real) {
             Ok(()) => Access::Granted,
             Err(error) => {
-                self.record(&real, || None);
+                // A capture must not show a node that could not be opened as one that can.
+                if let Some((journal, inside)) = self.journal_for(&real) {
+                    journal.forget(inside);
+                }
                 Access::of_error(&error)
             }
         }
@@ -224,7 +243,8 @@ impl PinnedNumber {
         let file = match self.file.get() {
             Some(file) => file,
             None => {
-                let file = open(&files.locate(&self.path, Want::File).ok()?).ok()?;
+                let real = files.locate(&self.path, Want::File).ok()?;
+                let file = open(&real).ok()?;
                 self.file.get_or_init(|| file)
             }
         };
@@ -233,10 +253,8 @@ impl PinnedNumber {
         let length = rustix::io::pread(file, &mut buffer, 0).ok()?;
         #[cfg(windows)]
         let length = std::os::windows::fs::FileExt::seek_read(file, &mut buffer, 0).ok()?;
-        str::from_utf8(buffer[..length].trim_ascii())
-            .ok()?
-            .parse()
-            .ok()
+        let digits = str::from_utf8(buffer[..length].trim_ascii()).ok()?;
+        digits.parse().ok()
     }
 }
 

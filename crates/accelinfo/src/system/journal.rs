@@ -38,11 +38,12 @@ impl Journal {
         lock(&self.entries).entry(path.to_owned()).or_insert(entry);
     }
 
-    pub(super) fn set(&self, path: &Path, entry: Option<Entry>) {
-        match entry {
-            Some(entry) => lock(&self.entries).insert(path.to_owned(), entry),
-            None => lock(&self.entries).remove(path),
-        };
+    pub(super) fn set(&self, path: &Path, entry: Entry) {
+        lock(&self.entries).insert(path.to_owned(), entry);
+    }
+
+    pub(super) fn forget(&self, path: &Path) {
+        lock(&self.entries).remove(path);
     }
 
     pub(super) fn ran(&self, run: ToolRun) {

@@ -29,6 +29,7 @@ pub(super) fn resolve(
     journal: Option<&Journal>,
 ) -> io::Result<PathBuf> {
     let mut inside = PathBuf::new();
+    // The names still to walk, with the next one last.
     let mut ahead = Vec::new();
     let mut links = 0;
     push_reversed(&mut ahead, path);
@@ -48,22 +49,27 @@ pub(super) fn resolve(
             break;
         }
         let kind = fs::symlink_metadata(&real)?.file_type();
-        let target = match need {
-            _ if kind.is_symlink() => fs::read_link(&real)?,
-            Want::Directory if !kind.is_dir() => {
-                flattened_link(&real).ok_or(io::ErrorKind::NotADirectory)?
+        let target = if kind.is_symlink() {
+            fs::read_link(&real)?
+        } else if need == Want::Directory && !kind.is_dir() {
+            flattened_link(&real).ok_or(io::ErrorKind::NotADirectory)?
+        } else if need == Want::File && !kind.is_file() {
+            return Err(io::ErrorKind::InvalidInput.into());
+        } else {
+            if let Some(journal) = journal {
+                journal.saw(&inside, kind.is_dir());
             }
-            Want::File if !kind.is_file() => return Err(io::ErrorKind::InvalidInput.into()),
-            _ => {
-                journal.inspect(|journal| journal.saw(&inside, kind.is_dir()));
-                continue;
-            }
+            continue;
         };
+
+        // The link's target takes its place in the path.
         links += 1;
         if links > MAX_LINKS {
             return Err(io::Error::other("too many links"));
         }
-        journal.inspect(|journal| journal.set(&inside, Some(Entry::Link(target.clone()))));
+        if let Some(journal) = journal {
+            journal.set(&inside, Entry::Link(target.clone()));
+        }
         inside.pop();
         if target.has_root() {
             inside.clear();
@@ -74,18 +80,23 @@ pub(super) fn resolve(
 }
 
 fn push_reversed(ahead: &mut Vec<OsString>, path: &Path) {
-    let parts = path
-        .components()
-        .filter(|part| matches!(part, Component::Normal(_) | Component::ParentDir));
-    ahead.extend(parts.rev().map(|part| part.as_os_str().to_owned()));
+    for part in path.components().rev() {
+        if matches!(part, Component::Normal(_) | Component::ParentDir) {
+            ahead.push(part.as_os_str().to_owned());
+        }
+    }
 }
 
 /// The target of a link that was stored as a plain file, as git and zip do where links are off.
 pub(super) fn flattened_link(real: &Path) -> Option<PathBuf> {
     const PATH_MAX: u64 = 4096;
-    fs::symlink_metadata(real)
-        .ok()
-        .filter(|file| file.is_file() && (1..PATH_MAX).contains(&file.len()))?;
+    let metadata = fs::symlink_metadata(real).ok()?;
+    if !metadata.is_file() || !(1..PATH_MAX).contains(&metadata.len()) {
+        return None;
+    }
     let target = fs::read_to_string(real).ok()?;
-    (!target.contains(char::is_control)).then(|| target.into())
+    if target.contains(char::is_control) {
+        return None;
+    }
+    Some(target.into())
 }
