@@ -76,9 +76,12 @@ pub(crate) fn excerpt(text: &str) -> String {
 
 /// The trimmed value of the first line that reads `key`, `separator`, value.
 pub(crate) fn field<'a>(text: &'a str, key: &str, separator: char) -> Option<&'a str> {
-    pairs(text, separator)
-        .find(|(name, _)| *name == key)
-        .map(|(_, value)| value)
+    for (name, value) in pairs(text, separator) {
+        if name == key {
+            return Some(value);
+        }
+    }
+    None
 }
 
 /// Each line that has a `separator`, split at the first and trimmed.
@@ -92,9 +95,11 @@ pub(crate) fn pairs(text: &str, separator: char) -> impl Iterator<Item = (&str, 
 pub(crate) fn hex(text: &str) -> Option<u64> {
     let text = text.trim();
     let digits = text.strip_prefix("0x").unwrap_or(text);
-    u64::from_str_radix(digits, 16)
-        .ok()
-        .filter(|_| !digits.starts_with('+'))
+    // `from_str_radix` would take a sign.
+    if digits.starts_with('+') {
+        return None;
+    }
+    u64::from_str_radix(digits, 16).ok()
 }
 
 /// A size such as `512`, `16 KiB` or `3.5GiB`, in bytes. The kernel's `kB` is 1024.
@@ -111,9 +116,10 @@ pub(crate) fn bytes(text: &str) -> Option<u64> {
         return number.parse::<u64>().ok()?.checked_mul(scale);
     }
     let size = number.parse::<f64>().ok()? * scale as f64;
-    (0.0..u64::MAX as f64)
-        .contains(&size)
-        .then_some(size as u64)
+    if !(0.0..u64::MAX as f64).contains(&size) {
+        return None;
+    }
+    Some(size as u64)
 }
 
 /// Splits `31C` or `16 KiB` where the digits end.
@@ -132,10 +138,11 @@ pub(crate) fn program_name(path: &str) -> Option<String> {
     } else {
         path.split(' ').next()?
     };
-    path.rsplit(['/', '\\'])
-        .next()
-        .filter(|name| !name.is_empty())
-        .map(str::to_owned)
+    let name = path.rsplit(['/', '\\']).next()?;
+    if name.is_empty() {
+        return None;
+    }
+    Some(name.to_owned())
 }
 
 /// The leading numbers of a dotted version, which compare as versions do.

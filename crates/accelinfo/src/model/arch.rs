@@ -30,31 +30,34 @@ impl Arch {
     /// Reads a label as [`Display`](fmt::Display) writes it. What is neither `sm_` nor `gfx` is `Named`.
     pub fn from_label(label: &str) -> Self {
         let lower = label.trim().to_ascii_lowercase();
-        let sm = || {
-            let number: u32 = lower
-                .strip_prefix("sm_")?
-                .parse()
-                .ok()
-                .filter(|&number| number >= 10)?;
-            Some(Self::Sm {
-                major: number / 10,
-                minor: number % 10,
-            })
-        };
-        let gfx = || {
-            let mut digits = lower.strip_prefix("gfx")?.chars();
-            let (stepping, minor) = (
-                digits.next_back()?.to_digit(16)?,
-                digits.next_back()?.to_digit(16)?,
-            );
-            Some(Self::Gfx {
-                major: digits.as_str().parse().ok()?,
-                minor,
-                stepping,
-            })
-        };
-        sm().or_else(gfx)
+        Self::from_sm_label(&lower)
+            .or_else(|| Self::from_gfx_label(&lower))
             .unwrap_or_else(|| Self::Named(label.to_owned()))
+    }
+
+    /// The last digit is the minor, and those before it are the major.
+    fn from_sm_label(label: &str) -> Option<Self> {
+        let number: u32 = label.strip_prefix("sm_")?.parse().ok()?;
+        if number < 10 {
+            return None;
+        }
+        Some(Self::Sm {
+            major: number / 10,
+            minor: number % 10,
+        })
+    }
+
+    /// The last two digits are hexadecimal, and those before them are the major, in decimal.
+    fn from_gfx_label(label: &str) -> Option<Self> {
+        let mut digits = label.strip_prefix("gfx")?.chars();
+        let stepping = digits.next_back()?.to_digit(16)?;
+        let minor = digits.next_back()?.to_digit(16)?;
+        let major = digits.as_str().parse().ok()?;
+        Some(Self::Gfx {
+            major,
+            minor,
+            stepping,
+        })
     }
 
     /// Reads a compute capability such as `8.6`.
@@ -64,7 +67,10 @@ impl Arch {
     }
 
     pub(crate) fn capability(major: u32, minor: u32) -> Option<Self> {
-        ((1..100).contains(&major) && minor < 10).then_some(Self::Sm { major, minor })
+        if !(1..100).contains(&major) || minor >= 10 {
+            return None;
+        }
+        Some(Self::Sm { major, minor })
     }
 }
 

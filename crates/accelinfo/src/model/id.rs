@@ -60,24 +60,26 @@ impl FromStr for DeviceId {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let parse = || {
-            let (vendor, place) = text.rsplit_once(':')?;
-            let board =
-                |index: &str| Some(Self::new(Vendor::from_name(vendor), index.parse().ok()?));
-            match place.split_once('.') {
-                Some((index, partition)) => {
-                    Some(board(index)?.with_partition(partition.parse().ok()?))
-                }
-                None => board(place),
-            }
-        };
-        parse().ok_or_else(|| {
+        parse(text).ok_or_else(|| {
             Error::invalid(format!(
                 "{:?} is not a device id such as nvidia:0",
                 excerpt(text)
             ))
         })
     }
+}
+
+fn parse(text: &str) -> Option<DeviceId> {
+    let (vendor, place) = text.rsplit_once(':')?;
+    let (index, partition) = match place.split_once('.') {
+        Some((index, partition)) => (index, Some(partition.parse().ok()?)),
+        None => (place, None),
+    };
+    Some(DeviceId {
+        vendor: Vendor::from_name(vendor),
+        index: index.parse().ok()?,
+        partition,
+    })
 }
 
 serde_as_text!(DeviceId, str::parse);

@@ -37,23 +37,29 @@ impl FromStr for PciAddress {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let parse = || {
-            let (slot, function) = text.rsplit_once('.')?;
-            let mut parts = slot.rsplitn(3, ':');
-            Some(Self {
-                function: hex(function).filter(|&number| number < 8)? as u8,
-                device: hex(parts.next()?).filter(|&number| number < 32)? as u8,
-                bus: hex(parts.next()?)?.try_into().ok()?,
-                domain: parts.next().map_or(Some(0), hex)?.try_into().ok()?,
-            })
-        };
-        parse().ok_or_else(|| {
+        parse(text).ok_or_else(|| {
             Error::invalid(format!(
                 "{:?} is not a PCI address such as 0000:3b:00.0",
                 excerpt(text)
             ))
         })
     }
+}
+
+fn parse(text: &str) -> Option<PciAddress> {
+    let (slot, function) = text.rsplit_once('.')?;
+    let (rest, device) = slot.rsplit_once(':')?;
+    let (domain, bus) = rest.rsplit_once(':').unwrap_or(("0", rest));
+    let address = PciAddress {
+        domain: hex(domain)?.try_into().ok()?,
+        bus: hex(bus)?.try_into().ok()?,
+        device: hex(device)?.try_into().ok()?,
+        function: hex(function)?.try_into().ok()?,
+    };
+    if address.device >= 32 || address.function >= 8 {
+        return None;
+    }
+    Some(address)
 }
 
 serde_as_text!(PciAddress, str::parse);

@@ -23,20 +23,11 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
     let report = Report::<Value>::deserialize(document).map_err(|cause| cause.to_string())?;
     let mut statuses: Vec<DeviceStatus> = Vec::new();
     let mut ids = BTreeSet::new();
-    for (position, mut value) in report.devices.into_iter().enumerate() {
-        // A saved list has no states.
-        let state = if value["accessible"] == false {
-            "unavailable"
-        } else {
-            "active"
-        };
-        value
-            .as_object_mut()
-            .map(|device| device.entry("state").or_insert(state.into()));
-        let status = DeviceStatus::deserialize(value)
-            .map_err(|cause| format!("devices[{position}]: {cause}"))?;
+    for (position, value) in report.devices.into_iter().enumerate() {
+        let status = read_device(value).map_err(|cause| format!("devices[{position}]: {cause}"))?;
         let device = &status.device;
-        if device.id.vendor != device.vendor || !ids.insert(device.id) {
+        let is_repeat = !ids.insert(device.id);
+        if is_repeat || device.id.vendor != device.vendor {
             return Err(format!(
                 "devices[{position}]: the id {} is repeated, or is not of its vendor",
                 device.id
@@ -44,22 +35,39 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
         }
         statuses.push(status);
     }
-    let parents: BTreeSet<_> = statuses
-        .iter()
-        .filter_map(|status| status.device.parent)
-        .collect();
-    for device in statuses.iter_mut().map(|status| &mut status.device) {
-        device.partitioned |= parents.contains(&device.id);
-    }
+    mark_partitioned(&mut statuses);
     // Visibility is worked out afresh.
-    let notes = report
-        .notes
-        .into_iter()
-        .filter(|note| !note.kind.is_about_visibility())
-        .collect();
+    let mut notes = report.notes;
+    notes.retain(|note| !note.kind.is_about_visibility());
     Ok(Rig {
         host: report.host,
         notes,
         members: statuses.into_iter().map(Into::into).collect(),
     })
+}
+
+fn read_device(mut value: Value) -> serde_json::Result<DeviceStatus> {
+    // A saved list has no states.
+    if value.is_object() && value.get("state").is_none() {
+        let state = if value["accessible"] == false {
+            "unavailable"
+        } else {
+            "active"
+        };
+        value["state"] = state.into();
+    }
+    DeviceStatus::deserialize(value)
+}
+
+/// A board with a partition in the list is partitioned, whether or not it says so.
+fn mark_partitioned(statuses: &mut [DeviceStatus]) {
+    let parents: BTreeSet<_> = statuses
+        .iter()
+        .filter_map(|status| status.device.parent)
+        .collect();
+    for status in statuses {
+        if parents.contains(&status.device.id) {
+            status.device.partitioned = true;
+        }
+    }
 }

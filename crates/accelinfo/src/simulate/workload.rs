@@ -12,9 +12,9 @@ use crate::system::Pass;
 /// SplitMix64: a well-mixed number for each input, the same on every platform and in every release.
 pub(super) fn mix(seed: u64, salt: u64) -> u64 {
     let mut bits = seed.wrapping_add(salt.wrapping_add(1).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    bits ^ bits >> 31
+    bits = (bits ^ (bits >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ (bits >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    bits ^ (bits >> 31)
 }
 
 /// A number from 0 to 1.
@@ -47,9 +47,11 @@ impl Workload {
 
     /// Drifts between random levels, one every `period` seconds.
     fn drift(&self, seconds: f64, period: f64) -> f64 {
-        let (step, within) = ((seconds / period) as u64, (seconds / period).fract());
-        let level = |step| fraction(mix(self.seed, period as u64), step);
-        level(step) * (1.0 - within) + level(step + 1) * within
+        let periods = seconds / period;
+        let step = periods as u64;
+        let progress = periods.fract();
+        let seed = mix(self.seed, period as u64);
+        fraction(seed, step) * (1.0 - progress) + fraction(seed, step + 1) * progress
     }
 
     fn advance(&self, sample: &mut Sample, seconds: f64) {
@@ -59,24 +61,25 @@ impl Workload {
             0.0
         };
         let warmth = self.drift(seconds, 11.0);
-        let set = |value: &mut Option<f64>, new: f64| *value = value.map(|_| new.round());
-        set(&mut sample.utilization_percent, 100.0 * load);
-        set(
-            &mut sample.temperature_celsius,
-            if self.busy {
-                62.0 + 12.0 * warmth
-            } else {
-                31.0 + 5.0 * warmth
-            },
-        );
-        set(
-            &mut sample.power_watts,
-            self.full_power_watts * (0.1 + 0.82 * load + 0.02 * warmth),
-        );
-        let mean_watts = self.full_power_watts * if self.busy { 0.8 } else { 0.11 };
-        sample.energy_joules = sample
-            .energy_joules
-            .map(|joules| (joules + mean_watts * seconds).round());
+        let celsius = if self.busy {
+            62.0 + 12.0 * warmth
+        } else {
+            31.0 + 5.0 * warmth
+        };
+        let watts = self.full_power_watts * (0.1 + 0.82 * load + 0.02 * warmth);
+        set_if_known(&mut sample.utilization_percent, 100.0 * load);
+        set_if_known(&mut sample.temperature_celsius, celsius);
+        set_if_known(&mut sample.power_watts, watts);
+        if let Some(joules) = &mut sample.energy_joules {
+            let mean_watts = self.full_power_watts * if self.busy { 0.8 } else { 0.11 };
+            *joules = (*joules + mean_watts * seconds).round();
+        }
+    }
+}
+
+fn set_if_known(value: &mut Option<f64>, new: f64) {
+    if value.is_some() {
+        *value = Some(new.round());
     }
 }
 
@@ -87,17 +90,15 @@ impl Sensor for Moving {
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let now = pass.now();
-        let seconds = now
-            .saturating_duration_since(*self.started.get_or_init(|| now))
-            .as_secs_f64();
+        let started = *self.started.get_or_init(|| now);
+        let seconds = now.saturating_duration_since(started).as_secs_f64();
         let mut reading = reading_of(&self.base);
         self.workload.advance(&mut reading.sample, seconds);
-        let load = reading.sample.utilization_percent;
-        reading
-            .holders
-            .iter_mut()
-            .flatten()
-            .for_each(|holder| holder.process.utilization_percent = load);
+        if let Some(holders) = &mut reading.holders {
+            for holder in holders {
+                holder.process.utilization_percent = reading.sample.utilization_percent;
+            }
+        }
         Ok(reading)
     }
 }
