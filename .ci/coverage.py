@@ -3,7 +3,7 @@ import json
 import sys
 
 PARTS = {
-    "cache": ["monitor/catalog.rs", "monitor/slot.rs", "src/discovery.rs"],
+    "cache": ["monitor/catalog.rs", "monitor/slot.rs", "discovery/source.rs", "discovery/roster.rs"],
     "detail builder": ["model/device.rs"],
     "PCI": ["model/pci.rs", "common/pci.rs", "common/pci_names.rs"],
     "hwmon": ["common/hwmon.rs", "common/gauges.rs"],

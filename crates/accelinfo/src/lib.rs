@@ -69,13 +69,7 @@ pub use survey::{
     cpu_package_count, detect_gpus, detect_gpus_for, detect_gpus_physical, mem_info, survey,
     survey_visible, survey_visible_for,
 };
-
-/// Shared with the binary, which pins this crate's exact version. Not part of the API.
-#[doc(hidden)]
-pub mod __private {
-
-    pub use crate::text::read_user_file;
-}
+pub use text::read_user_file;
 
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]

@@ -8,7 +8,11 @@ use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::Encoding;
 
 /// Reads a file of at most `limit` bytes that a user wrote: UTF-8, UTF-16 with a byte order mark
-/// or Latin-1, with any line ending.
+/// or Latin-1, with any line ending. Rigs are read so, and a front's own files should read alike.
+///
+/// # Errors
+///
+/// If it cannot be read, is past the limit, or is not text.
 pub fn read_user_file(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     open_without_waiting(path)?
@@ -24,7 +28,13 @@ pub fn read_user_file(path: &Path, limit: u64) -> io::Result<String> {
             "it is larger than the limit of {limit}"
         )));
     }
-    Ok(decode(&bytes))
+    let text = decode(&bytes);
+    if text.contains('\0') {
+        return Err(io::Error::other(
+            "it has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8",
+        ));
+    }
+    Ok(text)
 }
 
 /// A pipe such as `<(...)` is read to its end, but a FIFO that nobody writes to reads as empty.

@@ -74,7 +74,7 @@ impl ClusterOptions {
             .try_for_each(|hosts| list.add_list(hosts))
             .map_err(|problem| format!("--hosts {problem}"))?;
         if let Some(path) = &self.hostfile {
-            let text = accelinfo::__private::read_user_file(path, MAX_HOSTFILE_BYTES)
+            let text = accelinfo::read_user_file(path, MAX_HOSTFILE_BYTES)
                 .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
             list.add_file(&text)
                 .map_err(|problem| format!("{}, {problem}", path.display()))?;

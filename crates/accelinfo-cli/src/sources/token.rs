@@ -20,8 +20,8 @@ impl Token {
                 path.display()
             ))
         };
-        let text = accelinfo::__private::read_user_file(path, MAX_FILE_BYTES)
-            .map_err(|cause| refuse(&cause))?;
+        let text =
+            accelinfo::read_user_file(path, MAX_FILE_BYTES).map_err(|cause| refuse(&cause))?;
         match text.trim() {
             "" => Err(refuse(&"it is empty")),
             token if token.bytes().all(|byte| byte.is_ascii_graphic()) => {

@@ -93,6 +93,33 @@ fn doctor_names_the_check_that_failed() {
 }
 
 #[test]
+fn the_library_s_settings_are_named_as_flags() {
+    let sleeping = Machine::of(&["nvidia-smi"]);
+    sleeping.write(
+        "/sys/devices/pci0/0000:1a:00.0/power/runtime_status",
+        "suspended",
+    );
+    let without_tool = Machine::of(&["rebellions"]);
+    without_tool.remove("/tools/rbln-smi");
+    let hanging = Machine::of(&["nvidia-smi"]);
+    hanging.tool("nvidia-smi", "exec sleep 1000");
+    for (machine, timeout, flag) in [
+        (sleeping, "60s", "pass --wake"),
+        (without_tool, "60s", "with --tools"),
+        (hanging, "300ms", "with --timeout"),
+    ] {
+        for command in ["status", "list"] {
+            assert_has(
+                on_machine(&machine, &[command, "--json", "--timeout", timeout])
+                    .exits(0)
+                    .stdout,
+                flag,
+            );
+        }
+    }
+}
+
+#[test]
 fn a_capture_replays_both_ways_and_runs_nothing() {
     let (machine, dir) = (
         Machine::of(&["host", "amd-radeon"]),

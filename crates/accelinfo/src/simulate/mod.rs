@@ -110,9 +110,6 @@ impl Rig {
 
 /// Names the usual causes of JSON that was typed in a hurry.
 fn hint(json: &str, error: &serde_json::Error) -> &'static str {
-    if json.contains('\0') {
-        return " (it has NUL bytes, as UTF-16 without a byte order mark does; save it as UTF-8)";
-    }
     if !error.is_syntax() {
         return "";
     }

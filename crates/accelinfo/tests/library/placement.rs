@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use accelinfo::{Kind, Placement, Probe, Refusal, Request, Vendor};
+use accelinfo::{Kind, Placement, Probe, Refusal, RejectionKind, Request, Vendor};
 use proptest::prelude::*;
 use serde_json::{Value, json};
 
@@ -152,6 +152,117 @@ fn uuids_are_written_and_amd_s_upper_layer_is_reset() {
         ),
         json!({"ROCR_VISIBLE_DEVICES": "GPU-1", "HIP_VISIBLE_DEVICES": "0"})
     );
+}
+
+#[test]
+fn a_rejection_has_a_kind_and_a_refusal_says_whether_waiting_can_help() {
+    use RejectionKind::*;
+    let ten_gib = || Request::new(1).memory(10 * GIB);
+    let idle = || card("furiosa:0", 80, 0, json!({}));
+    let cases = [
+        (
+            card("furiosa:0", 5, 0, json!({})),
+            ten_gib(),
+            ShortOfMemory,
+            true,
+        ),
+        (idle(), ten_gib().excluding([id("furiosa:0")]), Leased, true),
+        (
+            card("furiosa:0", 80, 0, json!({"sample": {"held": true}})),
+            ten_gib(),
+            Held,
+            true,
+        ),
+        (
+            card("furiosa:0", 80, 0, json!({"state": "failed"})),
+            ten_gib(),
+            Failed,
+            true,
+        ),
+        (
+            saved("furiosa:0", json!({"state": "unavailable"})),
+            ten_gib(),
+            Unreadable,
+            true,
+        ),
+        (
+            saved("furiosa:0", json!({"memory_total_bytes": 80 * GIB})),
+            ten_gib(),
+            FreeMemoryUnknown,
+            true,
+        ),
+        (saved("furiosa:0", json!({})), ten_gib(), SizeUnknown, false),
+        (
+            idle(),
+            Request::new(1)
+                .memory(90 * GIB)
+                .excluding([id("furiosa:0")]),
+            TooSmall,
+            false,
+        ),
+        (
+            idle(),
+            Request::new(2).excluding([id("furiosa:0")]),
+            Leased,
+            false,
+        ),
+        (idle(), Request::new(2), TooFew, false),
+        (idle(), ten_gib().vendor(Vendor::Amd), OtherVendor, false),
+        (idle(), ten_gib().kind(Kind::Gpu), OtherKind, false),
+        (
+            card("furiosa:0", 80, 0, json!({"accessible": false})),
+            ten_gib(),
+            NotVisible,
+            false,
+        ),
+    ];
+    for (device, request, kind, may_fit_later) in cases {
+        let refusal = place(&[device], &[], request).unwrap_err();
+        assert_eq!(
+            (refusal.rejections[0].kind, refusal.may_fit_later),
+            (kind, may_fit_later),
+            "{refusal}"
+        );
+    }
+}
+
+#[test]
+fn a_refusal_from_the_first_release_still_reads() {
+    let stored = json!({"count": 1, "rejections": [{"device": "amd:0", "reason": "it has failed"}], "notes": []});
+    let refusal: Refusal = serde_json::from_value(stored).unwrap();
+    assert_eq!(refusal.rejections[0].reason, "it has failed");
+}
+
+#[test]
+fn a_visible_snapshot_gets_the_mask_of_the_whole_one_and_its_json_is_refused() {
+    for (vendor, variable) in [
+        ("nvidia", "CUDA_VISIBLE_DEVICES"),
+        ("amd", "ROCR_VISIBLE_DEVICES"),
+    ] {
+        // The devices have no UUID, so only an index can name the freest, which is the last.
+        let devices =
+            [0, 1, 2, 3].map(|index| card(&format!("{vendor}:{index}"), 10 + index, 0, json!({})));
+        for (mask, hides_some) in [("3,0", true), ("2,3", true), ("3,2,1,0", false)] {
+            let probe = simulated(
+                json!({"schema": 1, "devices": devices}),
+                &[(variable, mask)],
+            );
+            let visible = probe.monitor().snapshot().visible();
+            let placement = probe.place(&visible, &Request::new(1)).unwrap();
+            assert_eq!(
+                (placement.devices[0].index, placement.env[variable].as_str()),
+                (3, "3")
+            );
+
+            let read_back = serde_json::from_value(json!(visible)).unwrap();
+            match probe.place(&read_back, &Request::new(1)) {
+                Ok(again) => assert!(!hides_some && again == placement),
+                Err(refusal) => {
+                    assert!(hides_some && refusal.rejections[0].kind == RejectionKind::NoMask)
+                }
+            }
+        }
+    }
 }
 
 /// Up to five devices of a vendor. Some share or lack a UUID, some are withheld, and the first may be partitioned.

@@ -2,7 +2,7 @@
 
 use super::facts::{self, Facts, Listed};
 use super::procfs::Information;
-use super::sensors::{Dozing, Integrated, WhileAwake};
+use super::sensors::{AsleepAtDiscovery, Integrated, WhileAwake};
 use super::tegra::Tegra;
 use crate::host;
 use crate::model::{Device, Kind, Note, NoteKind, PciAddress, Vendor};
@@ -25,7 +25,7 @@ pub(super) struct Board {
     pub left_out_of_procfs: bool,
     pub asleep: bool,
     /// Whether it has ever slept, and so will again unless NVML keeps it awake.
-    pub has_napped: bool,
+    pub has_slept: bool,
 }
 
 /// What holds for all boards.
@@ -54,7 +54,7 @@ impl Board {
             }),
             left_out_of_procfs: !in_procfs && !all_in_procfs.is_empty(),
             asleep,
-            has_napped: driven
+            has_slept: driven
                 && files
                     .number::<u64>(function.dir.join("power/runtime_suspended_time"))
                     .is_some_and(|time| time > 0),
@@ -137,11 +137,11 @@ impl Board {
             }));
         }
         found.sensor = match self.function {
-            Some(function) if self.asleep => Some(Box::new(Dozing(function))),
+            Some(function) if self.asleep => Some(Box::new(AsleepAtDiscovery(function))),
             Some(function) if !integrated => sensor.map(|inner| {
                 Box::new(WhileAwake {
                     function,
-                    has_napped: self.has_napped,
+                    has_slept: self.has_slept,
                     inner,
                 }) as Box<dyn Sensor>
             }),

@@ -148,8 +148,8 @@ fn ask_driver(pass: &Pass, boards: &[Board], has_driver: bool) -> Result<Listing
     if any_asleep && awake.is_empty() {
         return Err(left_asleep());
     }
-    let naps = !pass.wake && boards.iter().any(|board| board.has_napped);
-    let nvml_failure = match nvml::list(pass, (any_asleep || naps).then_some(&awake)) {
+    let may_sleep = !pass.wake && boards.iter().any(|board| board.has_slept);
+    let nvml_failure = match nvml::list(pass, (any_asleep || may_sleep).then_some(&awake)) {
         Some(Ok(listing)) => return Ok(listing),
         Some(Err(note)) => Some(note),
         None => None,

@@ -7,9 +7,9 @@ use crate::system::Pass;
 use crate::{Error, ErrorKind};
 
 /// A GPU that was asleep at discovery, of which the driver was asked nothing.
-pub(super) struct Dozing(pub Function);
+pub(super) struct AsleepAtDiscovery(pub Function);
 
-impl Sensor for Dozing {
+impl Sensor for AsleepAtDiscovery {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
         self.0.require_awake(pass)?;
         Err(Error::unavailable("it has only just woken"))
@@ -27,14 +27,14 @@ impl Sensor for Dozing {
 /// Keeps the driver away from a GPU that has fallen asleep since discovery.
 pub(super) struct WhileAwake {
     pub function: Function,
-    pub has_napped: bool,
+    pub has_slept: bool,
     pub inner: Box<dyn Sensor>,
 }
 
 impl Sensor for WhileAwake {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
         // A GPU that never sleeps is spared the file read on the hot path.
-        if self.has_napped {
+        if self.has_slept {
             self.function.require_awake(pass)?;
         }
         self.inner.memory(pass)

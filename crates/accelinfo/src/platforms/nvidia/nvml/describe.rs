@@ -6,9 +6,9 @@ use std::thread;
 use std::time::Instant;
 
 use super::ffi::{Handle, Locator, Session};
+use super::laptop::LaptopGpu;
 use super::library::Library;
-use super::napping::Napping;
-use super::sensor::{Gpu, Role, Style};
+use super::sensor::{Gpu, ProcessFormat, Role};
 use super::status::Status;
 use crate::Error;
 use crate::model::{Arch, MigInstance};
@@ -23,7 +23,7 @@ const MOST_MIG_SLOTS: u32 = 64;
 pub(super) struct Context {
     pub library: Arc<Library>,
     pub session: Arc<Session>,
-    pub style: Style,
+    pub process_format: ProcessFormat,
 }
 
 /// What a thread has learnt of its GPU so far.
@@ -124,13 +124,13 @@ fn one(context: &Context, locator: Locator, progress: &Progress) -> Listed {
         } else {
             Role::Whole
         },
-        context.style,
+        context.process_format,
     );
     facts.total_bytes = gpu.total_bytes();
     let sensor: Box<dyn Sensor> = match locator {
         Locator::Index(_) => Box::new(gpu),
         Locator::Address(address) => {
-            Box::new(Napping::new(Arc::clone(&context.library), address, gpu))
+            Box::new(LaptopGpu::new(Arc::clone(&context.library), address, gpu))
         }
     };
     Listed {
@@ -160,7 +160,7 @@ fn instances(context: &Context, board: &Handle) -> Vec<(u32, Listed)> {
             mig,
             ..Facts::default()
         };
-        let gpu = Gpu::new(handle, Role::MigInstance, context.style);
+        let gpu = Gpu::new(handle, Role::MigInstance, context.process_format);
         let facts = Facts {
             total_bytes: gpu.total_bytes(),
             ..facts

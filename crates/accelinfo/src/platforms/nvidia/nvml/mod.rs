@@ -2,8 +2,8 @@
 
 mod describe;
 mod ffi;
+mod laptop;
 mod library;
-mod napping;
 mod sensor;
 mod status;
 
@@ -65,7 +65,7 @@ fn list_from(
         .ok()
         .filter(|&version| version > 0)
         .map(|version| format!("{}.{}", version / 1000, version % 1000 / 10));
-    let style = sensor::Style::of(
+    let process_format = sensor::ProcessFormat::of(
         facts::pid_space(&pass.files, driver_version.as_deref()),
         driver_version.as_deref(),
     );
@@ -74,7 +74,7 @@ fn list_from(
         &Context {
             library,
             session,
-            style,
+            process_format,
         },
         &locators,
     );

@@ -1,7 +1,8 @@
 //! Live readings from NVML.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 
 use super::ffi::{Handle, LONGEST_RECORD_WORDS, MemoryInfo, ProcessList};
 use super::status::Status;
@@ -9,7 +10,7 @@ use crate::Error;
 use crate::model::Sample;
 use crate::platforms::common::sensor::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::platforms::nvidia::facts;
-use crate::system::Pass;
+use crate::system::{Pass, lock};
 use crate::text::version_numbers;
 
 const USUAL_PROCESSES: usize = 64;
@@ -31,12 +32,12 @@ pub(super) enum Role {
 
 /// How this driver writes its process lists.
 #[derive(Clone, Copy)]
-pub(super) struct Style {
+pub(super) struct ProcessFormat {
     pid_space: PidSpace,
     v3_record_words: usize,
 }
 
-impl Style {
+impl ProcessFormat {
     pub fn of(pid_space: PidSpace, driver_version: Option<&str>) -> Self {
         // Drivers 535.43 to 535.86 added a field without a new symbol.
         let long_records = matches!(
@@ -50,7 +51,7 @@ impl Style {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Call {
     MemoryV2,
     MemoryV1,
@@ -77,32 +78,32 @@ enum Call {
 }
 
 /// What earlier calls taught us about one GPU. It outlasts a handle.
-pub(super) struct Experience {
+pub(super) struct Knowledge {
     role: Role,
-    style: Style,
-    /// One bit for each call that is not supported, and so is not made again.
-    unsupported: AtomicU32,
+    process_format: ProcessFormat,
+    /// The calls that are not supported, and so are not made again.
+    unsupported: Mutex<BTreeSet<Call>>,
     process_capacity: AtomicUsize,
     newest_load_sample: AtomicU64,
 }
 
 pub(super) struct Gpu {
     pub handle: Handle,
-    pub experience: Arc<Experience>,
+    pub knowledge: Arc<Knowledge>,
 }
 
 impl Gpu {
-    pub fn new(handle: Handle, role: Role, style: Style) -> Self {
-        let experience = Experience {
+    pub fn new(handle: Handle, role: Role, process_format: ProcessFormat) -> Self {
+        let knowledge = Knowledge {
             role,
-            style,
-            unsupported: 0.into(),
+            process_format,
+            unsupported: Mutex::default(),
             process_capacity: USUAL_PROCESSES.into(),
             newest_load_sample: 0.into(),
         };
         Self {
             handle,
-            experience: Arc::new(experience),
+            knowledge: Arc::new(knowledge),
         }
     }
 
@@ -115,13 +116,16 @@ impl Gpu {
         call: Call,
         ask: impl FnOnce(&Handle) -> Result<T, Status>,
     ) -> Result<T, Status> {
-        let (unsupported, bit) = (&self.experience.unsupported, 1 << call as u32);
-        if unsupported.load(Relaxed) & bit != 0 {
+        if lock(&self.knowledge.unsupported).contains(&call) {
             return Err(Status::NOT_SUPPORTED);
         }
-        ask(&self.handle).inspect_err(|status| {
-            unsupported.fetch_or(if status.is_unsupported() { bit } else { 0 }, Relaxed);
-        })
+        let answer = ask(&self.handle);
+        if let Err(status) = answer
+            && status.is_unsupported()
+        {
+            lock(&self.knowledge.unsupported).insert(call);
+        }
+        answer
     }
 
     fn memory_info(&self) -> Result<MemoryInfo, Status> {
@@ -160,7 +164,7 @@ impl Gpu {
 
     fn holders(&self) -> Option<Vec<Holder>> {
         let mut words =
-            vec![0; self.experience.process_capacity.load(Relaxed) * LONGEST_RECORD_WORDS];
+            vec![0; self.knowledge.process_capacity.load(Relaxed) * LONGEST_RECORD_WORDS];
         let mut list = |list, [v3, v2, v1]: [Call; 3]| {
             let mut ask =
                 |call, version| self.ask(call, |_| self.process_list(list, version, &mut words));
@@ -179,7 +183,7 @@ impl Gpu {
         // A process in both lists has the same memory in both.
         holders.sort_by_key(|holder| holder.process.pid);
         holders.dedup_by_key(|holder| holder.process.pid);
-        if !holders.is_empty() && self.experience.role == Role::Whole {
+        if !holders.is_empty() && self.knowledge.role == Role::Whole {
             self.add_loads(&mut holders);
         }
         if cfg!(windows) {
@@ -208,16 +212,14 @@ impl Gpu {
             let capacity = (count as usize)
                 .saturating_mul(2)
                 .clamp(USUAL_PROCESSES, MOST_PROCESSES);
-            self.experience
-                .process_capacity
-                .fetch_max(capacity, Relaxed);
+            self.knowledge.process_capacity.fetch_max(capacity, Relaxed);
             words.resize(capacity * LONGEST_RECORD_WORDS, 0);
             outcome = self.handle.processes(list, version, words, &mut count);
         }
         outcome?;
-        let style = self.experience.style;
+        let process_format = self.knowledge.process_format;
         let record_words = match version {
-            3 => style.v3_record_words,
+            3 => process_format.v3_record_words,
             2 => 3,
             _ => 2,
         };
@@ -226,7 +228,7 @@ impl Gpu {
         let holders = records.map(|record| {
             Holder::new(
                 record[0] as u32,
-                style.pid_space,
+                process_format.pid_space,
                 Some(record[1]).filter(|&bytes| bytes != u64::MAX),
             )
         });
@@ -237,7 +239,7 @@ impl Gpu {
 
     /// The driver has samples only of processes that did some work, so the others are at zero.
     fn add_loads(&self, holders: &mut [Holder]) {
-        let newest = &self.experience.newest_load_sample;
+        let newest = &self.knowledge.newest_load_sample;
         let capacity = LOAD_SAMPLES.max(holders.len() * 2);
         let Ok(samples) = self.ask(Call::ProcessLoads, |handle| {
             handle.process_loads(newest.load(Relaxed), capacity)
@@ -287,7 +289,7 @@ impl Sensor for Gpu {
     fn memory(&self, _pass: &Pass) -> Result<Usage, Error> {
         match self.memory_info() {
             Err(Status::INVALID_ARGUMENT | Status::NOT_FOUND)
-                if self.experience.role == Role::MigInstance =>
+                if self.knowledge.role == Role::MigInstance =>
             {
                 Err(Error::unavailable("this MIG instance no longer exists"))
             }
@@ -296,7 +298,7 @@ impl Sensor for Gpu {
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
-        let role = self.experience.role;
+        let role = self.knowledge.role;
         let mut reading = Reading::new(self.memory(pass)?);
         if role != Role::MigInstance {
             self.read_sensors(&mut reading.sample)?;

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::ffi::{Attach, Locator, Session};
 use super::library::Library;
-use super::sensor::{Experience, Gpu};
+use super::sensor::{Gpu, Knowledge};
 use crate::Error;
 use crate::model::PciAddress;
 use crate::platforms::common::sensor::{Reading, Sensor, Usage};
@@ -14,10 +14,10 @@ use crate::system::{Pass, lock};
 /// How long an idle GPU is left alone. It needs about six seconds to fall asleep.
 const REST: Duration = Duration::from_secs(15);
 
-pub(super) struct Napping {
+pub(super) struct LaptopGpu {
     library: Arc<Library>,
     address: PciAddress,
-    experience: Arc<Experience>,
+    knowledge: Arc<Knowledge>,
     link: Mutex<Link>,
 }
 
@@ -29,13 +29,13 @@ enum Link {
     Resting(Instant, Box<Reading>),
 }
 
-impl Napping {
+impl LaptopGpu {
     /// Lets go of the handle that discovery used.
     pub fn new(library: Arc<Library>, address: PciAddress, gpu: Gpu) -> Self {
         Self {
             library,
             address,
-            experience: gpu.experience,
+            knowledge: gpu.knowledge,
             link: Mutex::new(Link::Closed),
         }
     }
@@ -51,7 +51,7 @@ impl Napping {
             .map_err(|status| status.handle_fault())?;
         let gpu = Arc::new(Gpu {
             handle,
-            experience: Arc::clone(&self.experience),
+            knowledge: Arc::clone(&self.knowledge),
         });
         self.set(Link::Open(Arc::clone(&gpu)));
         Ok(gpu)
@@ -64,7 +64,7 @@ impl Napping {
     }
 }
 
-impl Sensor for Napping {
+impl Sensor for LaptopGpu {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
         self.open()?.memory(pass)
     }
