@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use accelinfo::Snapshot;
 use clap::Args;
 use serde::Serialize;
 
 use crate::args::{Machine, View};
 use crate::failure::{Answer, Failure, Outcome};
 use crate::output::{self, cluster, csv, machine};
-use crate::sources::{Cluster, ClusterOptions, Node, local};
+use crate::sources::{ClusterOptions, Node};
 
 #[derive(Args, Default, PartialEq)]
 #[group(skip)]
@@ -25,47 +26,59 @@ struct ClusterDocument<'a> {
     nodes: &'a [Node],
 }
 
-pub fn run(Options { view, cluster }: &Options, machine: &Machine) -> Outcome {
-    if let Some(cluster) = cluster.open(machine.timeout)? {
-        return run_on_cluster(view, &cluster);
-    }
-    let snapshot = view.filter(local::sample_once(
-        &machine.builder().build()?.monitor(),
-        machine.wait(),
-    ));
-    match view {
-        View { json: true, .. } => output::print_json(&snapshot),
-        View { csv: true, .. } => csv::print_report(&snapshot, csv::Columns::Live),
-        _ => output::print_lines(&machine::snapshot_page(&snapshot, output::width())),
-    }?;
-    Ok(Answer::Yes)
-}
-
-fn run_on_cluster(view: &View, cluster: &Cluster) -> Outcome {
-    if view.visible && !cluster.knows_masks() {
+pub fn run(options: &Options, machine: &Machine) -> Outcome {
+    let view = &options.view;
+    let source = options.cluster.open(machine)?;
+    if view.visible && !source.knows_masks() {
         return Err(Failure::Input(
             "metrics carry no masks, so --visible cannot go with --prometheus".to_owned(),
         ));
     }
-    let mut fleet = cluster.fetch_once()?;
-    fleet.warnings.iter().for_each(output::warn);
-    for node in &mut fleet.nodes {
-        node.snapshot = node
-            .snapshot
-            .take()
-            .map(|snapshot| Arc::new(view.filter(Arc::unwrap_or_clone(snapshot))));
+
+    let mut fleet = source.read()?;
+    for warning in &fleet.warnings {
+        output::warn(warning);
     }
-    match view {
-        View { json: true, .. } => output::print_json(&ClusterDocument {
-            schema: output::SCHEMA,
-            nodes: &fleet.nodes,
-        }),
-        View { csv: true, .. } => csv::print_nodes(&fleet.nodes),
-        _ => output::print_lines(&cluster::page(&fleet.nodes, output::width())),
-    }?;
+    for node in &mut fleet.nodes {
+        if let Some(snapshot) = node.snapshot.take() {
+            let filtered = view.filter(Arc::unwrap_or_clone(snapshot));
+            node.snapshot = Some(Arc::new(filtered));
+        }
+    }
+
+    if source.is_cluster() {
+        print_cluster(view, &fleet.nodes)?;
+    } else if let Some(node) = fleet.nodes.first()
+        && let Some(snapshot) = &node.snapshot
+    {
+        print_machine(view, snapshot)?;
+    }
     if fleet.nodes.iter().any(Node::is_up) {
         Ok(Answer::Yes)
     } else {
         Err(Failure::Work("no node answered".to_owned()))
+    }
+}
+
+fn print_machine(view: &View, snapshot: &Snapshot) -> Result<(), Failure> {
+    if view.json {
+        output::print_json(snapshot)
+    } else if view.csv {
+        csv::print_report(snapshot, csv::Columns::Live)
+    } else {
+        output::print_lines(&machine::snapshot_page(snapshot, output::width()))
+    }
+}
+
+fn print_cluster(view: &View, nodes: &[Node]) -> Result<(), Failure> {
+    if view.json {
+        output::print_json(&ClusterDocument {
+            schema: output::SCHEMA,
+            nodes,
+        })
+    } else if view.csv {
+        csv::print_nodes(nodes)
+    } else {
+        output::print_lines(&cluster::page(nodes, output::width()))
     }
 }

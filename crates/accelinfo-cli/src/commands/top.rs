@@ -8,7 +8,7 @@ use clap::Args;
 
 use crate::args::{self, Machine};
 use crate::failure::{Answer, Failure, Outcome};
-use crate::sources::{ClusterOptions, Inbox, Node, local};
+use crate::sources::{ClusterOptions, Inbox};
 use crate::top::{self, App};
 
 #[derive(Args)]
@@ -24,33 +24,24 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let cluster = options.cluster.open(machine.timeout)?;
-    let probe = machine.builder().build()?;
+    let source = options.cluster.open(machine)?;
+    if source.is_cluster() {
+        // The machine's flags go unused, but a bad one is still refused.
+        machine.builder().build()?;
+    }
     if !io::stdout().is_terminal() {
         return Err(Failure::Input(
             "top needs a terminal; for scripts and pipes, use `accelinfo status`".to_owned(),
         ));
     }
-    let inbox = Arc::<Inbox>::default();
-    let app = match cluster {
-        Some(cluster) => {
-            cluster.keep_polling(options.interval, Arc::clone(&inbox))?;
-            App::for_cluster()
-        }
-        None => {
-            let (interval, inbox) = (
-                options.interval.unwrap_or(Duration::from_secs(1)),
-                Arc::clone(&inbox),
-            );
-            local::keep_sampling(
-                probe.monitor(),
-                interval,
-                machine.timeout,
-                move |snapshot| inbox.put_node(Node::up(String::new(), snapshot)),
-            )?;
-            App::for_one_machine()
-        }
+    let app = if source.is_cluster() {
+        App::for_cluster()
+    } else {
+        App::for_one_machine()
     };
+    let interval = options.interval.unwrap_or(source.default_interval());
+    let inbox = Arc::new(Inbox::default());
+    source.keep_reading(interval, Arc::clone(&inbox))?;
     top::run(app, &inbox).map_err(Failure::cannot("use the terminal"))?;
     Ok(Answer::Yes)
 }

@@ -4,105 +4,131 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use accelinfo::Snapshot;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::{Instant, Interval, MissedTickBehavior};
 
 use super::client::Client;
 use super::hosts::Endpoint;
-use super::{Fleet, Inbox, Node};
+use super::node::{Fleet, Inbox, Node};
+use super::runtime::{block_on, poll_in_background};
+use super::source::Source;
+use super::token::Token;
+use crate::failure::Failure;
 
 const MAX_SNAPSHOT_BYTES: usize = 4 << 20;
 const MAX_SNAPSHOT_DEVICES: usize = 2048;
 
-async fn snapshot(client: &Client, endpoint: &Endpoint) -> Result<Snapshot, String> {
-    let reply = client
-        .get_json(&endpoint.url("/v1/snapshot"), MAX_SNAPSHOT_BYTES)
-        .await?;
+/// Hosts are asked in batches: one wake-up serves many, and few answers are in memory at once.
+const BATCH: usize = 32;
+
+pub struct Agents {
+    client: Arc<Client>,
+    endpoints: Vec<Endpoint>,
+}
+
+impl Source for Agents {
+    fn is_cluster(&self) -> bool {
+        true
+    }
+
+    fn knows_masks(&self) -> bool {
+        true
+    }
+
+    fn default_interval(&self) -> Duration {
+        Duration::from_secs(2)
+    }
+
+    fn read(&self) -> Result<Fleet, Failure> {
+        block_on(self.ask_all())
+    }
+
+    fn keep_reading(self: Box<Self>, interval: Duration, inbox: Arc<Inbox>) -> Result<(), Failure> {
+        poll_in_background(self.poll_all(interval, Arc::clone(&inbox)), inbox)
+    }
+}
+
+impl Agents {
+    pub fn new(
+        endpoints: Vec<Endpoint>,
+        token: Option<Token>,
+        timeout: Duration,
+    ) -> Result<Self, Failure> {
+        let any_secure = endpoints.iter().any(|endpoint| endpoint.secure);
+        let client = Arc::new(Client::new(any_secure, token.as_ref(), timeout)?);
+        Ok(Self { client, endpoints })
+    }
+
+    async fn ask_all(&self) -> Fleet {
+        let mut tasks = Vec::new();
+        for endpoint in self.endpoints.clone() {
+            let client = Arc::clone(&self.client);
+            tasks.push(tokio::spawn(
+                async move { ask(&client, &endpoint, None).await },
+            ));
+        }
+        let mut nodes = Vec::new();
+        for (task, endpoint) in tasks.into_iter().zip(&self.endpoints) {
+            nodes.push(match task.await {
+                Ok(node) => node,
+                Err(cause) => Node::down(endpoint.to_string(), cause.to_string(), None),
+            });
+        }
+        Fleet::of(nodes)
+    }
+
+    async fn poll_all(self, interval: Duration, inbox: Arc<Inbox>) {
+        let addresses = self.endpoints.iter().map(Endpoint::to_string);
+        inbox.put_fleet(Fleet::of(addresses.map(Node::pending).collect()));
+
+        // The batches take turns, and all have had their first within a second.
+        let batches = self.endpoints.len().div_ceil(BATCH).max(1);
+        let spacing = interval.min(Duration::from_secs(1)) / batches as u32;
+        let start = Instant::now();
+        for (position, endpoint) in self.endpoints.into_iter().enumerate() {
+            let first_turn = start + spacing * (position / BATCH) as u32;
+            let mut turns = tokio::time::interval_at(first_turn, interval);
+            turns.set_missed_tick_behavior(MissedTickBehavior::Skip);
+            let client = Arc::clone(&self.client);
+            tokio::spawn(poll(client, endpoint, turns, Arc::clone(&inbox)));
+        }
+        // The tasks run only as long as this does.
+        std::future::pending().await
+    }
+}
+
+async fn poll(client: Arc<Client>, endpoint: Endpoint, mut turns: Interval, inbox: Arc<Inbox>) {
+    let mut last_seen = None;
+    loop {
+        turns.tick().await;
+        let node = ask(&client, &endpoint, last_seen).await;
+        last_seen = node.last_seen;
+        inbox.put_node(node);
+    }
+}
+
+async fn ask(client: &Client, endpoint: &Endpoint, last_seen: Option<SystemTime>) -> Node {
+    match fetch_snapshot(client, endpoint).await {
+        Ok(snapshot) => Node::remote(endpoint.to_string(), snapshot),
+        Err(reason) => Node::down(endpoint.to_string(), reason, last_seen),
+    }
+}
+
+async fn fetch_snapshot(client: &Client, endpoint: &Endpoint) -> Result<Snapshot, String> {
+    let url = endpoint.url("/v1/snapshot");
+    let reply = client.get_json(&url, MAX_SNAPSHOT_BYTES).await?;
     if !reply.status.is_success() {
         return Err(format!("HTTP {}", reply.status));
     }
-    parse(&reply.body)
-}
-
-fn parse(body: &[u8]) -> Result<Snapshot, String> {
-    let not_a_snapshot = |cause: &dyn std::fmt::Display| {
-        format!(
-            "it sent JSON that is not a snapshot: {:.200}",
-            cause.to_string()
-        )
-    };
     // Checking the whole text once is quicker than checking each string.
-    let text = str::from_utf8(body).map_err(|cause| not_a_snapshot(&cause))?;
-    let snapshot: Snapshot = serde_json::from_str(text).map_err(|cause| not_a_snapshot(&cause))?;
+    let text = str::from_utf8(&reply.body).map_err(not_a_snapshot)?;
+    let snapshot: Snapshot = serde_json::from_str(text).map_err(not_a_snapshot)?;
     if snapshot.devices.len() > MAX_SNAPSHOT_DEVICES {
         return Err(format!("it lists more than {MAX_SNAPSHOT_DEVICES} devices"));
     }
     Ok(snapshot)
 }
 
-async fn ask(client: &Client, endpoint: &Endpoint, last_seen: Option<SystemTime>) -> Node {
-    match snapshot(client, endpoint).await {
-        Ok(snapshot) => Node::remote(endpoint.to_string(), snapshot),
-        Err(reason) => Node::down(endpoint.to_string(), reason, last_seen),
-    }
-}
-
-pub async fn fetch_once(client: &Client, endpoints: &[Endpoint]) -> Fleet {
-    let start = |endpoint: &Endpoint| {
-        let (client, endpoint) = (client.clone(), endpoint.clone());
-        tokio::spawn(async move { ask(&client, &endpoint, None).await })
-    };
-    let mut fleet = Fleet::default();
-    for (task, endpoint) in endpoints
-        .iter()
-        .map(start)
-        .collect::<Vec<_>>()
-        .into_iter()
-        .zip(endpoints)
-    {
-        fleet.nodes.push(
-            task.await
-                .unwrap_or_else(|cause| Node::down(endpoint.to_string(), cause.to_string(), None)),
-        );
-    }
-    fleet
-}
-
-pub async fn keep_polling(
-    client: Client,
-    endpoints: Vec<Endpoint>,
-    interval: Duration,
-    inbox: Arc<Inbox>,
-) {
-    /// Hosts are asked in batches: one wake-up serves many, and few answers are in memory at once.
-    const BATCH: usize = 32;
-    let nodes = endpoints
-        .iter()
-        .map(|endpoint| Node {
-            address: endpoint.to_string(),
-            ..Node::default()
-        })
-        .collect();
-    inbox.put_fleet(Fleet {
-        nodes,
-        warnings: Vec::new(),
-    });
-    let (client, start) = (Arc::new(client), Instant::now());
-    let spacing =
-        interval.min(Duration::from_secs(1)) / endpoints.len().div_ceil(BATCH).max(1) as u32;
-    for (position, endpoint) in endpoints.into_iter().enumerate() {
-        let (client, inbox) = (Arc::clone(&client), Arc::clone(&inbox));
-        tokio::spawn(async move {
-            let mut ticks =
-                tokio::time::interval_at(start + spacing * (position / BATCH) as u32, interval);
-            ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
-            let mut last_seen = None;
-            loop {
-                ticks.tick().await;
-                let node = ask(&client, &endpoint, last_seen).await;
-                last_seen = node.last_seen;
-                inbox.put_node(node);
-            }
-        });
-    }
-    std::future::pending().await
+fn not_a_snapshot(cause: impl ToString) -> String {
+    let cause = cause.to_string();
+    format!("it sent JSON that is not a snapshot: {cause:.200}")
 }

@@ -10,7 +10,7 @@ use hyper::{Request, StatusCode};
 use hyper_util::client::legacy::{self, connect::Connect, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 
-use super::Token;
+use super::token::Token;
 use crate::failure::Failure;
 
 type Pool<C> = legacy::Client<C, Empty<Bytes>>;

@@ -1,10 +1,14 @@
 //! This machine, sampled so that a hung driver costs only its own device.
 
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 use accelinfo::{Monitor, NoteKind, Snapshot, State};
 
+use super::node::{Fleet, Inbox, Node};
+use super::source::Source;
+use crate::args::Machine;
 use crate::failure::Failure;
 
 /// The longest wait for a first snapshot, so that a page or a screen is soon there.
@@ -92,4 +96,46 @@ fn is_settled(snapshot: &Snapshot) -> bool {
             .notes
             .iter()
             .any(|note| note.kind == NoteKind::DriverMissing || note.is_driver_fault())
+}
+
+/// This machine, as one node with no address.
+pub struct Local {
+    monitor: Monitor,
+    timeout: Duration,
+    wait: Duration,
+}
+
+impl Local {
+    pub fn new(machine: &Machine) -> Result<Self, Failure> {
+        Ok(Self {
+            monitor: machine.builder().build()?.monitor(),
+            timeout: machine.timeout,
+            wait: machine.wait(),
+        })
+    }
+}
+
+impl Source for Local {
+    fn is_cluster(&self) -> bool {
+        false
+    }
+
+    fn knows_masks(&self) -> bool {
+        true
+    }
+
+    fn default_interval(&self) -> Duration {
+        Duration::from_secs(1)
+    }
+
+    fn read(&self) -> Result<Fleet, Failure> {
+        let snapshot = sample_once(&self.monitor, self.wait);
+        Ok(Fleet::of(vec![Node::up(String::new(), snapshot)]))
+    }
+
+    fn keep_reading(self: Box<Self>, interval: Duration, inbox: Arc<Inbox>) -> Result<(), Failure> {
+        keep_sampling(self.monitor, interval, self.timeout, move |snapshot| {
+            inbox.put_node(Node::up(String::new(), snapshot));
+        })
+    }
 }

@@ -52,6 +52,14 @@ impl Node {
         }
     }
 
+    /// A node that has yet to be asked.
+    pub fn pending(address: String) -> Self {
+        Self {
+            address,
+            ..Self::default()
+        }
+    }
+
     pub fn is_up(&self) -> bool {
         self.snapshot.is_some()
     }
@@ -78,6 +86,15 @@ pub struct Fleet {
     pub nodes: Vec<Node>,
     /// What the source says about itself.
     pub warnings: Vec<String>,
+}
+
+impl Fleet {
+    pub fn of(nodes: Vec<Node>) -> Self {
+        Self {
+            nodes,
+            warnings: Vec::new(),
+        }
+    }
 }
 
 /// What has arrived since the screen last looked. A newer value replaces an older, so it stays small.

@@ -3,11 +3,16 @@
 mod api;
 mod assemble;
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use super::client::Client;
+use super::client::{Client, Reply};
 use super::hosts::Endpoint;
-use super::{Fleet, Inbox, Node};
+use super::node::{Fleet, Inbox, Node};
+use super::runtime::{block_on, poll_in_background};
+use super::source::Source;
+use super::token::Token;
+use crate::failure::Failure;
 use api::Vector;
 
 const USUAL_PORT: u16 = 9090;
@@ -31,102 +36,123 @@ const LAST_SEEN: &str =
 
 pub fn endpoint(text: &str) -> Result<Endpoint, String> {
     // With a scheme it is a URL, and means what it would in a browser.
-    Endpoint::parse(text, if text.contains("://") { 80 } else { USUAL_PORT })
+    let default_port = if text.contains("://") { 80 } else { USUAL_PORT };
+    Endpoint::parse(text, default_port)
 }
 
-async fn ask(
-    client: &Client,
-    server: &Endpoint,
-    query: &str,
-) -> Result<super::client::Reply, String> {
-    let query: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
-    client
-        .get_json(
-            &server.url(&format!("/api/v1/query?query={query}")),
-            MAX_ANSWER_BYTES,
-        )
-        .await
+pub struct Prometheus {
+    client: Client,
+    server: Endpoint,
 }
 
-pub async fn fetch_once(client: &Client, server: &Endpoint) -> Result<Fleet, String> {
-    fetch(client, server)
-        .await
-        .map_err(|reason| format!("Prometheus at {server}: {reason}"))
-}
-
-async fn fetch(client: &Client, server: &Endpoint) -> Result<Fleet, String> {
-    let (series, down, last_seen) = tokio::try_join!(
-        ask(client, server, SERIES),
-        ask(client, server, DOWN),
-        ask(client, server, LAST_SEEN)
-    )?;
-    let [series, down, last_seen] =
-        [&series, &down, &last_seen].map(|reply| Vector::parse(reply.status.as_u16(), &reply.body));
-    let (series, down, last_seen) = (series?, down?, last_seen?);
-
-    let mut nodes = assemble::nodes(&series.samples);
-    for instance in down
-        .samples
-        .iter()
-        .filter(|sample| sample.value == Some(0.0))
-        .filter_map(|sample| sample.label("instance"))
-    {
-        nodes.entry(instance.to_owned()).or_insert_with(|| {
-            Node::down(
-                instance.to_owned(),
-                "Prometheus cannot scrape it".to_owned(),
-                None,
-            )
-        });
+impl Source for Prometheus {
+    fn is_cluster(&self) -> bool {
+        true
     }
-    for sample in &last_seen.samples {
-        if let Some(node) = sample
-            .label("instance")
-            .and_then(|instance| nodes.get_mut(instance))
-            .filter(|node| !node.is_up())
-        {
-            node.last_seen = sample.value.and_then(|seconds| {
-                UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
-            });
+
+    fn knows_masks(&self) -> bool {
+        false
+    }
+
+    fn default_interval(&self) -> Duration {
+        Duration::from_secs(5)
+    }
+
+    fn read(&self) -> Result<Fleet, Failure> {
+        let fleet = block_on(self.fetch())?;
+        fleet.map_err(|reason| Failure::Work(self.failure_message(&reason)))
+    }
+
+    fn keep_reading(self: Box<Self>, interval: Duration, inbox: Arc<Inbox>) -> Result<(), Failure> {
+        poll_in_background(self.poll(interval, Arc::clone(&inbox)), inbox)
+    }
+}
+
+impl Prometheus {
+    pub fn new(server: Endpoint, token: Option<Token>, timeout: Duration) -> Result<Self, Failure> {
+        let client = Client::new(server.secure, token.as_ref(), timeout)?;
+        Ok(Self { client, server })
+    }
+
+    async fn poll(self, interval: Duration, inbox: Arc<Inbox>) {
+        // Old figures must not pass for new, so a server that fails takes its nodes down with it.
+        let mut nodes_on_failure = Vec::new();
+        loop {
+            let fleet = match self.fetch().await {
+                Ok(fleet) => fleet,
+                Err(reason) => Fleet {
+                    nodes: nodes_on_failure,
+                    warnings: vec![self.failure_message(&reason)],
+                },
+            };
+            nodes_on_failure = fleet.nodes.iter().map(cut_off).collect();
+            inbox.put_fleet(fleet);
+            tokio::time::sleep(interval).await;
         }
     }
-    let mut warnings: Vec<String> = [series, down, last_seen]
-        .into_iter()
-        .flat_map(|vector| vector.warnings)
-        .map(|warning| format!("Prometheus warns: {warning}"))
-        .collect();
-    warnings.dedup();
-    warnings.extend(nodes.is_empty().then(|| {
-        format!("Prometheus at {server} has no accelinfo metrics; does it scrape the agents?")
-    }));
-    Ok(Fleet {
-        nodes: nodes.into_values().collect(),
-        warnings,
-    })
+
+    async fn fetch(&self) -> Result<Fleet, String> {
+        let (series, down, last_seen) =
+            tokio::try_join!(self.ask(SERIES), self.ask(DOWN), self.ask(LAST_SEEN))?;
+        let series = Vector::parse(series.status.as_u16(), &series.body)?;
+        let down = Vector::parse(down.status.as_u16(), &down.body)?;
+        let last_seen = Vector::parse(last_seen.status.as_u16(), &last_seen.body)?;
+
+        let mut fleet = Fleet::of(nodes(&series, &down, &last_seen));
+        for warning in [series.warnings, down.warnings, last_seen.warnings].concat() {
+            fleet.warnings.push(format!("Prometheus warns: {warning}"));
+        }
+        fleet.warnings.dedup();
+        if fleet.nodes.is_empty() {
+            fleet.warnings.push(format!(
+                "Prometheus at {} has no accelinfo metrics; does it scrape the agents?",
+                self.server
+            ));
+        }
+        Ok(fleet)
+    }
+
+    async fn ask(&self, query: &str) -> Result<Reply, String> {
+        let query: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
+        let url = self.server.url(&format!("/api/v1/query?query={query}"));
+        self.client.get_json(&url, MAX_ANSWER_BYTES).await
+    }
+
+    fn failure_message(&self, reason: &str) -> String {
+        format!("Prometheus at {}: {reason}", self.server)
+    }
 }
 
-pub async fn keep_polling(client: &Client, server: &Endpoint, interval: Duration, inbox: &Inbox) {
-    let mut known: Vec<Node> = Vec::new();
-    loop {
-        // Old figures must not pass for new, so a server that fails takes its nodes down with it.
-        let fleet = fetch_once(client, server)
-            .await
-            .unwrap_or_else(|reason| Fleet {
-                nodes: known.clone(),
-                warnings: vec![reason],
-            });
-        known = fleet
-            .nodes
-            .iter()
-            .map(|node| {
-                Node::down(
-                    node.address.clone(),
-                    "Prometheus does not answer".to_owned(),
-                    node.last_seen,
-                )
-            })
-            .collect();
-        inbox.put_fleet(fleet);
-        tokio::time::sleep(interval).await;
+/// Joins the answers to the three queries.
+fn nodes(series: &Vector, down: &Vector, last_seen: &Vector) -> Vec<Node> {
+    let mut nodes = assemble::nodes(&series.samples);
+    for sample in &down.samples {
+        if sample.value == Some(0.0)
+            && let Some(instance) = sample.label("instance")
+            && !nodes.contains_key(instance)
+        {
+            let reason = "Prometheus cannot scrape it".to_owned();
+            let node = Node::down(instance.to_owned(), reason, None);
+            nodes.insert(instance.to_owned(), node);
+        }
     }
+    for sample in &last_seen.samples {
+        if let Some(instance) = sample.label("instance")
+            && let Some(node) = nodes.get_mut(instance)
+            && !node.is_up()
+        {
+            node.last_seen = sample.value.and_then(unix_time);
+        }
+    }
+    nodes.into_values().collect()
+}
+
+fn unix_time(seconds: f64) -> Option<SystemTime> {
+    UNIX_EPOCH.checked_add(Duration::try_from_secs_f64(seconds).ok()?)
+}
+
+/// What is left of a node once the server stops answering.
+fn cut_off(node: &Node) -> Node {
+    let reason = "Prometheus does not answer".to_owned();
+    Node::down(node.address.clone(), reason, node.last_seen)
 }

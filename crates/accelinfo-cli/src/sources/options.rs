@@ -1,0 +1,77 @@
+//! The flags that name a cluster, and the source that they open.
+
+use std::path::PathBuf;
+
+use clap::Args;
+
+use super::agents::Agents;
+use super::hosts::{Endpoint, HostList};
+use super::local::Local;
+use super::prometheus::{self, Prometheus};
+use super::source::Source;
+use super::token::Token;
+use crate::args::Machine;
+use crate::failure::Failure;
+
+const MAX_HOSTFILE_BYTES: u64 = 4 << 20;
+
+#[derive(Args, Default, PartialEq)]
+#[command(next_help_heading = "Cluster")]
+pub struct ClusterOptions {
+    /// Read these agents: a,b:9777 or node[01-16]
+    #[arg(long, value_name = "LIST")]
+    hosts: Vec<String>,
+    /// Read the agents in FILE, one a line
+    #[arg(long, value_name = "FILE")]
+    hostfile: Option<PathBuf>,
+    /// Read the agents' metrics from a Prometheus server
+    #[arg(long, value_name = "URL", conflicts_with_all = ["hosts", "hostfile"], value_parser = prometheus::endpoint)]
+    prometheus: Option<Endpoint>,
+    /// Send the bearer token in FILE
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+}
+
+impl ClusterOptions {
+    /// The cluster that the flags name, or else this machine.
+    pub fn open(&self, machine: &Machine) -> Result<Box<dyn Source>, Failure> {
+        if let Some(server) = &self.prometheus {
+            let source = Prometheus::new(server.clone(), self.token()?, machine.timeout)?;
+            return Ok(Box::new(source));
+        }
+        if self.hostfile.is_some() || !self.hosts.is_empty() {
+            let endpoints = self.endpoints().map_err(Failure::Input)?;
+            let source = Agents::new(endpoints, self.token()?, machine.timeout)?;
+            return Ok(Box::new(source));
+        }
+        if self.token_file.is_some() {
+            return Err(Failure::Input(
+                "--token-file needs --hosts, --hostfile or --prometheus".to_owned(),
+            ));
+        }
+        Ok(Box::new(Local::new(machine)?))
+    }
+
+    fn token(&self) -> Result<Option<Token>, Failure> {
+        self.token_file.as_deref().map(Token::read).transpose()
+    }
+
+    fn endpoints(&self) -> Result<Vec<Endpoint>, String> {
+        let mut list = HostList::default();
+        for hosts in &self.hosts {
+            list.add_list(hosts)
+                .map_err(|problem| format!("--hosts {problem}"))?;
+        }
+        if let Some(path) = &self.hostfile {
+            let text = accelinfo::__private::read_user_file(path, MAX_HOSTFILE_BYTES)
+                .map_err(|cause| format!("cannot read {}: {cause}", path.display()))?;
+            list.add_file(&text)
+                .map_err(|problem| format!("{}, {problem}", path.display()))?;
+        }
+        let endpoints = list.into_endpoints();
+        if endpoints.is_empty() {
+            return Err("the list of hosts is empty".to_owned());
+        }
+        Ok(endpoints)
+    }
+}

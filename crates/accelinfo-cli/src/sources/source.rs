@@ -1,0 +1,25 @@
+//! What a command may ask of the place that its snapshots come from.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::node::{Fleet, Inbox};
+use crate::failure::Failure;
+
+/// A place that snapshots come from. One machine is a fleet of one node.
+pub trait Source {
+    /// Whether its nodes are shown as a list, even if there is only one.
+    fn is_cluster(&self) -> bool;
+
+    /// Whether its snapshots tell which devices a process would see.
+    fn knows_masks(&self) -> bool;
+
+    /// The time between readings, unless the user names another.
+    fn default_interval(&self) -> Duration;
+
+    /// Reads every node now. A node that fails is down; an error is a failure of the whole source.
+    fn read(&self) -> Result<Fleet, Failure>;
+
+    /// Returns at once, and fills `inbox` from a thread that lasts as long as the process.
+    fn keep_reading(self: Box<Self>, interval: Duration, inbox: Arc<Inbox>) -> Result<(), Failure>;
+}
