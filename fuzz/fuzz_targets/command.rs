@@ -8,6 +8,8 @@
 mod api;
 #[path = "../../crates/accelinfo-cli/src/sources/prometheus/assemble.rs"]
 mod assemble;
+#[path = "../../crates/accelinfo-cli/src/sources/endpoint.rs"]
+mod endpoint;
 #[path = "../../crates/accelinfo-cli/src/sources/hosts.rs"]
 mod hosts;
 #[path = "../../crates/accelinfo-cli/src/size.rs"]

@@ -7,7 +7,7 @@ use accelinfo::Snapshot;
 use tokio::time::{Instant, Interval, MissedTickBehavior};
 
 use super::client::Client;
-use super::hosts::Endpoint;
+use super::endpoint::Endpoint;
 use super::node::{Fleet, Inbox, Node};
 use super::runtime::{block_on, poll_in_background};
 use super::source::Source;

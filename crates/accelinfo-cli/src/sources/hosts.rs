@@ -1,104 +1,11 @@
 //! Lists of hosts, as people keep them.
 
 use std::collections::HashSet;
-use std::fmt;
-use std::net::{Ipv4Addr, Ipv6Addr};
+
+use super::endpoint::{Endpoint, LONGEST_NAME};
 
 pub const MAX_HOSTS: usize = 10_000;
-pub const AGENT_PORT: u16 = 9777;
-const LONGEST_NAME: usize = 253;
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Endpoint {
-    pub secure: bool,
-    /// In lower case, and an IPv6 address in brackets.
-    host: String,
-    port: u16,
-    /// Where a proxy has put the routes.
-    prefix: String,
-}
-
-impl Endpoint {
-    /// `plain_port` is for an address with no port, unless it is https.
-    pub fn parse(text: &str, plain_port: u16) -> Result<Self, String> {
-        let (secure, rest) = match text.split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("https") => (true, rest),
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("http") => (false, rest),
-            Some(_) => return Err("only http and https are spoken".to_owned()),
-            None => (false, text),
-        };
-        let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-        let path = path.trim_end_matches('/');
-        let prefix = ["/metrics", "/v1/snapshot"]
-            .iter()
-            .find_map(|route| path.strip_suffix(route))
-            .unwrap_or(path);
-        if !prefix
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "/-_.~%:".contains(c))
-        {
-            return Err("its path has a character that a URL cannot".to_owned());
-        }
-        let (host, port) = match authority.rsplit_once(':') {
-            Some((host, port))
-                if authority.parse::<Ipv6Addr>().is_err() && !authority.ends_with(']') =>
-            {
-                (
-                    host,
-                    port.parse()
-                        .ok()
-                        .filter(|&port| port > 0)
-                        .ok_or("its port is not a number from 1 to 65535")?,
-                )
-            }
-            _ => (authority, if secure { 443 } else { plain_port }),
-        };
-        Ok(Self {
-            secure,
-            host: host_name(host)?,
-            port,
-            prefix: prefix.to_owned(),
-        })
-    }
-
-    pub fn url(&self, route: &str) -> String {
-        format!("{}{self}{route}", if self.secure { "" } else { "http://" })
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}:{}{}",
-            if self.secure { "https://" } else { "" },
-            self.host,
-            self.port,
-            self.prefix
-        )
-    }
-}
-
-fn host_name(host: &str) -> Result<String, String> {
-    let unbracketed = host
-        .strip_prefix('[')
-        .and_then(|host| host.strip_suffix(']'))
-        .unwrap_or(host);
-    if let Ok(address) = unbracketed.parse::<Ipv6Addr>() {
-        return Ok(format!("[{address}]"));
-    }
-    let is_name = host.len() <= LONGEST_NAME
-        && host.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && host
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
-        && !host.chars().all(|c| c.is_ascii_digit() || c == '.');
-    if is_name || host.parse::<Ipv4Addr>().is_ok() {
-        Ok(host.to_ascii_lowercase())
-    } else {
-        Err("it is not a host name or an IP address".to_owned())
-    }
-}
+const AGENT_PORT: u16 = 9777;
 
 /// Hosts in the order first named, each once.
 #[derive(Default)]

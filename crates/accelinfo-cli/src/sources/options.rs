@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::agents::Agents;
-use super::hosts::{Endpoint, HostList};
+use super::endpoint::Endpoint;
+use super::hosts::HostList;
 use super::local::Local;
 use super::prometheus::{self, Prometheus};
 use super::source::Source;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use super::client::{Client, Reply};
-use super::hosts::Endpoint;
+use super::endpoint::Endpoint;
 use super::node::{Fleet, Inbox, Node};
 use super::runtime::{block_on, poll_in_background};
 use super::source::Source;
