@@ -3,45 +3,46 @@
 const FORMS: &str = "write a size such as 40GiB, 40GB, 40G (binary), 1.5 gib or 512M";
 
 pub fn parse(text: &str) -> Result<u64, String> {
-    let refuse = |problem| format!("{problem}; {FORMS}");
-    let text = text.trim();
-    let (number, unit) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit() && c != '.')
-            .unwrap_or(text.len()),
-    );
-    let (whole, decimals) = number.split_once('.').unwrap_or((number, ""));
-    if text.starts_with('-') {
-        return Err(refuse("a size cannot be negative"));
-    }
-    if number.parse::<f64>().is_err() {
-        return Err(refuse("it does not start with a number"));
-    }
-    let scale = match unit.trim().to_ascii_lowercase().as_str() {
-        "" => return Err(refuse("it has no unit")),
-        unit => scale(unit).ok_or_else(|| refuse("its unit is not known"))?,
-    };
-    // Whole numbers keep the result exact, and a fraction of a byte is rounded up.
-    let bytes = || {
-        let digits: u128 = format!("{whole}{decimals}").parse().ok()?;
-        digits
-            .checked_mul(scale)?
-            .div_ceil(10u128.checked_pow(decimals.len().try_into().ok()?)?)
-            .try_into()
-            .ok()
-    };
-    bytes().ok_or_else(|| refuse("it is too large"))
+    bytes(text.trim()).map_err(|problem| format!("{problem}; {FORMS}"))
 }
 
-fn scale(unit: &str) -> Option<u128> {
+fn bytes(text: &str) -> Result<u64, &'static str> {
+    if text.starts_with('-') {
+        return Err("a size cannot be negative");
+    }
+    let unit_start = text.find(|c: char| !c.is_ascii_digit() && c != '.');
+    let (number, unit) = text.split_at(unit_start.unwrap_or(text.len()));
+    if number.parse::<f64>().is_err() {
+        return Err("it does not start with a number");
+    }
+    let unit = unit.trim().to_ascii_lowercase();
+    if unit.is_empty() {
+        return Err("it has no unit");
+    }
+    let unit_bytes = unit_bytes(&unit).ok_or("its unit is not known")?;
+    multiply(number, unit_bytes).ok_or("it is too large")
+}
+
+fn unit_bytes(unit: &str) -> Option<u128> {
     if unit == "b" {
         return Some(1);
     }
-    let power = "kmgtp".find(unit.chars().next()?)? as u32 + 1;
-    match &unit[1..] {
+    let (prefix, suffix) = unit.split_at_checked(1)?;
+    let power = "kmgtp".find(prefix)? as u32 + 1;
+    match suffix {
         "" | "i" | "ib" => Some(1024u128.pow(power)),
         "b" => Some(1000u128.pow(power)),
         _ => None,
     }
+}
+
+/// Whole numbers keep the result exact, and a fraction of a byte is rounded up. `None` on overflow.
+fn multiply(number: &str, unit_bytes: u128) -> Option<u64> {
+    let (whole, decimals) = number.split_once('.').unwrap_or((number, ""));
+    let numerator: u128 = format!("{whole}{decimals}").parse().ok()?;
+    let denominator = 10u128.checked_pow(decimals.len().try_into().ok()?)?;
+    let bytes = numerator.checked_mul(unit_bytes)?.div_ceil(denominator);
+    bytes.try_into().ok()
 }
 
 #[cfg(test)]

@@ -4,9 +4,9 @@ use std::error::Error;
 use std::time::Duration;
 
 use http_body_util::{BodyExt, Empty};
-use hyper::body::Bytes;
+use hyper::body::{Bytes, Incoming};
 use hyper::header::{ACCEPT, AUTHORIZATION, HeaderValue};
-use hyper::{Request, StatusCode};
+use hyper::{Request, Response, StatusCode};
 use hyper_util::client::legacy::{self, connect::Connect, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
 
@@ -81,26 +81,24 @@ impl Client {
 
     /// The error is a reason to show beside the host.
     pub async fn get_json(&self, url: &str, limit: usize) -> Result<Reply, String> {
-        let outcome = tokio::time::timeout(self.timeout, self.exchange(url, limit)).await;
-        outcome.unwrap_or_else(|_| Err(format!("timed out after {:?}", self.timeout)))
+        match tokio::time::timeout(self.timeout, self.exchange(url, limit)).await {
+            Ok(outcome) => outcome,
+            Err(_) => Err(format!("timed out after {:?}", self.timeout)),
+        }
     }
 
     async fn exchange(&self, url: &str, limit: usize) -> Result<Reply, String> {
-        let mut request = Request::get(url)
-            .header(ACCEPT, "application/json")
-            .body(Empty::new())
-            .map_err(|cause| root_cause(&cause))?;
-        request.headers_mut().extend(
-            self.authorization
-                .clone()
-                .map(|value| (AUTHORIZATION, value)),
-        );
+        let mut request = Request::get(url).header(ACCEPT, "application/json");
+        if let Some(authorization) = &self.authorization {
+            request = request.header(AUTHORIZATION, authorization);
+        }
+        let request = request.body(Empty::new()).map_err(root_cause)?;
         let pending = match &self.transport {
             Transport::Plain(pool) => pool.request(request),
             #[cfg(feature = "tls")]
             Transport::Secure(pool) => pool.request(request),
         };
-        let response = pending.await.map_err(|cause| root_cause(&cause))?;
+        let response = pending.await.map_err(root_cause)?;
         let status = response.status();
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(format!(
@@ -108,50 +106,60 @@ impl Client {
                 status.as_u16()
             ));
         }
-        let not_json = |what| {
-            if status.is_success() {
-                format!("it sent {what}, not JSON")
-            } else {
-                format!("HTTP {status}")
-            }
+        let body = json_body(response, limit).await?;
+        Ok(Reply { status, body })
+    }
+}
+
+/// Gives up at the first sign that the body is too large, or is no JSON object.
+async fn json_body(response: Response<Incoming>, limit: usize) -> Result<Vec<u8>, String> {
+    let status = response.status();
+    let mut frames = response.into_body();
+    let mut body = Vec::new();
+    let mut started = false;
+    while let Some(frame) = frames.frame().await {
+        let Ok(bytes) = frame.map_err(root_cause)?.into_data() else {
+            continue;
         };
-        let (mut frames, mut body) = (response.into_body(), Vec::new());
-        let mut started = false;
-        while let Some(frame) = frames.frame().await {
-            let Ok(bytes) = frame.map_err(|cause| root_cause(&cause))?.into_data() else {
-                continue;
-            };
-            match bytes.trim_ascii_start().first().filter(|_| !started) {
+        if !started {
+            match bytes.trim_ascii_start().first() {
                 Some(b'{') => started = true,
-                Some(b'<') => return Err(not_json("HTML")),
-                Some(_) => return Err(not_json("other text")),
+                Some(b'<') => return Err(not_json(status, "HTML")),
+                Some(_) => return Err(not_json(status, "other text")),
                 None => {}
             }
-            if body.len() + bytes.len() > limit {
-                return Err(format!(
-                    "its answer is too large (the limit is {} MiB)",
-                    limit >> 20
-                ));
-            }
-            body.extend_from_slice(&bytes);
         }
-        if started {
-            Ok(Reply { status, body })
-        } else {
-            Err(not_json("nothing"))
+        if body.len() + bytes.len() > limit {
+            let mebibytes = limit >> 20;
+            return Err(format!(
+                "its answer is too large (the limit is {mebibytes} MiB)"
+            ));
         }
+        body.extend_from_slice(&bytes);
+    }
+    if !started {
+        return Err(not_json(status, "nothing"));
+    }
+    Ok(body)
+}
+
+fn not_json(status: StatusCode, sent: &str) -> String {
+    if status.is_success() {
+        format!("it sent {sent}, not JSON")
+    } else {
+        format!("HTTP {status}")
     }
 }
 
 /// The outer errors only say that a request failed.
-fn root_cause(error: &(dyn Error + 'static)) -> String {
-    let cause = std::iter::successors(Some(error), |&error| error.source())
-        .last()
-        .unwrap_or(error)
-        .to_string();
-    cause
-        .split(" (os error")
-        .next()
-        .unwrap_or_default()
-        .to_lowercase()
+fn root_cause(error: impl Error) -> String {
+    let mut cause: &dyn Error = &error;
+    while let Some(deeper) = cause.source() {
+        cause = deeper;
+    }
+    let message = cause.to_string();
+    match message.split_once(" (os error") {
+        Some((words, _number)) => words.to_lowercase(),
+        None => message.to_lowercase(),
+    }
 }

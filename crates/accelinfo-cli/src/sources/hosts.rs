@@ -7,6 +7,10 @@ use super::endpoint::{Endpoint, LONGEST_NAME};
 pub const MAX_HOSTS: usize = 10_000;
 const AGENT_PORT: u16 = 9777;
 
+/// An entry as it is written, and each piece of a name once its ranges are spelt out.
+const LONGEST_ENTRY: usize = 64 << 10;
+const LONGEST_PIECE: usize = 2 * LONGEST_NAME;
+
 /// Hosts in the order first named, each once.
 #[derive(Default)]
 pub struct HostList {
@@ -24,49 +28,44 @@ impl HostList {
     /// One entry a line, or several with commas. `#` starts a comment, and MPI's `slots=8` is ignored.
     pub fn add_file(&mut self, text: &str) -> Result<(), String> {
         for (line, number) in text.lines().zip(1..) {
-            let line = line.split('#').next().unwrap_or_default();
-            let words: Vec<&str> = line
-                .split_whitespace()
-                .enumerate()
-                .filter(|(place, word)| *place == 0 || !word.contains('='))
-                .map(|(_, word)| word)
-                .collect();
-            let outcome = match words
-                .windows(2)
-                .find(|pair| !pair[0].ends_with(',') && !pair[1].starts_with(','))
-            {
-                Some(pair) => Err(format!(
-                    "{:?} follows the host; write one host a line",
-                    excerpt(pair[1])
-                )),
-                None => self.add_list(&words.concat()),
-            };
-            outcome.map_err(|problem| format!("line {number}: {problem}"))?;
+            self.add_line(line)
+                .map_err(|problem| format!("line {number}: {problem}"))?;
         }
         Ok(())
     }
 
-    /// Entries with commas or spaces between them. Commas inside brackets belong to a range.
+    fn add_line(&mut self, line: &str) -> Result<(), String> {
+        let (line, _comment) = line.split_once('#').unwrap_or((line, ""));
+        let mut words = line.split_whitespace();
+        let mut list = words.next().unwrap_or_default().to_owned();
+        for word in words {
+            if word.contains('=') {
+                continue;
+            }
+            if !list.ends_with(',') && !word.starts_with(',') {
+                let word = excerpt(word);
+                return Err(format!("{word:?} follows the host; write one host a line"));
+            }
+            list.push_str(word);
+        }
+        self.add_list(&list)
+    }
+
+    /// Entries with commas or spaces between them.
     pub fn add_list(&mut self, list: &str) -> Result<(), String> {
-        let mut in_brackets = false;
-        let entries = list.split(|c: char| {
-            in_brackets = c == '[' || (in_brackets && c != ']');
-            !in_brackets && (c == ',' || c.is_whitespace())
-        });
-        for entry in entries
-            .map(|entry| entry.trim_matches(['"', '\'']))
-            .filter(|entry| !entry.is_empty())
-        {
-            self.add_entry(entry)
-                .map_err(|problem| format!("{:?}: {problem}", excerpt(entry)))?;
+        for entry in split_entries(list) {
+            let entry = entry.trim_matches(['"', '\'']);
+            if !entry.is_empty() {
+                self.add_entry(entry)
+                    .map_err(|problem| format!("{:?}: {problem}", excerpt(entry)))?;
+            }
         }
         Ok(())
     }
 
     fn add_entry(&mut self, entry: &str) -> Result<(), String> {
-        const LONGEST_ENTRY: usize = 64 << 10;
         if entry.len() > LONGEST_ENTRY {
-            return Err("it is too long".to_owned());
+            return Err(too_long());
         }
         for name in expand(entry)? {
             let endpoint = Endpoint::parse(&name, AGENT_PORT)?;
@@ -86,16 +85,41 @@ fn too_many() -> String {
     format!("that is past the limit of {MAX_HOSTS} hosts")
 }
 
+fn too_long() -> String {
+    "it is too long".to_owned()
+}
+
 fn excerpt(text: &str) -> String {
     text.chars().take(60).collect()
 }
 
+/// Splits at commas and spaces, but for those inside brackets, which belong to a range.
+fn split_entries(list: &str) -> Vec<&str> {
+    let mut entries = Vec::new();
+    let mut start = 0;
+    let mut in_brackets = false;
+    for (position, c) in list.char_indices() {
+        if c == '[' {
+            in_brackets = true;
+        } else if c == ']' {
+            in_brackets = false;
+        } else if !in_brackets && (c == ',' || c.is_whitespace()) {
+            entries.push(&list[start..position]);
+            start = position + c.len_utf8();
+        }
+    }
+    entries.push(&list[start..]);
+    entries
+}
+
 /// Spells out Slurm's ranges, as in `rack[1-2]-node[01-16,20]`.
 fn expand(entry: &str) -> Result<Vec<String>, String> {
-    let (mut names, mut rest) = (vec![String::new()], entry);
+    let mut names = vec![String::new()];
+    let mut rest = entry;
     while let Some((before, after)) = rest.split_once('[') {
         let (inside, after) = after.split_once(']').ok_or("a bracket is not closed")?;
-        let choices = if inside.contains(':') {
+        let is_ipv6 = inside.contains(':');
+        let choices = if is_ipv6 {
             vec![format!("[{inside}]")]
         } else {
             numbers(inside)?
@@ -103,47 +127,55 @@ fn expand(entry: &str) -> Result<Vec<String>, String> {
         if names.len() * choices.len() > MAX_HOSTS {
             return Err(too_many());
         }
-        if names[0].len() + before.len() + choices[0].len() > 2 * LONGEST_NAME {
-            return Err("it is too long".to_owned());
+        if names[0].len() + before.len() + choices[0].len() > LONGEST_PIECE {
+            return Err(too_long());
         }
-        names = names
-            .iter()
-            .flat_map(|name| {
-                choices
-                    .iter()
-                    .map(move |choice| format!("{name}{before}{choice}"))
-            })
-            .collect();
+        let mut longer_names = Vec::new();
+        for name in &names {
+            for choice in &choices {
+                longer_names.push(format!("{name}{before}{choice}"));
+            }
+        }
+        names = longer_names;
         rest = after;
     }
-    if rest.len() > 2 * LONGEST_NAME {
-        return Err("it is too long".to_owned());
+    if rest.len() > LONGEST_PIECE {
+        return Err(too_long());
     }
     Ok(names.into_iter().map(|name| name + rest).collect())
 }
 
+/// Spells out `01-16,20`. A number is padded to the width of its range's first.
 fn numbers(ranges: &str) -> Result<Vec<String>, String> {
     let mut numbers = Vec::new();
     for range in ranges.split(',').map(str::trim) {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        let number = |digits: &str| match digits.parse::<u64>() {
-            _ if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) => {
-                Err("a range must look like [01-16,20]".to_owned())
-            }
-            parsed => parsed
-                .ok()
-                .filter(|_| digits.len() <= 20)
-                .ok_or_else(too_many),
-        };
-        let (low, high) = (number(first)?, number(last)?);
-        if high.checked_sub(low).ok_or("a range runs backwards")?
-            >= (MAX_HOSTS - numbers.len()) as u64
-        {
+        let low = number(first)?;
+        let high = number(last)?;
+        if high < low {
+            return Err("a range runs backwards".to_owned());
+        }
+        let room = MAX_HOSTS - numbers.len();
+        if high - low >= room as u64 {
             return Err(too_many());
         }
-        numbers.extend((low..=high).map(|number| format!("{number:0width$}", width = first.len())));
+        let width = first.len();
+        for number in low..=high {
+            numbers.push(format!("{number:0width$}"));
+        }
     }
     Ok(numbers)
+}
+
+fn number(digits: &str) -> Result<u64, String> {
+    const MOST_DIGITS: usize = 20;
+    if digits.is_empty() || !digits.bytes().all(|byte| byte.is_ascii_digit()) {
+        return Err("a range must look like [01-16,20]".to_owned());
+    }
+    match digits.parse() {
+        Ok(number) if digits.len() <= MOST_DIGITS => Ok(number),
+        _ => Err(too_many()),
+    }
 }
 
 #[cfg(test)]

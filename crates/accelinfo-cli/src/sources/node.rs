@@ -20,16 +20,12 @@ impl Node {
     /// Another machine's figures are checked as ours are, so that one cannot spoil a fleet's totals.
     pub fn remote(address: String, mut snapshot: Snapshot) -> Self {
         for status in &mut snapshot.devices {
-            let notes = status
-                .sample
-                .as_mut()
-                .map(accelinfo::__private::drop_out_of_range)
-                .unwrap_or_default();
-            snapshot.notes.extend(
-                notes
-                    .into_iter()
-                    .map(|note| note.with_device(status.device.id)),
-            );
+            let Some(sample) = &mut status.sample else {
+                continue;
+            };
+            for note in accelinfo::__private::drop_out_of_range(sample) {
+                snapshot.notes.push(note.with_device(status.device.id));
+            }
         }
         Self::up(address, snapshot)
     }

@@ -22,13 +22,14 @@ impl Token {
         };
         let text = accelinfo::__private::read_user_file(path, MAX_FILE_BYTES)
             .map_err(|cause| refuse(&cause))?;
-        match text.trim() {
-            "" => Err(refuse(&"it is empty")),
-            token if token.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                Ok(Self(token.to_owned()))
-            }
-            _ => Err(refuse(&"it must hold one word of printable ASCII")),
+        let token = text.trim();
+        if token.is_empty() {
+            return Err(refuse(&"it is empty"));
         }
+        if !token.bytes().all(|byte| byte.is_ascii_graphic()) {
+            return Err(refuse(&"it must hold one word of printable ASCII"));
+        }
+        Ok(Self(token.to_owned()))
     }
 
     pub fn header(&self) -> Option<HeaderValue> {
@@ -39,10 +40,16 @@ impl Token {
 
     /// The time that this takes does not depend on how much of a guess is right.
     pub fn admits(&self, header: Option<&HeaderValue>) -> bool {
-        let offered = header.and_then(|header| header.to_str().ok()?.split_once(' '));
-        offered.is_some_and(|(scheme, token)| {
-            scheme.eq_ignore_ascii_case("bearer")
-                && bool::from(token.trim().as_bytes().ct_eq(self.0.as_bytes()))
-        })
+        match header.and_then(bearer_token) {
+            Some(offered) => offered.as_bytes().ct_eq(self.0.as_bytes()).into(),
+            None => false,
+        }
     }
+}
+
+fn bearer_token(header: &HeaderValue) -> Option<&str> {
+    let (scheme, token) = header.to_str().ok()?.split_once(' ')?;
+    scheme
+        .eq_ignore_ascii_case("bearer")
+        .then_some(token.trim())
 }

@@ -46,20 +46,22 @@ struct Data<'a> {
 impl<'a> Vector<'a> {
     /// Errors come as JSON too, with status 400, 422 or 503.
     pub fn parse(http_status: u16, body: &'a [u8]) -> Result<Self, String> {
-        let envelope: Envelope =
-            serde_json::from_slice(body).map_err(|cause| match http_status {
-                200..300 => format!(
-                    "its answer is not that of the query API: {:.200}",
-                    cause.to_string()
-                ),
-                _ => format!("HTTP {http_status}"),
-            })?;
+        let envelope: Envelope = match serde_json::from_slice(body) {
+            Ok(envelope) => envelope,
+            Err(cause) if (200..300).contains(&http_status) => {
+                let cause = cause.to_string();
+                return Err(format!(
+                    "its answer is not that of the query API: {cause:.200}"
+                ));
+            }
+            Err(_) => return Err(format!("HTTP {http_status}")),
+        };
+        if envelope.status != "success" {
+            let kind = envelope.error_type.unwrap_or_default();
+            let cause = envelope.error.unwrap_or_default();
+            return Err(format!("the query failed ({kind:.50}): {cause:.300}"));
+        }
         match envelope.data {
-            _ if envelope.status != "success" => Err(format!(
-                "the query failed ({:.50}): {:.300}",
-                envelope.error_type.unwrap_or_default(),
-                envelope.error.unwrap_or_default()
-            )),
             Some(data) if data.result_type.as_deref() == Some("vector") => Ok(Self {
                 samples: data.result.unwrap_or_default(),
                 warnings: envelope.warnings.unwrap_or_default(),
@@ -72,21 +74,18 @@ impl<'a> Vector<'a> {
 impl Sample<'_> {
     /// To Prometheus an empty label is an absent one.
     pub fn label(&self, name: &str) -> Option<&str> {
-        self.labels
-            .iter()
-            .find(|(key, _)| key.0 == name)
-            .map(|(_, value)| value.0.as_ref())
-            .filter(|value| !value.is_empty())
+        let (_, Text(value)) = self.labels.iter().find(|(Text(key), _)| key == name)?;
+        if value.is_empty() { None } else { Some(value) }
     }
 }
 
 /// A value is `[time, "number"]`, as JSON has no NaN.
 fn value<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
     let (IgnoredAny, Text(number)) = Deserialize::deserialize(deserializer)?;
-    Ok(number
-        .parse()
-        .ok()
-        .filter(|number: &f64| number.is_finite()))
+    match number.parse::<f64>() {
+        Ok(number) if number.is_finite() => Ok(Some(number)),
+        _ => Ok(None),
+    }
 }
 
 fn labels<'de: 'a, 'a, D: Deserializer<'de>>(
@@ -102,7 +101,11 @@ fn labels<'de: 'a, 'a, D: Deserializer<'de>>(
         }
 
         fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
-            std::iter::from_fn(|| map.next_entry().transpose()).collect()
+            let mut pairs = Vec::new();
+            while let Some(pair) = map.next_entry()? {
+                pairs.push(pair);
+            }
+            Ok(pairs)
         }
     }
     deserializer.deserialize_map(Pairs)
