@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::time::SystemTime;
 
+use accelinfo::Snapshot;
+
 use super::grid::{Cell, Column, Grid};
 use super::text::{Line, Tone};
 use super::{devices, machine, units};
@@ -17,42 +19,36 @@ pub struct Member {
 
 impl From<Node> for Member {
     fn from(node: Node) -> Self {
-        Self {
-            summary: node
-                .snapshot
-                .as_deref()
-                .map(Summary::of)
-                .unwrap_or_default(),
-            node,
-        }
+        let summary = match &node.snapshot {
+            Some(snapshot) => Summary::of(snapshot),
+            None => Summary::default(),
+        };
+        Self { node, summary }
     }
 }
 
 pub fn total(members: &[Member]) -> Summary {
-    members
-        .iter()
-        .fold(Summary::default(), |mut total, member| {
-            total.add(&member.summary);
-            total
-        })
+    let mut total = Summary::default();
+    for member in members {
+        total.add(&member.summary);
+    }
+    total
 }
 
 pub fn page(nodes: &[Node], width: usize) -> Vec<Line> {
     let members: Vec<Member> = nodes.iter().cloned().map(Member::from).collect();
     let total = total(&members);
-    let tables = [
-        (!members.is_empty()).then(|| {
-            node_lines(
-                &members.iter().collect::<Vec<_>>(),
-                SystemTime::now(),
-                width,
-            )
-        }),
-        (!total.models.is_empty()).then(|| model_grid(&members, &total, usize::MAX).lines(width)),
-        (!total.users.is_empty()).then(|| user_grid(&total, usize::MAX).lines(width)),
-    ];
     let mut sections = vec![heading(&members, &total, width)];
-    sections.extend(tables.into_iter().flatten());
+    if !members.is_empty() {
+        let all: Vec<&Member> = members.iter().collect();
+        sections.push(node_lines(&all, SystemTime::now(), width));
+    }
+    if !total.models.is_empty() {
+        sections.push(model_grid(&members, &total, usize::MAX).lines(width));
+    }
+    if !total.users.is_empty() {
+        sections.push(user_grid(&total, usize::MAX).lines(width));
+    }
     sections.join(&Line::default())
 }
 
@@ -60,42 +56,36 @@ pub fn heading(members: &[Member], total: &Summary, width: usize) -> Vec<Line> {
     if members.is_empty() {
         return vec![Line::toned("no nodes", Tone::Strong)];
     }
+    let nodes = members.len();
     let up = members.iter().filter(|member| member.node.is_up()).count();
     let down = members
         .iter()
-        .filter(|member| member.node.error.is_some())
+        .filter(|member| member.node.is_down())
         .count();
-    let memory = total
-        .memory
-        .map(|fill| units::fill(Some(fill.used_bytes), Some(fill.total_bytes)));
-    let parts = [
-        Some(Line::toned(
-            format_args!("{up}/{} nodes up", members.len()),
-            Tone::Strong,
-        )),
-        total
-            .simulated
-            .then(|| Line::toned("SIMULATED", Tone::Warn)),
-        (down > 0).then(|| Line::toned(format_args!("{down} down"), Tone::Bad)),
-        Some(
-            Line::plain(format_args!("{}, ", units::count(total.devices, "device")))
-                .and(format_args!("{} idle", total.idle), Tone::Good),
-        ),
-        (total.unwell > 0).then(|| Line::toned(format_args!("{} unwell", total.unwell), Tone::Bad)),
-        Some(Line::plain(format_args!(
-            "load {}",
-            units::percent(total.load_percent())
-        ))),
-        Some(Line::plain(format_args!(
-            "memory {}",
-            units::or_unknown(memory)
-        ))),
-        Some(Line::plain(format_args!(
-            "power {}",
-            units::power(total.power_watts, None)
-        ))),
-    ];
-    machine::flow(parts.into_iter().flatten().collect(), width)
+    let devices = units::count(total.devices, "device");
+    let idle = Line::toned(format!("{} idle", total.idle), Tone::Good);
+    let load = units::percent(total.load_percent());
+    let memory = match total.memory {
+        Some(fill) => units::fill(Some(fill.used_bytes), Some(fill.total_bytes)),
+        None => units::UNKNOWN.to_owned(),
+    };
+    let power = units::power(total.power_watts, None);
+
+    let mut parts = vec![Line::toned(format!("{up}/{nodes} nodes up"), Tone::Strong)];
+    if total.simulated {
+        parts.push(Line::toned("SIMULATED", Tone::Warn));
+    }
+    if down > 0 {
+        parts.push(Line::toned(format!("{down} down"), Tone::Bad));
+    }
+    parts.push(Line::plain(format!("{devices}, ")).then(idle));
+    if total.unwell > 0 {
+        parts.push(Line::toned(format!("{} unwell", total.unwell), Tone::Bad));
+    }
+    parts.push(Line::plain(format!("load {load}")));
+    parts.push(Line::plain(format!("memory {memory}")));
+    parts.push(Line::plain(format!("power {power}")));
+    machine::flow(parts, width)
 }
 
 /// The titles, then a line for each node. One that is down has its reason in place of figures.
@@ -110,99 +100,93 @@ pub fn node_lines(members: &[&Member], now: SystemTime, width: usize) -> Vec<Lin
         Column::right("TEMP"),
         Column::right("POWER").optional(),
     ]);
-    for Member { node, summary } in members {
-        let address = Line::toned(
-            &node.address,
-            if node.error.is_some() {
-                Tone::Bad
-            } else {
-                Tone::Accent
-            },
-        );
-        let Some(snapshot) = &node.snapshot else {
-            grid.push([address]);
-            continue;
-        };
-
-        let unwell = if summary.unwell > 0 {
-            format!("{} unwell, ", summary.unwell)
-        } else {
-            String::new()
-        };
-        grid.push([
-            Cell::from(address),
-            snapshot
-                .host
-                .name
-                .as_ref()
-                .filter(|name| !node.address.starts_with(*name))
-                .map(Line::plain)
-                .unwrap_or_default()
-                .into(),
-            Line::toned(unwell, Tone::Bad)
-                .and(equipment(summary), Tone::Plain)
-                .into(),
-            Line::toned(
-                summary.idle,
-                if summary.idle > 0 {
-                    Tone::Good
-                } else {
-                    Tone::Plain
-                },
-            )
-            .into(),
-            devices::fill_cell(summary.memory),
-            Line::plain(units::percent(summary.load_percent())).into(),
-            units::temperature(summary.hottest_celsius).into(),
-            Line::plain(units::power(summary.power_watts, None)).into(),
-        ]);
+    for member in members {
+        match &member.node.snapshot {
+            Some(snapshot) => grid.push(node_cells(member, snapshot)),
+            None => grid.push([address(&member.node)]),
+        }
     }
     let mut lines = grid.lines(width);
-    let absent: Vec<_> = lines
-        .iter_mut()
-        .skip(1)
-        .zip(members)
-        .filter(|(_, member)| !member.node.is_up())
-        .collect();
-    let address_width = absent
-        .iter()
-        .map(|(line, _)| line.width())
-        .max()
-        .unwrap_or(0);
-    for (line, member) in absent {
-        // The reason is never cut: it is what the reader came for.
-        let padding = " ".repeat(address_width - line.width() + 2);
-        *line = std::mem::take(line)
-            .and(padding, Tone::Plain)
-            .then(absence(&member.node, now));
-    }
+    add_reasons(&mut lines[1..], members, now);
     lines
+}
+
+fn address(node: &Node) -> Line {
+    let tone = if node.is_down() {
+        Tone::Bad
+    } else {
+        Tone::Accent
+    };
+    Line::toned(&node.address, tone)
+}
+
+fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 8] {
+    let Member { node, summary } = member;
+    let host = match &snapshot.host.name {
+        Some(name) if !node.address.starts_with(name) => Line::plain(name),
+        _ => Line::default(),
+    };
+    let unwell = match summary.unwell {
+        0 => Line::default(),
+        count => Line::toned(format!("{count} unwell, "), Tone::Bad),
+    };
+    let idle = match summary.idle {
+        0 => Line::plain(0),
+        count => Line::toned(count, Tone::Good),
+    };
+    [
+        address(node).into(),
+        host.into(),
+        unwell.and(equipment(summary), Tone::Plain).into(),
+        idle.into(),
+        devices::fill_cell(summary.memory),
+        Line::plain(units::percent(summary.load_percent())).into(),
+        units::temperature(summary.hottest_celsius).into(),
+        Line::plain(units::power(summary.power_watts, None)).into(),
+    ]
+}
+
+/// Says why, after the address of each node that is not up. The reasons are what the reader came
+/// for, so they stay out of the grid, which would cut them.
+fn add_reasons(rows: &mut [Line], members: &[&Member], now: SystemTime) {
+    let mut address_width = 0;
+    for (row, member) in rows.iter().zip(members) {
+        if !member.node.is_up() {
+            address_width = address_width.max(row.width());
+        }
+    }
+    for (row, member) in rows.iter_mut().zip(members) {
+        if !member.node.is_up() {
+            let padding = address_width - row.width() + 2;
+            let reason = absence(&member.node, now);
+            *row = row.clone().and_spaces(padding).then(reason);
+        }
+    }
 }
 
 /// `8× H100`, or a count where there are several models.
 fn equipment(summary: &Summary) -> String {
-    match summary.models.keys().collect::<Vec<_>>()[..] {
+    let models: Vec<&String> = summary.models.keys().collect();
+    match models[..] {
         [] => "none".to_owned(),
         [model] => format!("{}× {model}", summary.devices),
-        ref models => format!("{}, in {} models", summary.devices, models.len()),
+        _ => format!("{}, in {} models", summary.devices, models.len()),
     }
 }
 
+/// Why a node has no figures.
 pub fn absence(node: &Node, now: SystemTime) -> Line {
     let Some(error) = &node.error else {
         return Line::toned("connecting", Tone::Dim);
     };
-    let seen = node.last_seen.map(|seen| {
-        format!(
-            ", last seen {} ago",
-            units::age(now.duration_since(seen).unwrap_or_default())
-        )
-    });
-    Line::toned(
-        format_args!("down{}: ", seen.unwrap_or_default()),
-        Tone::Bad,
-    )
-    .and(error, Tone::Plain)
+    let state = match node.last_seen {
+        Some(seen) => {
+            let age = units::age(now.duration_since(seen).unwrap_or_default());
+            format!("down, last seen {age} ago: ")
+        }
+        None => "down: ".to_owned(),
+    };
+    Line::toned(state, Tone::Bad).and(error, Tone::Plain)
 }
 
 /// For each model, how many are idle and which nodes have most of those.
@@ -217,25 +201,33 @@ pub fn model_grid(members: &[Member], total: &Summary, most_rows: usize) -> Grid
     let mut models: Vec<_> = total.models.iter().collect();
     models.sort_by_key(|(_, count)| Reverse((count.idle, count.devices)));
     for (model, count) in models.into_iter().take(most_rows) {
-        let idle_on = members.iter().filter_map(|member| {
-            Some((member.summary.models.get(model)?.idle, &member.node.address))
-        });
-        let mut places: Vec<_> = idle_on.filter(|(idle, _)| *idle > 0).collect();
-        places.sort_by_key(|(idle, _)| Reverse(*idle));
-        let mut places = places
-            .iter()
-            .map(|(idle, address)| Line::plain(format_args!("{idle} on {address}")));
-        grid.push([
-            Line::plain(model),
-            Line::toned(count.idle, Tone::Good)
-                .and(format_args!("/{}", count.devices), Tone::Plain),
-            places.next().unwrap_or_default(),
-        ]);
-        places
-            .take(rows_each - 1)
-            .for_each(|place| grid.push([Line::default(), Line::default(), place]));
+        let idle =
+            Line::toned(count.idle, Tone::Good).and(format!("/{}", count.devices), Tone::Plain);
+        let mut places = most_idle_on(members, model, rows_each).into_iter();
+        grid.push([Line::plain(model), idle, places.next().unwrap_or_default()]);
+        for place in places {
+            grid.push([Line::default(), Line::default(), place]);
+        }
     }
     grid
+}
+
+/// `4 on node07:9777`, for up to `most` nodes with an idle device of this model.
+fn most_idle_on(members: &[Member], model: &str, most: usize) -> Vec<Line> {
+    let mut places = Vec::new();
+    for member in members {
+        if let Some(count) = member.summary.models.get(model)
+            && count.idle > 0
+        {
+            places.push((count.idle, &member.node.address));
+        }
+    }
+    places.sort_by_key(|(idle, _)| Reverse(*idle));
+    places
+        .iter()
+        .take(most)
+        .map(|(idle, address)| Line::plain(format!("{idle} on {address}")))
+        .collect()
 }
 
 pub fn user_grid(total: &Summary, most_rows: usize) -> Grid {

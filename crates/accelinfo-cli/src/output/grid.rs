@@ -69,17 +69,12 @@ impl Cell {
 
 pub struct Grid {
     columns: Vec<Column>,
-    rows: Vec<Vec<Cell>>,
-    /// The positions of the rows that are shown faintly.
-    dimmed: Vec<usize>,
+    rows: Vec<Row>,
 }
 
-#[derive(Clone, Copy)]
-struct Placed {
-    position: usize,
-    column: Column,
-    text_width: usize,
-    has_bar: bool,
+struct Row {
+    cells: Vec<Cell>,
+    dimmed: bool,
 }
 
 impl Grid {
@@ -87,133 +82,199 @@ impl Grid {
         Self {
             columns: columns.into_iter().collect(),
             rows: Vec::new(),
-            dimmed: Vec::new(),
         }
     }
 
     pub fn push(&mut self, cells: impl IntoIterator<Item = impl Into<Cell>>) {
-        self.rows.push(cells.into_iter().map(Into::into).collect());
+        let cells = cells.into_iter().map(Into::into).collect();
+        self.rows.push(Row {
+            cells,
+            dimmed: false,
+        });
     }
 
     pub fn push_dimmed(&mut self, cells: impl IntoIterator<Item = impl Into<Cell>>) {
-        self.dimmed.push(self.rows.len());
-        self.push(cells);
+        let cells = cells.into_iter().map(Into::into).collect();
+        self.rows.push(Row {
+            cells,
+            dimmed: true,
+        });
     }
 
     /// The titles, then a line for each row. A column with nothing in it is left out.
     pub fn lines(&self, width: usize) -> Vec<Line> {
-        let (placed, bar_width) = self.layout(width);
-        let titles: Vec<Cell> = self
-            .columns
-            .iter()
-            .map(|column| Line::toned(column.title, Tone::Dim).into())
-            .collect();
-        let mut lines: Vec<Line> = [&titles]
-            .into_iter()
-            .chain(&self.rows)
-            .map(|row| draw(row, &placed, bar_width).truncated(width))
-            .collect();
-        for row in &self.dimmed {
-            lines[row + 1] = std::mem::take(&mut lines[row + 1]).retoned(Tone::Dim);
+        let layout = Layout::fit(self.measure(), width);
+        let mut titles = Vec::new();
+        for column in &self.columns {
+            titles.push(Cell::Text(Line::toned(column.title, Tone::Dim)));
+        }
+        let mut lines = vec![layout.draw(&titles).truncated(width)];
+        for row in &self.rows {
+            let mut line = layout.draw(&row.cells).truncated(width);
+            if row.dimmed {
+                line = line.retoned(Tone::Dim);
+            }
+            lines.push(line);
         }
         lines
     }
 
-    fn layout(&self, width: usize) -> (Vec<Placed>, usize) {
-        let measured = self
-            .columns
-            .iter()
-            .enumerate()
-            .filter_map(|(position, &column)| {
-                let cells = || self.rows.iter().filter_map(move |row| row.get(position));
-                let widest = cells()
-                    .map(|cell| cell.text().width())
-                    .max()
-                    .filter(|&widest| widest > 0)?;
-                let has_bar = cells().any(|cell| matches!(cell, Cell::Bar(Some(_), _)));
-                Some(Placed {
-                    position,
-                    column,
-                    text_width: if has_bar {
-                        widest
-                    } else {
-                        widest.max(column.title.len())
-                    },
-                    has_bar,
-                })
+    /// The columns that have something in them, each as wide as it would like.
+    fn measure(&self) -> Vec<SizedColumn> {
+        let mut sized = Vec::new();
+        for (position, &column) in self.columns.iter().enumerate() {
+            let mut text_width = 0;
+            let mut has_bar = false;
+            for cell in self.rows.iter().filter_map(|row| row.cells.get(position)) {
+                text_width = text_width.max(cell.text().width());
+                has_bar |= matches!(cell, Cell::Bar(Some(_), _));
+            }
+            if text_width == 0 {
+                continue;
+            }
+            // A title may stand over the bar.
+            if !has_bar {
+                text_width = text_width.max(column.title.len());
+            }
+            sized.push(SizedColumn {
+                position,
+                column,
+                text_width,
+                has_bar,
             });
-        let mut placed: Vec<Placed> = measured.collect();
-        let needed = |placed: &[Placed], bar: usize| {
-            placed
-                .iter()
-                .map(|column| {
-                    column.text_width + GAP + usize::from(column.has_bar && bar > 0) * (bar + 1)
-                })
-                .sum::<usize>()
-                .saturating_sub(GAP)
-        };
-        while let Some(last) = placed
-            .iter()
-            .rposition(|column| column.column.optional)
-            .filter(|_| needed(&placed, SHORTEST_BAR) > width)
-        {
-            placed.remove(last);
         }
-        let can_lose = |column: &Placed| {
-            column
-                .column
-                .narrowest
-                .map_or(0, |narrowest| column.text_width.saturating_sub(narrowest))
-        };
-        let slack: usize = placed.iter().map(can_lose).sum();
-        let fallback = if needed(&placed, SHORTEST_BAR) <= width + slack {
-            SHORTEST_BAR
-        } else {
-            0
-        };
-        let bar = (SHORTEST_BAR..=LONGEST_BAR)
-            .rev()
-            .find(|&bar| needed(&placed, bar) <= width)
-            .unwrap_or(fallback);
-        let mut excess = needed(&placed, bar).saturating_sub(width);
-        for column in placed.iter_mut().rev() {
-            let cut = can_lose(column).min(excess);
-            (column.text_width, excess) = (column.text_width - cut, excess - cut);
-        }
-        (placed, bar)
+        sized
     }
 }
 
-fn draw(row: &[Cell], placed: &[Placed], bar_width: usize) -> Line {
-    let (mut line, mut owed) = (Line::default(), 0);
-    for column in placed {
-        let bar_room = usize::from(column.has_bar && bar_width > 0) * (bar_width + 1);
-        let content = match row.get(column.position) {
-            Some(Cell::Bar(percent, text)) => {
-                let bar = percent
-                    .filter(|_| bar_room > 0)
-                    .map_or_else(Line::default, |percent| units::bar(percent, bar_width));
-                let padding =
-                    (bar_room + column.text_width).saturating_sub(bar.width() + text.width());
-                bar.and(" ".repeat(padding), Tone::Plain).then(text.clone())
-            }
-            Some(Cell::Text(text)) => text.clone().truncated(bar_room + column.text_width),
-            None => Line::default(),
+struct SizedColumn {
+    /// Which of a row's cells it shows.
+    position: usize,
+    column: Column,
+    text_width: usize,
+    has_bar: bool,
+}
+
+impl SizedColumn {
+    /// The text, and the bar with a space after it.
+    fn width(&self, bar_width: usize) -> usize {
+        if self.has_bar && bar_width > 0 {
+            bar_width + 1 + self.text_width
+        } else {
+            self.text_width
+        }
+    }
+
+    /// How much of its text it can lose.
+    fn slack(&self) -> usize {
+        match self.column.narrowest {
+            Some(narrowest) => self.text_width.saturating_sub(narrowest),
+            None => 0,
+        }
+    }
+}
+
+/// The columns as they fit one screen.
+struct Layout {
+    columns: Vec<SizedColumn>,
+    /// 0 where there is no room for bars.
+    bar_width: usize,
+}
+
+impl Layout {
+    fn fit(columns: Vec<SizedColumn>, width: usize) -> Self {
+        let mut layout = Self {
+            columns,
+            bar_width: 0,
         };
-        let spare = (bar_room + column.text_width).saturating_sub(content.width());
-        let before = if column.column.right_aligned && !column.has_bar {
-            spare
+        layout.drop_optional_columns(width);
+        layout.bar_width = layout.longest_bar(width);
+        layout.cut_text(width);
+        layout
+    }
+
+    fn width_with_bars_of(&self, bar_width: usize) -> usize {
+        let mut width = 0;
+        for sized in &self.columns {
+            width += sized.width(bar_width) + GAP;
+        }
+        width.saturating_sub(GAP)
+    }
+
+    fn drop_optional_columns(&mut self, width: usize) {
+        while self.width_with_bars_of(SHORTEST_BAR) > width {
+            let Some(last) = self.columns.iter().rposition(|sized| sized.column.optional) else {
+                return;
+            };
+            self.columns.remove(last);
+        }
+    }
+
+    /// Text is cut to make room for the shortest bar, but never for a longer one.
+    fn longest_bar(&self, width: usize) -> usize {
+        for bar_width in (SHORTEST_BAR..=LONGEST_BAR).rev() {
+            if self.width_with_bars_of(bar_width) <= width {
+                return bar_width;
+            }
+        }
+        let slack: usize = self.columns.iter().map(SizedColumn::slack).sum();
+        if self.width_with_bars_of(SHORTEST_BAR) <= width + slack {
+            SHORTEST_BAR
         } else {
             0
-        };
-        // Spaces are written only when something follows them.
-        owed += before;
-        if content.width() > 0 {
-            line = line
-                .and(" ".repeat(std::mem::take(&mut owed)), Tone::Plain)
-                .then(content);
         }
-        owed += spare - before + GAP;
     }
-    line
+
+    /// Takes what is still too much from the columns that may shrink, the rightmost first.
+    fn cut_text(&mut self, width: usize) {
+        let mut excess = self
+            .width_with_bars_of(self.bar_width)
+            .saturating_sub(width);
+        for sized in self.columns.iter_mut().rev() {
+            let cut = sized.slack().min(excess);
+            sized.text_width -= cut;
+            excess -= cut;
+        }
+    }
+
+    fn draw(&self, cells: &[Cell]) -> Line {
+        let mut line = Line::default();
+        // Spaces are written only when something follows them.
+        let mut spaces_owed = 0;
+        for sized in &self.columns {
+            let width = sized.width(self.bar_width);
+            let content = match cells.get(sized.position) {
+                Some(cell) => self.draw_cell(cell, width),
+                None => Line::default(),
+            };
+            let spare = width.saturating_sub(content.width());
+            let pads_left = sized.column.right_aligned && !sized.has_bar;
+            if pads_left {
+                spaces_owed += spare;
+            }
+            if content.width() > 0 {
+                line = line.and_spaces(spaces_owed).then(content);
+                spaces_owed = 0;
+            }
+            if !pads_left {
+                spaces_owed += spare;
+            }
+            spaces_owed += GAP;
+        }
+        line
+    }
+
+    fn draw_cell(&self, cell: &Cell, width: usize) -> Line {
+        match cell {
+            Cell::Text(text) => text.clone().truncated(width),
+            Cell::Bar(percent, text) => {
+                let bar = match *percent {
+                    Some(percent) if self.bar_width > 0 => units::bar(percent, self.bar_width),
+                    _ => Line::default(),
+                };
+                let padding = width.saturating_sub(bar.width() + text.width());
+                bar.and_spaces(padding).then(text.clone())
+            }
+        }
+    }
 }

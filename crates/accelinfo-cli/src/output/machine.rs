@@ -9,35 +9,33 @@ use super::text::{Line, Tone};
 use super::{devices, notes, processes, units};
 
 pub fn survey_page(survey: &Survey, width: usize) -> Vec<Line> {
-    [
-        heading(survey, width),
-        device_section(survey, &devices::static_grid(survey), width),
-        notes::section(&survey.notes, width),
-    ]
-    .concat()
+    let mut lines = heading(survey, width);
+    lines.push(Line::default());
+    lines.extend(device_lines(survey, &devices::static_grid(survey), width));
+    lines.extend(notes::section(&survey.notes, width));
+    lines
 }
 
 pub fn snapshot_page(snapshot: &Snapshot, width: usize) -> Vec<Line> {
-    let mut lines = [
-        heading(snapshot, width),
-        device_section(snapshot, &devices::live_grid(snapshot, false), width),
-    ]
-    .concat();
+    let mut lines = heading(snapshot, width);
+    lines.push(Line::default());
+    let grid = devices::live_grid(snapshot, false);
+    lines.extend(device_lines(snapshot, &grid, width));
     let rows = processes::rows(snapshot);
     if !rows.is_empty() {
         lines.push(Line::default());
         lines.extend(processes::grid(&rows).lines(width));
     }
-    [lines, notes::section(&snapshot.notes, width)].concat()
+    lines.extend(notes::section(&snapshot.notes, width));
+    lines
 }
 
-fn device_section<D>(report: &Report<D>, grid: &Grid, width: usize) -> Vec<Line> {
-    let table = if report.devices.is_empty() {
+fn device_lines<D>(report: &Report<D>, grid: &Grid, width: usize) -> Vec<Line> {
+    if report.devices.is_empty() {
         vec![no_devices(report)]
     } else {
         grid.lines(width)
-    };
-    [vec![Line::default()], table].concat()
+    }
 }
 
 pub fn no_devices<D>(report: &Report<D>) -> Line {
@@ -51,80 +49,78 @@ pub fn no_devices<D>(report: &Report<D>) -> Line {
 
 /// The host and the drivers, on as few lines as fit.
 pub fn heading<D: AsRef<Device>>(report: &Report<D>, width: usize) -> Vec<Line> {
-    let name = report
-        .host
-        .name
-        .as_ref()
-        .map(|name| Line::toned(name, Tone::Strong));
-    let mark = report
-        .simulated
-        .then(|| Line::toned("SIMULATED", Tone::Warn));
-    let sockets = report
-        .host
-        .cpu_packages
-        .filter(|_| report.devices.is_empty())
-        .map(|count| units::count(count as usize, "CPU package"));
-    let facts = stacks(report)
-        .chain(sockets)
-        .chain(host_memory(&report.host))
-        .map(Line::plain);
-    let parts: Vec<Line> = name.into_iter().chain(mark).chain(facts).collect();
-    if parts.is_empty() {
-        vec![Line::toned("unknown host", Tone::Dim)]
-    } else {
-        flow(parts, width)
+    let host = &report.host;
+    let mut parts = Vec::new();
+    if let Some(name) = &host.name {
+        parts.push(Line::toned(name, Tone::Strong));
     }
+    if report.simulated {
+        parts.push(Line::toned("SIMULATED", Tone::Warn));
+    }
+    for stack in stacks(report) {
+        parts.push(Line::plain(stack));
+    }
+    if report.devices.is_empty()
+        && let Some(count) = host.cpu_packages
+    {
+        parts.push(Line::plain(units::count(count as usize, "CPU package")));
+    }
+    if let Some(ram) = ram(host) {
+        parts.push(Line::plain(ram));
+    }
+    if host.memory_limit_bytes.is_some() {
+        let limit = units::size(host.memory_limit_bytes);
+        parts.push(Line::plain(format!("cgroup limit {limit}")));
+    }
+    if parts.is_empty() {
+        return vec![Line::toned("unknown host", Tone::Dim)];
+    }
+    flow(parts, width)
 }
 
 /// Joins `parts` with dots, starting a new line where the next would not fit.
 pub fn flow(parts: Vec<Line>, width: usize) -> Vec<Line> {
-    const SEPARATOR: &str = " · ";
+    let separator = Line::toned(" · ", Tone::Dim);
     let mut lines: Vec<Line> = Vec::new();
     for part in parts {
-        let joined =
-            lines.pop_if(|line| line.width() + SEPARATOR.chars().count() + part.width() <= width);
-        lines.push(
-            joined
-                .map_or_else(Line::default, |line| line.and(SEPARATOR, Tone::Dim))
-                .then(part.truncated(width)),
-        );
+        if let Some(last) = lines.last_mut()
+            && last.width() + separator.width() + part.width() <= width
+        {
+            *last = last.clone().then(separator.clone()).then(part);
+        } else {
+            lines.push(part.truncated(width));
+        }
     }
     lines
 }
 
-fn host_memory(host: &Host) -> impl Iterator<Item = String> {
-    let memory = host
-        .memory_total_bytes
-        .map(|total| match host.memory_available_bytes {
-            Some(available) => format!("RAM {} free", units::fill(Some(available), Some(total))),
-            None => format!("RAM {}", units::size(Some(total))),
-        });
-    let limit = host
-        .memory_limit_bytes
-        .map(|limit| format!("cgroup limit {}", units::size(Some(limit))));
-    memory.into_iter().chain(limit)
+fn ram(host: &Host) -> Option<String> {
+    let total = host.memory_total_bytes?;
+    Some(match host.memory_available_bytes {
+        Some(available) => format!("RAM {} free", units::fill(Some(available), Some(total))),
+        None => format!("RAM {}", units::size(Some(total))),
+    })
 }
 
 /// `nvidia 590.48.01, cuda 13.1` for each vendor that tells a version.
-fn stacks<D: AsRef<Device>>(report: &Report<D>) -> impl Iterator<Item = String> {
+fn stacks<D: AsRef<Device>>(report: &Report<D>) -> Vec<String> {
     let mut stacks = BTreeMap::new();
     for device in report.devices.iter().map(AsRef::as_ref) {
-        let driver = device
-            .driver_version
-            .as_ref()
-            .map(|version| format!("{} {version}", device.vendor));
-        if let Some(stack) = units::joined([driver, library(device)]) {
+        if let Some(stack) = units::joined([driver(device), library(device)]) {
             stacks.entry(device.vendor).or_insert(stack);
         }
     }
-    stacks.into_values()
+    stacks.into_values().collect()
+}
+
+fn driver(device: &Device) -> Option<String> {
+    let version = device.driver_version.as_ref()?;
+    Some(format!("{} {version}", device.vendor))
 }
 
 /// The backend with its version, where both are known.
 pub fn library(device: &Device) -> Option<String> {
-    Some(format!(
-        "{} {}",
-        device.backend?,
-        device.library_version.as_ref()?
-    ))
+    let backend = device.backend?;
+    let version = device.library_version.as_ref()?;
+    Some(format!("{backend} {version}"))
 }

@@ -10,7 +10,7 @@ pub mod processes;
 pub mod text;
 pub mod units;
 
-use std::fmt::{Display, Write as _};
+use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
 use accelinfo::Snapshot;
@@ -24,20 +24,22 @@ pub const SCHEMA: u32 = 1;
 
 /// `COLUMNS` if set, or the terminal's width, or 80.
 pub fn width() -> usize {
-    let of_terminal = || {
-        io::stdout()
-            .is_terminal()
-            .then(|| ratatui::crossterm::terminal::size().ok())?
-            .map(|(columns, _)| columns)
-    };
-    let columns: Option<u16> = std::env::var("COLUMNS")
-        .ok()
-        .and_then(|text| text.parse().ok());
-    columns
-        .or_else(of_terminal)
-        .filter(|&columns| columns > 0)
-        .unwrap_or(80)
-        .into()
+    match columns_variable().or_else(terminal_columns) {
+        None | Some(0) => 80,
+        Some(columns) => columns.into(),
+    }
+}
+
+fn columns_variable() -> Option<u16> {
+    std::env::var("COLUMNS").ok()?.parse().ok()
+}
+
+fn terminal_columns() -> Option<u16> {
+    if !io::stdout().is_terminal() {
+        return None;
+    }
+    let (columns, _rows) = ratatui::crossterm::terminal::size().ok()?;
+    Some(columns)
 }
 
 fn write_to(mut stream: impl Write, bytes: &[u8]) -> Result<(), Failure> {
@@ -54,14 +56,8 @@ pub fn print(bytes: &[u8]) -> Result<(), Failure> {
 
 /// Colour reaches only a terminal, and none under `NO_COLOR`.
 pub fn print_lines(lines: &[Line]) -> Result<(), Failure> {
-    write_to(
-        anstream::stdout().lock(),
-        lines
-            .iter()
-            .map(|line| line.to_ansi() + "\n")
-            .collect::<String>()
-            .as_bytes(),
-    )
+    let text: String = lines.iter().map(|line| line.to_ansi() + "\n").collect();
+    write_to(anstream::stdout().lock(), text.as_bytes())
 }
 
 pub fn print_json(document: &impl Serialize) -> Result<(), Failure> {
@@ -74,14 +70,15 @@ pub fn escape_controls(json: String) -> String {
     if json.bytes().all(|byte| byte < 0x7f) {
         return json;
     }
-    json.chars().fold(String::new(), |mut escaped, c| {
-        let _ = if c != '\n' && text::is_control(c) {
-            write!(escaped, "\\u{:04x}", c as u32)
+    let mut escaped = String::new();
+    for c in json.chars() {
+        if c != '\n' && text::is_control(c) {
+            escaped += &format!("\\u{:04x}", c as u32);
         } else {
-            escaped.write_char(c)
-        };
-        escaped
-    })
+            escaped.push(c);
+        }
+    }
+    escaped
 }
 
 /// Says something on stderr.

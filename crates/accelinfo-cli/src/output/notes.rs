@@ -12,53 +12,93 @@ const DEVICES: &str = "\0";
 
 /// The notes after a blank line, or nothing.
 pub fn section(notes: &[Note], width: usize) -> Vec<Line> {
-    (!notes.is_empty())
-        .then(Line::default)
-        .into_iter()
-        .chain(lines(notes, width))
-        .collect()
+    if notes.is_empty() {
+        return Vec::new();
+    }
+    let mut section = vec![Line::default()];
+    section.extend(lines(notes, width));
+    section
 }
 
+/// The worst come first, and the rest in their order.
 pub fn lines(notes: &[Note], width: usize) -> Vec<Line> {
-    let mut groups: Vec<(&Note, String, Vec<DeviceId>)> = Vec::new();
-    let mut places = HashMap::new();
-    for note in notes {
-        let template = match note.device.map(|id| id.to_string()) {
-            Some(id) => note.message.strip_suffix(&id).map_or_else(
-                || format!("{DEVICES}: {}", note.message),
-                |start| format!("{start}{DEVICES}"),
-            ),
-            None => note.message.clone(),
-        };
-        // Each other vendor has its own fix, which would make a list of one fact.
-        let fix = note
-            .fix
-            .as_ref()
-            .filter(|_| note.kind != NoteKind::VendorMismatch);
-        let place = *places.entry((template.clone(), fix)).or_insert_with(|| {
-            groups.push((note, template, Vec::new()));
-            groups.len() - 1
-        });
-        groups[place].2.extend(note.device);
-    }
-    groups.sort_by_key(|(note, ..)| tone(note) != Tone::Bad);
+    let mut groups = group(notes);
+    groups.sort_by_key(|group| tone(group.first) != Tone::Bad);
     let mut lines = Vec::new();
-    for (note, template, devices) in groups {
+    for group in groups {
         lines.extend(Line::wrapped(
-            &template.replace(DEVICES, &units::ids(&devices)),
-            tone(note),
+            &group.message(),
+            tone(group.first),
             "• ",
             "  ",
             width,
         ));
-        let fix = note.fix.iter().filter(|_| {
-            note.kind != NoteKind::VendorMismatch
-                || devices.iter().all(|id| Some(id.vendor) == note.vendor)
-        });
-        lines
-            .extend(fix.flat_map(|fix| Line::wrapped(fix, Tone::Dim, "  fix: ", "       ", width)));
+        if let Some(fix) = group.fix() {
+            lines.extend(Line::wrapped(fix, Tone::Dim, "  fix: ", "       ", width));
+        }
     }
     lines
+}
+
+/// Notes that differ only in their device.
+struct Group<'a> {
+    first: &'a Note,
+    template: String,
+    devices: Vec<DeviceId>,
+}
+
+impl Group<'_> {
+    fn message(&self) -> String {
+        self.template.replace(DEVICES, &units::ids(&self.devices))
+    }
+
+    /// `None` also where the group spans vendors, as the first's fix then suits only some.
+    fn fix(&self) -> Option<&str> {
+        let note = self.first;
+        let spans_vendors = self.devices.iter().any(|id| Some(id.vendor) != note.vendor);
+        if note.kind == NoteKind::VendorMismatch && spans_vendors {
+            return None;
+        }
+        note.fix.as_deref()
+    }
+}
+
+fn group(notes: &[Note]) -> Vec<Group<'_>> {
+    let mut groups = Vec::new();
+    let mut positions = HashMap::new();
+    for note in notes {
+        let template = template(note);
+        // Each other vendor has its own fix, which would make a list of one fact.
+        let fix = match note.kind {
+            NoteKind::VendorMismatch => None,
+            _ => note.fix.as_ref(),
+        };
+        let position = *positions
+            .entry((template.clone(), fix))
+            .or_insert(groups.len());
+        if position == groups.len() {
+            groups.push(Group {
+                first: note,
+                template,
+                devices: Vec::new(),
+            });
+        }
+        if let Some(id) = note.device {
+            groups[position].devices.push(id);
+        }
+    }
+    groups
+}
+
+/// The message with [`DEVICES`] in it: at the end if it ends with its device, or else in front.
+fn template(note: &Note) -> String {
+    let Some(id) = note.device else {
+        return note.message.clone();
+    };
+    match note.message.strip_suffix(&id.to_string()) {
+        Some(start) => format!("{start}{DEVICES}"),
+        None => format!("{DEVICES}: {}", note.message),
+    }
 }
 
 fn tone(note: &Note) -> Tone {

@@ -13,28 +13,23 @@ pub struct Row<'a> {
 }
 
 pub fn rows(snapshot: &Snapshot) -> Vec<Row<'_>> {
-    let on_each = snapshot.devices.iter().map(|status| {
-        status.processes.iter().flatten().map(|process| Row {
-            device: status.device.id,
-            process,
-        })
-    });
-    on_each.flatten().collect()
+    let mut rows = Vec::new();
+    for status in &snapshot.devices {
+        let device = status.device.id;
+        for process in status.processes.iter().flatten() {
+            rows.push(Row { device, process });
+        }
+    }
+    rows
 }
 
 /// The Slurm job, or the container by the 12 digits that its tools show.
 pub fn origin(process: &Process) -> Option<String> {
-    let container = || {
-        process
-            .container
-            .as_ref()
-            .map(|id| format!("container {}", id.chars().take(12).collect::<String>()))
-    };
-    process
-        .slurm_job
-        .as_ref()
-        .map(|id| format!("slurm {id}"))
-        .or_else(container)
+    if let Some(job) = &process.slurm_job {
+        return Some(format!("slurm {job}"));
+    }
+    let container = process.container.as_ref()?;
+    Some(format!("container {container:.12}"))
 }
 
 pub fn grid(rows: &[Row]) -> Grid {

@@ -16,6 +16,20 @@ pub enum Tone {
     Bad,
 }
 
+impl Tone {
+    fn ansi_style(self) -> Style {
+        match self {
+            Self::Plain => Style::new(),
+            Self::Dim => Style::new().dimmed(),
+            Self::Strong => Style::new().bold(),
+            Self::Accent => AnsiColor::Cyan.on_default(),
+            Self::Good => AnsiColor::Green.on_default(),
+            Self::Warn => AnsiColor::Yellow.on_default(),
+            Self::Bad => AnsiColor::Red.on_default(),
+        }
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
     spans: Vec<(String, Tone)>,
@@ -41,18 +55,18 @@ impl Line {
     }
 
     pub fn and(mut self, text: impl Display, tone: Tone) -> Self {
-        let text = text.to_string();
+        let mut text = text.to_string();
+        if text.contains(is_control) {
+            text = printable(&text);
+        }
         if !text.is_empty() {
-            self.spans.push((
-                if text.contains(is_control) {
-                    printable(&text)
-                } else {
-                    text
-                },
-                tone,
-            ));
+            self.spans.push((text, tone));
         }
         self
+    }
+
+    pub fn and_spaces(self, count: usize) -> Self {
+        self.and(" ".repeat(count), Tone::Plain)
     }
 
     pub fn then(mut self, other: Self) -> Self {
@@ -81,7 +95,9 @@ impl Line {
     }
 
     pub fn retoned(mut self, tone: Tone) -> Self {
-        self.spans.iter_mut().for_each(|span| span.1 = tone);
+        for (_, span_tone) in &mut self.spans {
+            *span_tone = tone;
+        }
         self
     }
 
@@ -90,36 +106,28 @@ impl Line {
         if self.width() <= width {
             return self;
         }
-        let (mut room, mut line) = (width.saturating_sub(1), Self::default());
+        let ellipsis = if width > 0 { "…" } else { "" };
+        let mut room = width.saturating_sub(ellipsis.width());
+        let mut line = Self::default();
         for (text, tone) in self.spans() {
-            let fits = |c: &char| {
-                room.checked_sub(c.width().unwrap_or(0))
-                    .map(|left| room = left)
-                    .is_some()
-            };
-            let kept: String = text.chars().take_while(fits).collect();
-            let whole = kept.len() == text.len();
-            line = line.and(kept, tone);
-            if !whole {
-                return line.and(if width > 0 { "…" } else { "" }, tone);
+            for (position, c) in text.char_indices() {
+                let needed = c.width().unwrap_or(0);
+                if needed > room {
+                    return line.and(&text[..position], tone).and(ellipsis, tone);
+                }
+                room -= needed;
             }
+            line = line.and(text, tone);
         }
         line
     }
 
     pub fn to_ansi(&self) -> String {
-        let styled = self.spans().map(|(text, tone)| {
-            let style = match tone {
-                Tone::Plain => Style::new(),
-                Tone::Dim => Style::new().dimmed(),
-                Tone::Strong => Style::new().bold(),
-                Tone::Accent => AnsiColor::Cyan.on_default(),
-                Tone::Good => AnsiColor::Green.on_default(),
-                Tone::Warn => AnsiColor::Yellow.on_default(),
-                Tone::Bad => AnsiColor::Red.on_default(),
-            };
-            format!("{style}{text}{style:#}")
-        });
-        styled.collect()
+        let mut ansi = String::new();
+        for (text, tone) in self.spans() {
+            let style = tone.ansi_style();
+            ansi += &format!("{style}{text}{style:#}");
+        }
+        ansi
     }
 }

@@ -10,42 +10,67 @@ use super::text::{Line, Tone};
 pub const UNKNOWN: &str = "-";
 
 pub fn or_unknown(value: Option<impl Display>) -> String {
-    value.map_or_else(|| UNKNOWN.to_owned(), |value| value.to_string())
-}
-
-/// The unit that suits `bytes`, and its size.
-fn unit_for(bytes: u64) -> (&'static str, f64) {
-    match bytes >> 30 {
-        0 => ("MiB", (1u64 << 20) as f64),
-        1..10_000 => ("GiB", (1u64 << 30) as f64),
-        _ => ("TiB", (1u64 << 40) as f64),
+    match value {
+        Some(value) => value.to_string(),
+        None => UNKNOWN.to_owned(),
     }
 }
 
-fn scaled(bytes: u64, (name, size): (&str, f64)) -> String {
-    let value = bytes as f64 / size;
-    format!("{value:.*}", usize::from(value < 99.95 && name != "MiB"))
+#[derive(Clone, Copy, PartialEq)]
+struct Unit {
+    name: &'static str,
+    bytes: u64,
+}
+
+const MIB: Unit = Unit {
+    name: "MiB",
+    bytes: 1 << 20,
+};
+const GIB: Unit = Unit {
+    name: "GiB",
+    bytes: 1 << 30,
+};
+const TIB: Unit = Unit {
+    name: "TiB",
+    bytes: 1 << 40,
+};
+
+impl Unit {
+    fn suiting(bytes: u64) -> Self {
+        match bytes / GIB.bytes {
+            0 => MIB,
+            1..10_000 => GIB,
+            _ => TIB,
+        }
+    }
+
+    /// `bytes` in this unit, without its name. Large units have a decimal below 100.
+    fn number(self, bytes: u64) -> String {
+        let value = bytes as f64 / self.bytes as f64;
+        if self != MIB && value < 99.95 {
+            format!("{value:.1}")
+        } else {
+            format!("{value:.0}")
+        }
+    }
 }
 
 pub fn size(bytes: Option<u64>) -> String {
-    or_unknown(
-        bytes.map(|bytes| format!("{} {}", scaled(bytes, unit_for(bytes)), unit_for(bytes).0)),
-    )
+    let Some(bytes) = bytes else {
+        return UNKNOWN.to_owned();
+    };
+    let unit = Unit::suiting(bytes);
+    format!("{} {}", unit.number(bytes), unit.name)
 }
 
 /// `12.5/79.6 GiB`
 pub fn fill(used: Option<u64>, total: Option<u64>) -> String {
-    match total {
-        Some(total) => {
-            format!(
-                "{}/{}",
-                or_unknown(used.map(|used| scaled(used, unit_for(total)))),
-                size(Some(total))
-            )
-        }
-        None if used.is_some() => format!("{}/{UNKNOWN}", size(used)),
-        None => UNKNOWN.to_owned(),
-    }
+    let used_text = match (used, total) {
+        (None, None) => return UNKNOWN.to_owned(),
+        (Some(used), Some(total)) => Unit::suiting(total).number(used),
+        _ => size(used),
+    };
+    format!("{used_text}/{}", size(total))
 }
 
 pub fn percent(value: Option<f64>) -> String {
@@ -53,24 +78,30 @@ pub fn percent(value: Option<f64>) -> String {
 }
 
 pub fn temperature(celsius: Option<f64>) -> Line {
-    let tone = celsius.map_or(Tone::Plain, |celsius| {
-        by_level(celsius, 80.0, 88.0, Tone::Plain)
-    });
-    Line::toned(
-        or_unknown(celsius.map(|celsius| format!("{celsius:.0}°C"))),
-        tone,
-    )
+    let Some(celsius) = celsius else {
+        return Line::plain(UNKNOWN);
+    };
+    let tone = match celsius {
+        88.0.. => Tone::Bad,
+        80.0.. => Tone::Warn,
+        _ => Tone::Plain,
+    };
+    Line::toned(format!("{celsius:.0}°C"), tone)
 }
 
 /// `434/700 W`
 pub fn power(watts: Option<f64>, limit: Option<f64>) -> String {
-    let limit = limit
-        .map(|limit| format!("/{limit:.0}"))
-        .unwrap_or_default();
-    or_unknown(watts.map(|watts| match watts {
-        10_000.0.. => format!("{:.1} kW", watts / 1e3),
-        _ => format!("{watts:.*}{limit} W", usize::from(watts < 9.95)),
-    }))
+    let Some(watts) = watts else {
+        return UNKNOWN.to_owned();
+    };
+    if watts >= 10_000.0 {
+        return format!("{:.1} kW", watts / 1e3);
+    }
+    let decimals = if watts < 9.95 { 1 } else { 0 };
+    match limit {
+        Some(limit) => format!("{watts:.decimals$}/{limit:.0} W"),
+        None => format!("{watts:.decimals$} W"),
+    }
 }
 
 pub fn age(time: Duration) -> String {
@@ -82,60 +113,71 @@ pub fn age(time: Duration) -> String {
 }
 
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-fn by_level(value: f64, warn: f64, bad: f64, usual: Tone) -> Tone {
-    [(bad, Tone::Bad), (warn, Tone::Warn)]
-        .into_iter()
-        .find(|(level, _)| value >= *level)
-        .map_or(usual, |(_, tone)| tone)
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
 pub fn fullness_tone(percent: f64) -> Tone {
-    by_level(percent, 70.0, 90.0, Tone::Good)
+    match percent {
+        90.0.. => Tone::Bad,
+        70.0.. => Tone::Warn,
+        _ => Tone::Good,
+    }
 }
 
 pub fn bar(percent: f64, width: usize) -> Line {
-    let filled = ((percent / 100.0 * width as f64).round() as usize)
-        .max(usize::from(percent >= 1.0))
-        .min(width);
+    let mut filled = (percent / 100.0 * width as f64).round() as usize;
+    // A little must look different from nothing.
+    if percent >= 1.0 {
+        filled = filled.max(1);
+    }
+    filled = filled.min(width);
     Line::toned("█".repeat(filled), fullness_tone(percent))
         .and("░".repeat(width - filled), Tone::Dim)
 }
 
 /// `nvidia:0-3,6 amd:0.0-7`
 pub fn ids(ids: &[DeviceId]) -> String {
-    let place = |id: &DeviceId| id.partition.unwrap_or(id.index);
-    let same_list = |a: &DeviceId, b: &DeviceId| {
-        a.vendor == b.vendor && a.partition.map(|_| a.index) == b.partition.map(|_| b.index)
-    };
-    let lists = ids.chunk_by(same_list).map(|list| {
-        let runs = list
-            .chunk_by(|a, b| place(a).checked_add(1) == Some(place(b)))
-            .map(|run| match run {
-                [first, .., last] => format!("{}-{}", place(first), place(last)),
-                _ => place(&run[0]).to_string(),
-            });
-        let board = list[0]
-            .partition
-            .map(|_| format!("{}.", list[0].index))
-            .unwrap_or_default();
-        format!(
-            "{}:{board}{}",
-            list[0].vendor,
-            runs.collect::<Vec<_>>().join(",")
-        )
-    });
-    lists.collect::<Vec<_>>().join(" ")
+    let mut lists = Vec::new();
+    for list in ids.chunk_by(|a, b| id_stem(a) == id_stem(b)) {
+        let numbers: Vec<u32> = list.iter().map(id_last_number).collect();
+        lists.push(id_stem(&list[0]) + &ranges(&numbers));
+    }
+    lists.join(" ")
+}
+
+/// All of an id but its last number: `nvidia:` of a board, and `amd:0.` of a partition.
+fn id_stem(id: &DeviceId) -> String {
+    match id.partition {
+        Some(_) => format!("{}:{}.", id.vendor, id.index),
+        None => format!("{}:", id.vendor),
+    }
+}
+
+fn id_last_number(id: &DeviceId) -> u32 {
+    id.partition.unwrap_or(id.index)
+}
+
+/// `0-3,6`
+fn ranges(numbers: &[u32]) -> String {
+    let mut ranges = Vec::new();
+    for run in numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b)) {
+        ranges.push(match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+    }
+    ranges.join(",")
 }
 
 /// The known parts, with commas between; `None` if there are none.
 pub fn joined(parts: impl IntoIterator<Item = Option<String>>) -> Option<String> {
-    parts
-        .into_iter()
-        .flatten()
-        .reduce(|first, second| format!("{first}, {second}"))
+    let known: Vec<String> = parts.into_iter().flatten().collect();
+    if known.is_empty() {
+        None
+    } else {
+        Some(known.join(", "))
+    }
 }
 
 #[cfg(test)]

@@ -60,6 +60,11 @@ impl Node {
         self.snapshot.is_some()
     }
 
+    /// A pending node is neither up nor down.
+    pub fn is_down(&self) -> bool {
+        self.error.is_some()
+    }
+
     pub fn state(&self) -> &'static str {
         if self.is_up() { "up" } else { "down" }
     }
