@@ -1,12 +1,12 @@
 //! `accelinfo capture`
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use accelinfo::Probe;
+use accelinfo::{Probe, Snapshot};
 use clap::Args;
 
 use crate::args::Machine;
-use crate::failure::{Answer, Outcome};
+use crate::failure::{Answer, Failure, Outcome};
 use crate::output::text::Line;
 use crate::output::{self, units};
 
@@ -21,41 +21,41 @@ pub struct Options {
 
 pub fn run(Options { dir }: &Options, machine: &Machine) -> Outcome {
     let snapshot = machine.builder().build()?.capture(dir)?;
-    let devices = units::count(
-        snapshot.devices.len(),
-        if snapshot.simulated {
-            "simulated device"
-        } else {
-            "device"
-        },
-    );
-    // What came from a tool or a library is not in the files.
-    let from_files = Probe::builder()
-        .sysroot(dir.join("root"))
-        .build()?
-        .survey()
-        .devices;
-    let files_suffice = !snapshot.simulated
-        && from_files
-            .iter()
-            .map(|device| (device.id, device.memory_total_bytes))
-            .eq(snapshot
-                .devices
-                .iter()
-                .map(|status| (status.device.id, status.device.memory_total_bytes)));
+    let noun = if snapshot.simulated {
+        "simulated device"
+    } else {
+        "device"
+    };
+    let devices = units::count(snapshot.devices.len(), noun);
+    let snapshot_file = dir.join("snapshot.json");
+    let root = dir.join("root");
+
     let mut lines = vec![
         format!("Saved {devices} in {}.", dir.display()),
         "The host name, users, serial numbers and process names are replaced; UUIDs are not."
             .to_owned(),
         "Look it over before you share it. To replay it:".to_owned(),
-        format!(
-            "  accelinfo --simulate {}",
-            dir.join("snapshot.json").display()
-        ),
+        format!("  accelinfo --simulate {}", snapshot_file.display()),
     ];
-    lines.extend(
-        files_suffice.then(|| format!("  accelinfo --sysroot {}", dir.join("root").display())),
-    );
-    output::print_lines(&lines.iter().map(Line::plain).collect::<Vec<_>>())?;
+    if files_suffice(&root, &snapshot)? {
+        lines.push(format!("  accelinfo --sysroot {}", root.display()));
+    }
+    let lines: Vec<Line> = lines.iter().map(Line::plain).collect();
+    output::print_lines(&lines)?;
     Ok(Answer::Yes)
+}
+
+/// Whether the files alone show the same devices. What came from a tool or a library is not in them.
+fn files_suffice(root: &Path, snapshot: &Snapshot) -> Result<bool, Failure> {
+    let from_files = Probe::builder().sysroot(root).build()?.survey().devices;
+    if snapshot.simulated || from_files.len() != snapshot.devices.len() {
+        return Ok(false);
+    }
+    for (found, status) in from_files.iter().zip(&snapshot.devices) {
+        let saved = &status.device;
+        if found.id != saved.id || found.memory_total_bytes != saved.memory_total_bytes {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

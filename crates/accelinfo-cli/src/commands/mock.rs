@@ -36,27 +36,20 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let &Options {
-        nodes,
-        port,
-        failing,
-        ..
-    } = options;
-    let last_port = port
-        .checked_add(nodes - 1)
-        .ok_or_else(|| Failure::Input(format!("{nodes} ports from {port} go past 65535")))?;
-    let healthy = nodes
-        .checked_sub(failing)
-        .ok_or_else(|| Failure::Input("--failing is more than --nodes".to_owned()))?;
+    let nodes = options.nodes;
+    let port = options.port;
+    let Some(last_port) = port.checked_add(nodes - 1) else {
+        return Err(Failure::Input(format!(
+            "{nodes} ports from {port} go past 65535"
+        )));
+    };
+    let Some(healthy) = nodes.checked_sub(options.failing) else {
+        return Err(Failure::Input("--failing is more than --nodes".to_owned()));
+    };
     let token = options.agent.token()?;
-    let rig = machine.simulate.clone().or_else(|| {
-        std::env::var(SIMULATE_VAR)
-            .ok()
-            .filter(|rig| !rig.is_empty())
-    });
     let builder = machine
         .builder()
-        .simulate(rig.as_deref().unwrap_or("dgx-h100"))
+        .simulate(rig(machine))
         .processes(options.agent.processes);
     let addresses: Vec<SocketAddr> = (port..=last_port)
         .map(|port| (Ipv4Addr::LOCALHOST, port).into())
@@ -65,16 +58,17 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     sources::block_on(async {
         let stop = exporter::stop_signal()?;
         for (&address, number) in addresses.iter().zip(0u16..) {
-            let monitor = builder
-                .clone()
-                .simulation_seed(u64::from(number) + 1)
-                .build()?
-                .monitor();
-            let fault = match number.checked_sub(healthy).map(|turn| turn % 3) {
-                None => None,
-                Some(0) => continue,
-                Some(1) => Some(Fault::Silence),
-                Some(_) => Some(Fault::Html),
+            let seed = u64::from(number) + 1;
+            let monitor = builder.clone().simulation_seed(seed).build()?.monitor();
+            let fault = if number < healthy {
+                None
+            } else {
+                match (number - healthy) % 3 {
+                    // With no listener, connections are refused.
+                    0 => continue,
+                    1 => Some(Fault::Silence),
+                    _ => Some(Fault::Html),
+                }
             };
             let agent = Agent::simulated(token.clone(), monitor, options.agent.interval, fault);
             tokio::spawn(exporter::serve(exporter::listen(address)?, Arc::new(agent)));
@@ -83,13 +77,23 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
             write_hostfile(path, &addresses)
                 .map_err(Failure::cannot(format!("write {}", path.display())))?;
         }
-        output::warn(format_args!(
-            "serving {} on 127.0.0.1, ports {port} to {last_port}",
-            units::count(nodes.into(), "simulated node")
+        let nodes = units::count(nodes.into(), "simulated node");
+        output::warn(format!(
+            "serving {nodes} on 127.0.0.1, ports {port} to {last_port}"
         ));
         stop.await;
         Ok(Answer::Yes)
     })?
+}
+
+fn rig(machine: &Machine) -> String {
+    if let Some(rig) = &machine.simulate {
+        return rig.clone();
+    }
+    match std::env::var(SIMULATE_VAR) {
+        Ok(rig) if !rig.is_empty() => rig,
+        _ => "dgx-h100".to_owned(),
+    }
 }
 
 fn write_hostfile(path: &Path, addresses: &[SocketAddr]) -> io::Result<()> {
@@ -97,10 +101,12 @@ fn write_hostfile(path: &Path, addresses: &[SocketAddr]) -> io::Result<()> {
         .iter()
         .map(|address| format!("{address}\n"))
         .collect();
+    // A link, a pipe or a device is written through, not replaced.
     if fs::symlink_metadata(path).is_ok_and(|found| !found.is_file()) {
         return fs::write(path, text);
     }
     // A script that waits for the file must never read half of it.
     let unfinished = path.with_added_extension(format!("{}.tmp", std::process::id()));
-    fs::write(&unfinished, text).and_then(|()| fs::rename(&unfinished, path))
+    fs::write(&unfinished, text)?;
+    fs::rename(&unfinished, path)
 }

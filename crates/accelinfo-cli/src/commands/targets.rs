@@ -1,6 +1,8 @@
 //! `accelinfo targets`
 
-use accelinfo::{Build, Compatibility, CudaVersion, Note, Survey, Targets, Verdict};
+use accelinfo::{
+    Build, Compatibility, CudaVersion, Device, DeviceId, Note, NoteKind, Survey, Targets, Verdict,
+};
 use clap::Args;
 use serde::Serialize;
 
@@ -43,49 +45,33 @@ struct Document<'a> {
 struct Check {
     ok: bool,
     verdicts: Vec<Verdict>,
+    #[serde(skip)]
+    build: Build,
+}
+
+impl Check {
+    fn new(build: Build, survey: &Survey) -> Self {
+        let verdicts = build.check(survey);
+        let runs_on_all = verdicts.iter().all(|verdict| verdict.runs.is_usable());
+        Self {
+            ok: runs_on_all && !verdicts.is_empty(),
+            verdicts,
+            build,
+        }
+    }
 }
 
 pub fn run(options: Options, machine: &Machine) -> Outcome {
-    let survey = machine
-        .builder()
-        .wake(true)
-        .build()?
-        .monitor()
-        .survey_within(machine.wait());
+    let monitor = machine.builder().wake(true).build()?.monitor();
+    let survey = monitor.survey_within(machine.wait());
     let targets = survey.targets();
-    let build = options.check.map(|build| build.with_cuda(options.cuda));
-    let check = build.as_ref().map(|build| {
-        let verdicts = build.check(&survey);
-        Check {
-            ok: !verdicts.is_empty() && verdicts.iter().all(|verdict| verdict.runs.is_usable()),
-            verdicts,
-        }
-    });
-    let explains_a_gap = |note: &&Note| match note.device {
-        Some(id) => targets.unknown.contains(&id),
-        None => {
-            note.is_driver_fault()
-                || targets
-                    .unknown
-                    .iter()
-                    .any(|id| Some(id.vendor) == note.vendor)
-        }
-    };
-    let notes: Vec<Note> = survey
-        .notes
-        .iter()
-        .filter(explains_a_gap)
-        .cloned()
-        .collect();
+    let check = options
+        .check
+        .map(|build| Check::new(build.with_cuda(options.cuda), &survey));
 
-    let is_unlisted = |note: &&Note| {
-        note.is_driver_fault()
-            && !survey
-                .devices
-                .iter()
-                .any(|device| Some(device.vendor) == note.vendor)
-    };
-    if let Some(fault) = notes.iter().find(is_unlisted) {
+    let mut notes = survey.notes.clone();
+    notes.retain(|note| explains_a_gap(note, &targets));
+    if let Some(fault) = notes.iter().find(|note| hides_a_vendor(note, &survey)) {
         return Err(Failure::Work(format!(
             "cannot tell what is installed: {fault}"
         )));
@@ -101,64 +87,68 @@ pub fn run(options: Options, machine: &Machine) -> Outcome {
         })?;
     } else {
         let width = output::width();
-        let body = build.as_ref().zip(check.as_ref()).map_or_else(
-            || target_lines(&targets),
-            |(build, check)| verdict_lines(&survey, build, check, width),
-        );
-        output::print_lines(
-            &[
-                machine::heading(&survey, width),
-                vec![Line::default()],
-                body,
-                notes::section(&notes, width),
-            ]
-            .concat(),
-        )?;
+        let mut lines = machine::heading(&survey, width);
+        lines.push(Line::default());
+        match &check {
+            Some(check) => lines.extend(verdict_lines(&survey, check, width)),
+            None => lines.extend(target_lines(&targets)),
+        }
+        lines.extend(notes::section(&notes, width));
+        output::print_lines(&lines)?;
     }
-    Ok(check.map_or(Answer::Yes, |check| check.ok.into()))
+    match check {
+        Some(check) => Ok(Answer::from(check.ok)),
+        None => Ok(Answer::Yes),
+    }
+}
+
+/// Whether the note tells why a device, or its architecture, is missing from the targets.
+fn explains_a_gap(note: &Note, targets: &Targets) -> bool {
+    if let Some(id) = note.device {
+        return targets.unknown.contains(&id);
+    }
+    let is_its_vendor = |id: &DeviceId| Some(id.vendor) == note.vendor;
+    note.is_driver_fault() || targets.unknown.iter().any(is_its_vendor)
+}
+
+/// Whether the note is of a driver so broken that none of its devices is listed.
+fn hides_a_vendor(note: &Note, survey: &Survey) -> bool {
+    let is_its_vendor = |device: &Device| Some(device.vendor) == note.vendor;
+    note.is_driver_fault() && !survey.devices.iter().any(is_its_vendor)
 }
 
 fn target_lines(targets: &Targets) -> Vec<Line> {
-    let unknown = (!targets.unknown.is_empty()).then(|| units::ids(&targets.unknown));
-    let facts = [
-        targets
-            .torch_cuda_arch_list
-            .as_ref()
-            .map(|list| format!("TORCH_CUDA_ARCH_LIST=\"{list}\"")),
-        targets
-            .pytorch_rocm_arch
-            .as_ref()
-            .map(|list| format!("PYTORCH_ROCM_ARCH=\"{list}\"")),
-        targets
-            .cuda_version
-            .as_ref()
-            .map(|version| format!("The driver supports CUDA up to {version}.")),
-        targets
-            .rocm_version
-            .as_ref()
-            .map(|version| format!("ROCm {version} is installed.")),
-        unknown
-            .map(|ids| format!("The architecture of {ids} is unknown, and so not in these lists.")),
-    ];
-    let lines: Vec<Line> = facts.into_iter().flatten().map(Line::plain).collect();
-    if lines.is_empty() {
-        vec![Line::plain(
-            "No NVIDIA or AMD GPU is installed: no CUDA or ROCm build is needed.",
-        )]
-    } else {
-        lines
+    let mut facts = Vec::new();
+    if let Some(list) = &targets.torch_cuda_arch_list {
+        facts.push(format!("TORCH_CUDA_ARCH_LIST=\"{list}\""));
     }
+    if let Some(list) = &targets.pytorch_rocm_arch {
+        facts.push(format!("PYTORCH_ROCM_ARCH=\"{list}\""));
+    }
+    if let Some(version) = &targets.cuda_version {
+        facts.push(format!("The driver supports CUDA up to {version}."));
+    }
+    if let Some(version) = &targets.rocm_version {
+        facts.push(format!("ROCm {version} is installed."));
+    }
+    if !targets.unknown.is_empty() {
+        let ids = units::ids(&targets.unknown);
+        facts.push(format!(
+            "The architecture of {ids} is unknown, and so not in these lists."
+        ));
+    }
+    if facts.is_empty() {
+        facts
+            .push("No NVIDIA or AMD GPU is installed: no CUDA or ROCm build is needed.".to_owned());
+    }
+    facts.into_iter().map(Line::plain).collect()
 }
 
-fn verdict_lines(survey: &Survey, build: &Build, check: &Check, width: usize) -> Vec<Line> {
+fn verdict_lines(survey: &Survey, check: &Check, width: usize) -> Vec<Line> {
     if check.verdicts.is_empty() {
-        return vec![Line::toned(
-            format!(
-                "No {} GPU is installed, so this build has nothing to run on.",
-                build.vendor()
-            ),
-            Tone::Bad,
-        )];
+        let vendor = check.build.vendor();
+        let message = format!("No {vendor} GPU is installed, so this build has nothing to run on.");
+        return vec![Line::toned(message, Tone::Bad)];
     }
     let mut grid = Grid::new([
         Column::left("DEVICE"),
@@ -168,11 +158,8 @@ fn verdict_lines(survey: &Survey, build: &Build, check: &Check, width: usize) ->
     ]);
     let mut reasons: Vec<Note> = Vec::new();
     for verdict in &check.verdicts {
-        let Some(device) = survey
-            .devices
-            .iter()
-            .find(|device| device.id == verdict.device)
-        else {
+        let id = verdict.device;
+        let Some(device) = survey.devices.iter().find(|device| device.id == id) else {
             continue;
         };
         let tone = match verdict.runs {
@@ -186,16 +173,14 @@ fn verdict_lines(survey: &Survey, build: &Build, check: &Check, width: usize) ->
             Line::plain(units::or_unknown(device.arch_label())),
             Line::toned(verdict.runs, tone),
         ]);
-        reasons.push(Note::new(accelinfo::NoteKind::Info, &verdict.reason).with_device(device.id));
+        reasons.push(Note::new(NoteKind::Info, &verdict.reason).with_device(device.id));
     }
-    let verdict = match check.ok {
-        true => Line::toned("This build runs on every GPU.", Tone::Good),
-        false => Line::toned("This build cannot be relied on here.", Tone::Bad),
-    };
-    [
-        grid.lines(width),
-        notes::section(&reasons, width),
-        vec![verdict],
-    ]
-    .concat()
+    let mut lines = grid.lines(width);
+    lines.extend(notes::section(&reasons, width));
+    lines.push(if check.ok {
+        Line::toned("This build runs on every GPU.", Tone::Good)
+    } else {
+        Line::toned("This build cannot be relied on here.", Tone::Bad)
+    });
+    lines
 }

@@ -68,52 +68,37 @@ impl Agent {
     }
 
     pub async fn respond(&self, request: &Request<impl Body>) -> Response<Full<Bytes>> {
-        match self
+        let fault = self
             .simulation
             .as_ref()
-            .and_then(|simulation| simulation.fault)
-        {
+            .and_then(|simulation| simulation.fault);
+        match fault {
             Some(Fault::Silence) => std::future::pending().await,
-            Some(Fault::Html) => response(
-                StatusCode::OK,
-                "text/html",
-                "<html><body>A simulated fault</body></html>\n",
-            ),
+            Some(Fault::Html) => {
+                let body = "<html><body>A simulated fault</body></html>\n";
+                response(StatusCode::OK, "text/html", body)
+            }
             None => self.route(request),
         }
     }
 
     fn route(&self, request: &Request<impl Body>) -> Response<Full<Bytes>> {
-        let text = |status, body| response(status, "text/plain; charset=utf-8", body);
-        let (path, headers) = (request.uri().path(), request.headers());
-        if path != "/healthz"
-            && self
-                .token
-                .as_ref()
-                .is_some_and(|token| !token.admits(headers.get(header::AUTHORIZATION)))
-        {
-            return with_header(
-                text(StatusCode::UNAUTHORIZED, "a bearer token is required\n"),
-                header::WWW_AUTHENTICATE,
-                "Bearer",
-            );
+        let path = request.uri().path();
+        let headers = request.headers();
+        if path != "/healthz" && !self.admits(headers) {
+            let refusal = text(StatusCode::UNAUTHORIZED, "a bearer token is required\n");
+            return with_header(refusal, header::WWW_AUTHENTICATE, "Bearer");
         }
         if !matches!(*request.method(), Method::GET | Method::HEAD) {
-            return with_header(
-                text(StatusCode::METHOD_NOT_ALLOWED, "only GET is allowed\n"),
-                header::ALLOW,
-                "GET, HEAD",
-            );
+            let refusal = text(StatusCode::METHOD_NOT_ALLOWED, "only GET is allowed\n");
+            return with_header(refusal, header::ALLOW, "GET, HEAD");
         }
         if !request.body().is_end_stream() {
-            return with_header(
-                text(
-                    StatusCode::PAYLOAD_TOO_LARGE,
-                    "a request has no body here\n",
-                ),
-                header::CONNECTION,
-                "close",
+            let refusal = text(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "a request has no body here\n",
             );
+            return with_header(refusal, header::CONNECTION, "close");
         }
         match path {
             "/metrics" => self.page(Page::Metrics, headers),
@@ -130,44 +115,51 @@ impl Agent {
         }
     }
 
+    fn admits(&self, headers: &HeaderMap) -> bool {
+        match &self.token {
+            Some(token) => token.admits(headers.get(header::AUTHORIZATION)),
+            None => true,
+        }
+    }
+
     fn page(&self, page: Page, headers: &HeaderMap) -> Response<Full<Bytes>> {
         let mut pages = self.pages();
-        if let Some(simulation) = self
-            .simulation
-            .as_ref()
-            .filter(|simulation| pages.age() >= simulation.interval.mul_f64(0.9))
+        // A little early, so that a client that asks once an interval always gets a new reading.
+        if let Some(simulation) = &self.simulation
+            && pages.age() >= simulation.interval.mul_f64(0.9)
         {
             *pages = Pages::new(simulation.monitor.snapshot());
         }
         let gzip = accepts_gzip(headers);
-        let response = with_header(
-            response(StatusCode::OK, page.content_type(), pages.body(page, gzip)),
-            header::VARY,
-            "Accept-Encoding",
-        );
+        let mut answer = response(StatusCode::OK, page.content_type(), pages.body(page, gzip));
+        answer = with_header(answer, header::VARY, "Accept-Encoding");
         if gzip {
-            with_header(response, header::CONTENT_ENCODING, "gzip")
-        } else {
-            response
+            answer = with_header(answer, header::CONTENT_ENCODING, "gzip");
         }
+        answer
     }
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {
-    let codings = headers
-        .get_all(header::ACCEPT_ENCODING)
-        .iter()
-        .filter_map(|value| value.to_str().ok())
-        .flat_map(|value| value.split(','));
-    codings
-        .map(|coding| coding.split_once(';').unwrap_or((coding, "")))
-        .any(|(name, weight)| {
-            name.trim().eq_ignore_ascii_case("gzip")
-                && weight
-                    .trim()
-                    .strip_prefix("q=")
-                    .is_none_or(|weight| weight.parse() != Ok(0.0))
-        })
+    for value in headers.get_all(header::ACCEPT_ENCODING) {
+        if let Ok(codings) = value.to_str()
+            && codings.split(',').any(offers_gzip)
+        {
+            return true;
+        }
+    }
+    false
+}
+
+/// `gzip` and `gzip;q=0.5` do, and `gzip;q=0` refuses it.
+fn offers_gzip(coding: &str) -> bool {
+    let (name, parameter) = coding.split_once(';').unwrap_or((coding, ""));
+    let weight = parameter.trim().strip_prefix("q=").unwrap_or("1");
+    name.trim().eq_ignore_ascii_case("gzip") && weight.parse() != Ok(0.0)
+}
+
+fn text(status: StatusCode, body: &'static str) -> Response<Full<Bytes>> {
+    response(status, "text/plain; charset=utf-8", body)
 }
 
 fn response(

@@ -1,6 +1,6 @@
 //! One snapshot and the bodies made from it, each made once however many ask.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
 use accelinfo::Snapshot;
@@ -36,12 +36,6 @@ pub struct Pages {
     json: Option<Rendered>,
 }
 
-struct Rendered {
-    made: Instant,
-    plain: Bytes,
-    gzipped: Option<Bytes>,
-}
-
 impl Pages {
     pub fn new(snapshot: Snapshot) -> Self {
         Self {
@@ -57,41 +51,61 @@ impl Pages {
     }
 
     pub fn body(&mut self, page: Page, gzip: bool) -> Bytes {
-        let rendered = |text: String| Rendered {
-            made: Instant::now(),
-            plain: text.into_boxed_str().into_boxed_bytes().into(),
-            gzipped: None,
-        };
-        self.metrics
-            .take_if(|metrics| metrics.made.elapsed() >= METRICS_LIFETIME);
-        let (snapshot, age) = (&self.snapshot, self.age());
+        let age = self.age();
         let rendered = match page {
-            Page::Metrics => self
-                .metrics
-                .get_or_insert_with(|| rendered(metrics::render(snapshot, age))),
-            Page::Snapshot => self.json.get_or_insert_with(|| {
-                rendered(
-                    escape_controls(serde_json::to_string(snapshot).unwrap_or_default()) + "\n",
-                )
-            }),
+            Page::Metrics => {
+                if let Some(metrics) = &self.metrics
+                    && metrics.made.elapsed() >= METRICS_LIFETIME
+                {
+                    self.metrics = None;
+                }
+                self.metrics
+                    .get_or_insert_with(|| Rendered::new(metrics::render(&self.snapshot, age)))
+            }
+            Page::Snapshot => self
+                .json
+                .get_or_insert_with(|| Rendered::new(json(&self.snapshot))),
         };
         if gzip {
-            rendered
-                .gzipped
-                .get_or_insert_with(|| compress(&rendered.plain))
-                .clone()
+            rendered.gzipped()
         } else {
             rendered.plain.clone()
         }
     }
 }
 
-fn compress(plain: &[u8]) -> Bytes {
+struct Rendered {
+    made: Instant,
+    plain: Bytes,
+    gzipped: Option<Bytes>,
+}
+
+impl Rendered {
+    fn new(text: String) -> Self {
+        Self {
+            made: Instant::now(),
+            // Boxing gives back the string's spare capacity.
+            plain: text.into_boxed_str().into_boxed_bytes().into(),
+            gzipped: None,
+        }
+    }
+
+    fn gzipped(&mut self) -> Bytes {
+        // Writing to memory cannot fail.
+        let gzipped = self
+            .gzipped
+            .get_or_insert_with(|| compress(&self.plain).unwrap_or_default());
+        gzipped.clone()
+    }
+}
+
+fn json(snapshot: &Snapshot) -> String {
+    let json = serde_json::to_string(snapshot).unwrap_or_default();
+    escape_controls(json) + "\n"
+}
+
+fn compress(plain: &[u8]) -> io::Result<Bytes> {
     let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
-    // Writing to memory cannot fail.
-    encoder
-        .write_all(plain)
-        .and_then(|()| encoder.finish())
-        .unwrap_or_default()
-        .into()
+    encoder.write_all(plain)?;
+    Ok(encoder.finish()?.into())
 }
