@@ -15,9 +15,7 @@ mod source;
 mod token;
 
 pub use hosts::MAX_HOSTS;
-#[cfg(test)]
-pub use node::Fleet;
-pub use node::{Inbox, News, Node};
+pub use node::{Fleet, Inbox, News, Node};
 pub use options::ClusterOptions;
 pub use runtime::block_on;
 pub use token::Token;

@@ -109,6 +109,12 @@ pub struct News {
     pub nodes: HashMap<String, Node>,
 }
 
+impl News {
+    pub fn is_empty(&self) -> bool {
+        self.fleet.is_none() && self.nodes.is_empty()
+    }
+}
+
 impl Inbox {
     fn news(&self) -> MutexGuard<'_, News> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use accelinfo::{DeviceId, Snapshot};
+use accelinfo::{DeviceId, DeviceStatus, Snapshot};
 
 const LENGTH: usize = 240;
 
@@ -11,12 +11,20 @@ const LENGTH: usize = 240;
 pub struct Level(u8);
 
 impl Level {
+    const UNKNOWN: u8 = u8::MAX;
+
     fn new(percent: Option<f64>) -> Self {
-        Self(percent.map_or(u8::MAX, |percent| percent.clamp(0.0, 100.0).round() as u8))
+        match percent {
+            Some(percent) => Self(percent.clamp(0.0, 100.0).round() as u8),
+            None => Self(Self::UNKNOWN),
+        }
     }
 
     pub fn percent(self) -> Option<u64> {
-        (self.0 != u8::MAX).then_some(self.0.into())
+        match self.0 {
+            Self::UNKNOWN => None,
+            percent => Some(percent.into()),
+        }
     }
 }
 
@@ -26,37 +34,56 @@ pub struct Point {
     pub memory: Level,
 }
 
-/// One machine's, oldest reading first.
+impl Point {
+    fn of(status: &DeviceStatus) -> Self {
+        let sample = status.sample.as_ref();
+        Self {
+            load: Level::new(sample.and_then(|sample| sample.utilization_percent)),
+            memory: Level::new(status.memory().used_percent()),
+        }
+    }
+}
+
+/// One machine's, in the order of its last snapshot.
 #[derive(Default)]
-pub struct History(Vec<(DeviceId, VecDeque<Point>)>);
+pub struct History {
+    tracks: Vec<Track>,
+}
+
+struct Track {
+    device: DeviceId,
+    /// Oldest first.
+    points: VecDeque<Point>,
+}
 
 impl History {
     pub fn record(&mut self, snapshot: &Snapshot) {
-        let ids = || snapshot.devices.iter().map(|status| status.device.id);
-        if !self.0.iter().map(|(id, _)| *id).eq(ids()) {
-            self.0 = ids()
-                .map(|id| (id, self.of(id).cloned().unwrap_or_default()))
-                .collect();
+        let tracked = self.tracks.iter().map(|track| track.device);
+        let present = snapshot.devices.iter().map(|status| status.device.id);
+        if !tracked.eq(present) {
+            self.match_devices(snapshot);
         }
-        for ((_, points), status) in self.0.iter_mut().zip(&snapshot.devices) {
-            if points.len() == LENGTH {
-                points.pop_front();
+        for (track, status) in self.tracks.iter_mut().zip(&snapshot.devices) {
+            if track.points.len() == LENGTH {
+                track.points.pop_front();
             }
-            let load = status
-                .sample
-                .as_ref()
-                .and_then(|sample| sample.utilization_percent);
-            points.push_back(Point {
-                load: Level::new(load),
-                memory: Level::new(status.memory().used_percent()),
-            });
+            track.points.push_back(Point::of(status));
         }
     }
 
-    pub fn of(&self, id: DeviceId) -> Option<&VecDeque<Point>> {
-        self.0
-            .iter()
-            .find(|(known, _)| *known == id)
-            .map(|(_, points)| points)
+    /// Leaves one track for each of the snapshot's devices. Those that remain keep their points.
+    fn match_devices(&mut self, snapshot: &Snapshot) {
+        let mut tracks = Vec::with_capacity(snapshot.devices.len());
+        for status in &snapshot.devices {
+            let device = status.device.id;
+            let points = self.of(device).cloned().unwrap_or_default();
+            tracks.push(Track { device, points });
+        }
+        self.tracks = tracks;
+    }
+
+    pub fn of(&self, device: DeviceId) -> Option<&VecDeque<Point>> {
+        let track = self.tracks.iter().find(|track| track.device == device)?;
+        Some(&track.points)
     }
 }

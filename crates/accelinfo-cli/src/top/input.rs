@@ -2,131 +2,153 @@
 
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::state::{App, List, Pane, Screen};
+use super::list::List;
+use super::state::{App, Pane, Screen};
 
-const PAGE: isize = 10;
+/// How far PgUp and PgDn move in the node list, and in a pane.
+const PAGE_ROWS: isize = 10;
+const SCROLL_LINES: usize = 3;
 
 pub fn handle(app: &mut App, key: KeyEvent) {
-    match key.code {
-        _ if key.kind == KeyEventKind::Release => {}
-        KeyCode::Char('c') if key.modifiers.contains(KeyModifiers::CONTROL) => app.done = true,
-        code if app.typing => type_filter(app, code),
-        KeyCode::Char('q') => app.done = true,
-        _ if app.help => app.help = false,
-        KeyCode::Char('?') | KeyCode::F(1) => app.help = true,
-        KeyCode::Char('/') => (app.typing, app.pane, app.scroll) = (true, Pane::Processes, 0),
-        KeyCode::Esc if !filter(app).is_empty() => filter(app).clear(),
-        code if app.screen == Screen::Cluster => on_cluster(app, code),
-        code => on_machine(app, code),
+    if key.kind == KeyEventKind::Release {
+        return;
     }
-}
-
-fn filter(app: &mut App) -> &mut String {
-    if app.screen == Screen::Cluster {
-        &mut app.nodes.filter
+    if key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL) {
+        app.done = true;
+    } else if app.typing {
+        while_typing(app, key.code);
+    } else if key.code == KeyCode::Char('q') {
+        app.done = true;
+    } else if app.help {
+        app.help = false;
     } else {
-        &mut app.processes.filter
+        on_any_screen(app, key.code);
     }
 }
 
-fn type_filter(app: &mut App, code: KeyCode) {
+fn while_typing(app: &mut App, code: KeyCode) {
     match code {
-        KeyCode::Char(c) => filter(app).push(c),
-        KeyCode::Backspace => _ = filter(app).pop(),
-        KeyCode::Esc => filter(app).clear(),
+        KeyCode::Char(c) => app.filter_mut().push(c),
+        KeyCode::Backspace => {
+            app.filter_mut().pop();
+        }
+        KeyCode::Esc => {
+            app.filter_mut().clear();
+            app.typing = false;
+        }
+        KeyCode::Enter | KeyCode::Up | KeyCode::Down => app.typing = false,
         _ => {}
     }
-    app.typing = !matches!(
-        code,
-        KeyCode::Enter | KeyCode::Esc | KeyCode::Up | KeyCode::Down
-    );
 }
 
-/// How many rows a key moves a selection.
-fn step(code: KeyCode) -> Option<isize> {
-    Some(match code {
-        KeyCode::Up | KeyCode::Char('k') => -1,
-        KeyCode::Down | KeyCode::Char('j') => 1,
-        KeyCode::PageUp => -PAGE,
-        KeyCode::PageDown => PAGE,
-        KeyCode::Home | KeyCode::Char('g') => isize::MIN,
-        KeyCode::End | KeyCode::Char('G') => isize::MAX,
-        _ => return None,
-    })
-}
-
-fn select_node(app: &mut App, step: isize) {
-    let listed = app.listed_nodes();
-    let row = app.selected_row(&listed).saturating_add_signed(step);
-    app.selected_node = listed
-        .get(row)
-        .or(listed.last())
-        .map(|member| member.node.address.clone());
+fn on_any_screen(app: &mut App, code: KeyCode) {
+    match code {
+        KeyCode::Char('?') | KeyCode::F(1) => app.help = true,
+        KeyCode::Char('/') => {
+            app.typing = true;
+            show_pane(app, Pane::Processes);
+        }
+        KeyCode::Esc if !app.filter().is_empty() => app.filter_mut().clear(),
+        _ => match app.screen {
+            Screen::Cluster => on_cluster(app, code),
+            Screen::Machine => on_machine(app, code),
+        },
+    }
 }
 
 fn on_cluster(app: &mut App, code: KeyCode) {
     match code {
-        KeyCode::Char('s') => (app.nodes.order, app.selected_node) = (app.nodes.order.next(), None),
-        KeyCode::Char('r') => (app.nodes.reversed, app.selected_node) = (!app.nodes.reversed, None),
-        KeyCode::Enter | KeyCode::Right => {
-            select_node(app, 0);
-            if app.selected_node.is_some() {
-                (
-                    app.screen,
-                    app.selected_device,
-                    app.scroll,
-                    app.pane,
-                    app.processes,
-                ) = (Screen::Machine, 0, 0, Pane::Processes, List::default());
+        KeyCode::Char('s') => {
+            app.nodes.order = app.nodes.order.next();
+            app.selected_node = None;
+        }
+        KeyCode::Char('r') => {
+            app.nodes.reversed = !app.nodes.reversed;
+            app.selected_node = None;
+        }
+        KeyCode::Enter | KeyCode::Right => open_selected_node(app),
+        _ => {
+            if let Some(rows) = rows_moved(code) {
+                move_node_selection(app, rows);
             }
         }
-        code => step(code)
-            .into_iter()
-            .for_each(|step| select_node(app, step)),
     }
 }
 
 fn on_machine(app: &mut App, code: KeyCode) {
-    let mut toggle = |pane| {
-        (app.pane, app.scroll) = (
-            if app.pane == pane {
-                Pane::Processes
-            } else {
-                pane
-            },
-            0,
-        )
-    };
     match code {
-        KeyCode::Enter | KeyCode::Char('d') => toggle(Pane::Detail),
-        KeyCode::Char('n') => toggle(Pane::Notes),
-        KeyCode::Esc if app.pane != Pane::Processes => {
-            (app.pane, app.scroll) = (Pane::Processes, 0)
-        }
+        KeyCode::Enter | KeyCode::Char('d') => toggle_pane(app, Pane::Detail),
+        KeyCode::Char('n') => toggle_pane(app, Pane::Notes),
+        KeyCode::Esc if app.pane != Pane::Processes => show_pane(app, Pane::Processes),
         KeyCode::Esc | KeyCode::Left | KeyCode::Backspace if app.is_cluster => {
-            app.screen = Screen::Cluster
+            app.screen = Screen::Cluster;
         }
         KeyCode::Char('s') => {
-            (app.processes.order, app.pane) = (app.processes.order.next(), Pane::Processes)
+            app.processes.order = app.processes.order.next();
+            app.pane = Pane::Processes;
         }
-        KeyCode::Char('r') => app.processes.reversed ^= true,
-        KeyCode::PageUp => app.scroll = app.scroll.saturating_sub(3),
-        KeyCode::PageDown => app.scroll = (app.scroll + 3).min(pane_length(app)),
-        code => {
-            app.selected_device = app
-                .device_row()
-                .saturating_add_signed(step(code).unwrap_or(0))
+        KeyCode::Char('r') => app.processes.reversed = !app.processes.reversed,
+        KeyCode::PageUp => app.scroll = app.scroll.saturating_sub(SCROLL_LINES),
+        KeyCode::PageDown => app.scroll = pane_length(app).min(app.scroll + SCROLL_LINES),
+        _ => {
+            let rows = rows_moved(code).unwrap_or(0);
+            app.selected_device = app.device_row().saturating_add_signed(rows);
         }
+    }
+}
+
+/// How far down a key moves a selection. `None` for a key that does not.
+fn rows_moved(code: KeyCode) -> Option<isize> {
+    match code {
+        KeyCode::Up | KeyCode::Char('k') => Some(-1),
+        KeyCode::Down | KeyCode::Char('j') => Some(1),
+        KeyCode::PageUp => Some(-PAGE_ROWS),
+        KeyCode::PageDown => Some(PAGE_ROWS),
+        KeyCode::Home | KeyCode::Char('g') => Some(isize::MIN),
+        KeyCode::End | KeyCode::Char('G') => Some(isize::MAX),
+        _ => None,
+    }
+}
+
+fn move_node_selection(app: &mut App, rows: isize) {
+    let listed = app.listed_nodes();
+    let row = app.selected_row(&listed).saturating_add_signed(rows);
+    let member = listed.get(row).or(listed.last());
+    app.selected_node = member.map(|member| member.node.address.clone());
+}
+
+fn open_selected_node(app: &mut App) {
+    // The highlighted row may be the first by default, with no address noted yet.
+    move_node_selection(app, 0);
+    if app.selected_node.is_none() {
+        return;
+    }
+    app.screen = Screen::Machine;
+    app.selected_device = 0;
+    app.processes = List::default();
+    show_pane(app, Pane::Processes);
+}
+
+fn show_pane(app: &mut App, pane: Pane) {
+    app.pane = pane;
+    app.scroll = 0;
+}
+
+fn toggle_pane(app: &mut App, pane: Pane) {
+    if app.pane == pane {
+        show_pane(app, Pane::Processes);
+    } else {
+        show_pane(app, pane);
     }
 }
 
 /// About how many lines the pane has. Drawing stops at the true end.
 fn pane_length(app: &App) -> usize {
+    const DETAIL_LINES: usize = 30;
+    const LINES_PER_NOTE: usize = 3;
     match app.pane {
         Pane::Processes => app.listed_processes().len(),
-        Pane::Detail => 30,
-        Pane::Notes => app
-            .snapshot()
-            .map_or(0, |snapshot| 3 * snapshot.notes.len()),
+        Pane::Detail => DETAIL_LINES,
+        Pane::Notes => LINES_PER_NOTE * app.snapshot().map_or(0, |snapshot| snapshot.notes.len()),
     }
 }

@@ -4,49 +4,50 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::widgets::{RenderDirection, Sparkline, Widget};
 
-use super::{put_rows, rule, style};
+use super::paint::{put_rule, style};
 use crate::output::text::Tone;
 use crate::output::units;
-use crate::top::history::{Level, Point};
 use crate::top::state::App;
 
 pub fn draw(buffer: &mut Buffer, area: Rect, app: &App) {
-    let Some((id, points)) = app
-        .device()
-        .and_then(|status| Some((status.device.id, app.history()?.of(status.device.id)?)))
-    else {
+    let (Some(status), Some(history)) = (app.device(), app.history()) else {
         return;
     };
-    let mut chart = |mut area: Rect, name, level: fn(&Point) -> Level, tone| {
-        let newest_first: Vec<Option<u64>> = points
-            .iter()
-            .rev()
-            .map(|point| level(point).percent())
-            .collect();
-        let now = units::percent(
-            newest_first
-                .first()
-                .copied()
-                .flatten()
-                .map(|percent| percent as f64),
-        );
-        let title = rule(&format!("{id} {name} {now}"), area.width);
-        put_rows(buffer, &mut area, &[title]);
-        // Zero keeps the lowest mark, so that idle looks different from unknown.
-        let lowest = 100u64.div_ceil(8 * u64::from(area.height.max(1)));
-        let bars = newest_first
-            .into_iter()
-            .map(|percent| percent.map(|percent| percent.max(lowest)));
-        Sparkline::default()
-            .data(bars)
-            .max(100)
-            .direction(RenderDirection::RightToLeft)
-            .style(style(tone))
-            .render(area, buffer);
+    let id = status.device.id;
+    let Some(points) = history.of(id) else {
+        return;
     };
+    let mut load = Vec::new();
+    let mut memory = Vec::new();
+    for point in points.iter().rev() {
+        load.push(point.load.percent());
+        memory.push(point.memory.percent());
+    }
     let [left, right] = Layout::horizontal([Constraint::Fill(1); 2])
         .spacing(2)
         .areas(area);
-    chart(left, "load", |point| point.load, Tone::Accent);
-    chart(right, "memory", |point| point.memory, Tone::Good);
+    chart(buffer, left, &format!("{id} load"), &load, Tone::Accent);
+    chart(buffer, right, &format!("{id} memory"), &memory, Tone::Good);
+}
+
+/// `percents` has the newest first, and it is drawn at the right.
+fn chart(buffer: &mut Buffer, mut area: Rect, name: &str, percents: &[Option<u64>], tone: Tone) {
+    const STEPS_PER_ROW: u64 = 8;
+    let newest = percents.first().copied().flatten();
+    let newest = units::percent(newest.map(|percent| percent as f64));
+    put_rule(buffer, &mut area, &format!("{name} {newest}"));
+
+    // Zero keeps the lowest mark, so that idle looks different from unknown.
+    let steps = STEPS_PER_ROW * u64::from(area.height.max(1));
+    let lowest = 100u64.div_ceil(steps);
+    let mut bars = percents.to_vec();
+    for percent in bars.iter_mut().flatten() {
+        *percent = lowest.max(*percent);
+    }
+    Sparkline::default()
+        .data(bars)
+        .max(100)
+        .direction(RenderDirection::RightToLeft)
+        .style(style(tone))
+        .render(area, buffer);
 }

@@ -3,97 +3,109 @@
 use crate::output::text::{Line, Tone};
 use crate::top::state::{App, Screen};
 
-const SECTIONS: &[(&str, &[(&str, &str)])] = &[
-    (
-        "Everywhere",
-        &[
-            ("↑ ↓ j k", "move; Home and End jump"),
-            ("s, r", "sort by the next column; reverse"),
-            (
+/// A key or a word, and what it means.
+struct Entry(&'static str, &'static str);
+
+struct Section {
+    title: &'static str,
+    entries: &'static [Entry],
+}
+
+const SECTIONS: &[Section] = &[
+    Section {
+        title: "Everywhere",
+        entries: &[
+            Entry("↑ ↓ j k", "move; Home and End jump"),
+            Entry("s, r", "sort by the next column; reverse"),
+            Entry(
                 "/",
                 "filter by words, such as a user or a model; Esc clears",
             ),
-            ("q", "quit"),
+            Entry("q", "quit"),
         ],
-    ),
-    (
-        "One machine",
-        &[
-            ("Enter, d", "details of the selected device"),
-            ("n", "all notes"),
-            ("PgUp PgDn", "scroll the processes, details or notes"),
+    },
+    Section {
+        title: "One machine",
+        entries: &[
+            Entry("Enter, d", "details of the selected device"),
+            Entry("n", "all notes"),
+            Entry("PgUp PgDn", "scroll the processes, details or notes"),
         ],
-    ),
-    (
-        "A cluster",
-        &[
-            ("Enter", "open the selected node; Esc goes back"),
-            ("PgUp PgDn", "move ten nodes"),
+    },
+    Section {
+        title: "A cluster",
+        entries: &[
+            Entry("Enter", "open the selected node; Esc goes back"),
+            Entry("PgUp PgDn", "move ten nodes"),
         ],
-    ),
-    (
-        "Reading it",
-        &[
-            ("-", "not reported, and left out of totals"),
-            (
+    },
+    Section {
+        title: "Reading it",
+        entries: &[
+            Entry("-", "not reported, and left out of totals"),
+            Entry(
                 "hidden",
                 "a mask keeps the device from processes started here",
             ),
-            ("shared", "its memory is the host's RAM, and counts once"),
-            ("idle", "under 5% load and memory, and not held"),
-            ("unwell", "failed, or not answering"),
+            Entry("shared", "its memory is the host's RAM, and counts once"),
+            Entry("idle", "under 5% load and memory, and not held"),
+            Entry("unwell", "failed, or not answering"),
         ],
-    ),
+    },
+];
+
+const CLUSTER_KEYS: [Entry; 4] = [
+    Entry("↑↓", "node"),
+    Entry("Enter", "open"),
+    Entry("s", "sort"),
+    Entry("/", "search"),
+];
+
+const MACHINE_KEYS: [Entry; 5] = [
+    Entry("↑↓", "device"),
+    Entry("Enter", "details"),
+    Entry("s", "sort"),
+    Entry("/", "filter"),
+    Entry("n", "notes"),
 ];
 
 pub fn page() -> Vec<Line> {
-    let sections = SECTIONS.iter().map(|(title, keys)| {
-        let keys = keys.iter().map(|(key, meaning)| {
-            Line::toned(format_args!("  {key:11}"), Tone::Accent).and(meaning, Tone::Plain)
-        });
-        [Line::toned(title, Tone::Strong)]
-            .into_iter()
-            .chain(keys)
-            .collect()
-    });
-    sections.collect::<Vec<Vec<Line>>>().join(&Line::default())
+    let mut lines = Vec::new();
+    for section in SECTIONS {
+        if !lines.is_empty() {
+            lines.push(Line::default());
+        }
+        lines.push(Line::toned(section.title, Tone::Strong));
+        for Entry(key, meaning) in section.entries {
+            let key = Line::toned(format!("  {key:11}"), Tone::Accent);
+            lines.push(key.and(meaning, Tone::Plain));
+        }
+    }
+    lines
 }
 
 pub fn footer(app: &App) -> Line {
-    let on_cluster = app.screen == Screen::Cluster;
     if app.typing {
-        let filter = if on_cluster {
-            &app.nodes.filter
-        } else {
-            &app.processes.filter
-        };
         return Line::toned("/", Tone::Accent)
-            .and(filter, Tone::Strong)
+            .and(app.filter(), Tone::Strong)
             .and("█  Enter keeps it, Esc clears it", Tone::Dim);
     }
-    let keys: &[(&str, &str)] = match app.screen {
-        _ if app.help => &[("any key", "back")],
-        Screen::Cluster => &[
-            ("↑↓", "node"),
-            ("Enter", "open"),
-            ("s", "sort"),
-            ("/", "search"),
-        ],
-        Screen::Machine => &[
-            ("↑↓", "device"),
-            ("Enter", "details"),
-            ("s", "sort"),
-            ("/", "filter"),
-            ("n", "notes"),
-        ],
-    };
-    let back = (app.is_cluster && !on_cluster && !app.help).then_some(&("Esc", "back"));
-    let all = [&("q", "quit"), &("?", "help")]
-        .into_iter()
-        .chain(back)
-        .chain(keys);
-    all.fold(Line::default(), |line, (key, meaning)| {
-        line.and(key, Tone::Accent)
-            .and(format_args!(" {meaning}  "), Tone::Dim)
-    })
+    let mut keys = vec![Entry("q", "quit"), Entry("?", "help")];
+    if app.help {
+        keys.push(Entry("any key", "back"));
+    } else if app.screen == Screen::Cluster {
+        keys.extend(CLUSTER_KEYS);
+    } else {
+        if app.is_cluster {
+            keys.push(Entry("Esc", "back"));
+        }
+        keys.extend(MACHINE_KEYS);
+    }
+    let mut line = Line::default();
+    for Entry(key, meaning) in keys {
+        line = line
+            .and(key, Tone::Accent)
+            .and(format!(" {meaning}  "), Tone::Dim);
+    }
+    line
 }

@@ -6,32 +6,31 @@ use accelinfo::Snapshot;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::{arrangement, charts, detail, highlight, put, put_rows, rule, take_rows, window};
+use super::paint::{arrangement, highlight, put, put_rows, put_rule, take_rows, window};
+use super::{charts, detail};
 use crate::output::text::{Line, Tone};
 use crate::output::{cluster, devices, machine, notes, processes, units};
+use crate::sources::Node;
 use crate::top::state::{App, Pane};
 
 /// From this width there is room for load bars, and for the details beside the processes.
 const WIDE: u16 = 120;
+const SIDE_DETAIL_WIDTH: u16 = 56;
 
 /// A rule, titles and two rows.
 const SMALLEST_PANE: usize = 4;
 
+/// A chart's height, its rule included. One that cannot have the least is left out.
+const LEAST_CHART: usize = 2;
+const USUAL_CHART: usize = 3;
+const TALLEST_CHART: usize = 9;
+
 pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, now: SystemTime) {
-    let width = area.width.into();
-    if let Some(node) = app.open_node().filter(|_| app.is_cluster) {
-        let absence = if node.is_up() {
-            Line::default()
-        } else {
-            cluster::absence(node, now)
-        };
-        put_rows(
-            buffer,
-            &mut area,
-            &[Line::toned(&node.address, Tone::Accent)
-                .and("  ", Tone::Plain)
-                .then(absence)],
-        );
+    let width = usize::from(area.width);
+    if app.is_cluster
+        && let Some(node) = app.open_node()
+    {
+        put_rows(buffer, &mut area, &[node_heading(node, now)]);
     }
     let Some(snapshot) = app.snapshot() else {
         let waiting = if app.is_cluster {
@@ -39,186 +38,173 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, now: SystemTime) {
         } else {
             "Reading the devices…"
         };
-        return put(buffer, area, &[Line::toned(waiting, Tone::Dim)]);
+        put(buffer, area, &[Line::toned(waiting, Tone::Dim)]);
+        return;
     };
     put_rows(buffer, &mut area, &machine::heading(snapshot, width));
     if snapshot.devices.is_empty() {
-        return put(
-            buffer,
-            area,
-            &[
-                vec![Line::default(), machine::no_devices(snapshot)],
-                notes::section(&snapshot.notes, width),
-            ]
-            .concat(),
-        );
+        let mut lines = vec![Line::default(), machine::no_devices(snapshot)];
+        lines.extend(notes::section(&snapshot.notes, width));
+        put(buffer, area, &lines);
+        return;
     }
     device_table(buffer, &mut area, app, snapshot);
-
-    let pane_wants = if app.pane == Pane::Processes {
-        2 + app.listed_processes().len().clamp(2, 5)
-    } else {
-        area.height.into()
-    };
-    let spare = usize::from(area.height).saturating_sub(pane_wants.min(if area.height >= 24 {
-        16
-    } else {
-        usize::MAX
-    }));
-    let chart_height = spare
-        .min((usize::from(area.height) / 3).min(9))
-        .max(spare.min(3));
-    if chart_height >= 2 {
+    let chart_height = chart_height(app, area.height.into());
+    if chart_height >= LEAST_CHART {
         charts::draw(buffer, take_rows(&mut area, chart_height), app);
     }
-    panes(buffer, area, app, snapshot);
-}
-
-fn device_table(buffer: &mut Buffer, area: &mut Rect, app: &App, snapshot: &Snapshot) {
-    let lines = devices::live_grid(snapshot, area.width >= WIDE).lines(area.width.into());
-    let count = snapshot.devices.len();
-    let (titles, rows, totals) = (&lines[..1], &lines[1..=count], &lines[count + 1..]);
-    let room = usize::from(area.height)
-        .saturating_sub(titles.len() + totals.len() + SMALLEST_PANE)
-        .max(1);
-    let shown = window(count, app.device_row(), room);
-    let table = take_rows(area, titles.len() + shown.len() + totals.len());
-    put(
-        buffer,
-        table,
-        &[titles, &rows[shown.clone()], totals].concat(),
-    );
-    if shown.len() < count {
-        put_rows(
-            buffer,
-            area,
-            &[Line::toned(
-                format_args!(
-                    "rows {} to {} of {count}; ↑↓ scroll",
-                    shown.start + 1,
-                    shown.end
-                ),
-                Tone::Dim,
-            )],
-        );
-    }
-    let id_width = snapshot
-        .devices
-        .iter()
-        .map(|status| {
-            status.device.id.to_string().len() + usize::from(status.device.parent.is_some())
-        })
-        .max();
-    highlight(
-        buffer,
-        table,
-        1 + app.device_row() - shown.start,
-        id_width.unwrap_or(0),
-    );
-}
-
-fn panes(buffer: &mut Buffer, mut area: Rect, app: &App, snapshot: &Snapshot) {
-    let notes = notes::lines(&snapshot.notes, area.width.into());
     if app.pane == Pane::Notes {
-        let lines = if snapshot.notes.is_empty() {
-            vec![Line::plain("Nothing to report.")]
-        } else {
-            notes
-        };
-        return pane(buffer, area, "notes", &[], &lines, app.scroll);
+        notes_pane(buffer, area, app, snapshot);
+    } else {
+        first_notes(buffer, &mut area, snapshot);
+        processes_and_detail(buffer, area, app, snapshot);
     }
-    // The first notes are always in sight.
-    let notes_height = notes
-        .len()
-        .min(usize::from(area.height) / 4)
-        .max(usize::from(!notes.is_empty() && area.height > 3));
-    let above_notes = usize::from(area.height) - notes_height;
-    let upper = take_rows(&mut area, above_notes);
-    put(buffer, area, &notes);
+}
 
-    let show_detail = |buffer: &mut Buffer, area: Rect, scroll| {
-        if let Some(status) = app.device() {
-            pane(
-                buffer,
-                area,
-                &format!("{} {}", status.device.id, status.device.name),
-                &[],
-                &detail::lines(status, area.width.into()),
-                scroll,
-            );
-        }
-    };
-    match app.pane {
-        Pane::Detail => show_detail(buffer, upper, app.scroll),
-        _ if upper.width < WIDE => process_pane(buffer, upper, app, snapshot),
-        _ => {
-            let [left, right] = Layout::horizontal([Constraint::Fill(1), Constraint::Length(56)])
-                .spacing(2)
-                .areas(upper);
-            process_pane(buffer, left, app, snapshot);
-            show_detail(buffer, right, 0);
-        }
+fn node_heading(node: &Node, now: SystemTime) -> Line {
+    let address = Line::toned(&node.address, Tone::Accent).and_spaces(2);
+    if node.is_up() {
+        address
+    } else {
+        address.then(cluster::absence(node, now))
     }
+}
+
+/// Takes its rows off the top of `area`. Devices scroll if they would leave no room for a pane.
+fn device_table(buffer: &mut Buffer, area: &mut Rect, app: &App, snapshot: &Snapshot) {
+    let count = snapshot.devices.len();
+    let lines = devices::live_grid(snapshot, area.width >= WIDE).lines(area.width.into());
+    let (titles, rest) = lines.split_at(1);
+    let (rows, totals) = rest.split_at(count);
+
+    let reserved = titles.len() + totals.len() + SMALLEST_PANE;
+    let room = usize::from(area.height).saturating_sub(reserved).max(1);
+    let selected = app.device_row();
+    let shown = window(count, selected, room);
+
+    let table = [titles, &rows[shown.clone()], totals].concat();
+    let table_area = take_rows(area, table.len());
+    put(buffer, table_area, &table);
+    let selected_line = titles.len() + selected - shown.start;
+    highlight(buffer, table_area, selected_line, id_width(snapshot));
+
+    if shown.len() < count {
+        let first = shown.start + 1;
+        let hint = format!("rows {first} to {} of {count}; ↑↓ scroll", shown.end);
+        put_rows(buffer, area, &[Line::toned(hint, Tone::Dim)]);
+    }
+}
+
+/// The width of the widest id. A partition's is indented by one.
+fn id_width(snapshot: &Snapshot) -> usize {
+    let mut widest = 0;
+    for status in &snapshot.devices {
+        let indent = usize::from(status.device.parent.is_some());
+        widest = widest.max(indent + status.device.id.to_string().len());
+    }
+    widest
+}
+
+/// How many of the `height` rows under the devices go to the charts: about a third, if the pane can
+/// spare them.
+fn chart_height(app: &App, height: usize) -> usize {
+    let pane_height = match app.pane {
+        // A rule, titles, and the first few processes.
+        Pane::Processes => 2 + app.listed_processes().len().clamp(2, 5),
+        // Details and notes take all of a short screen.
+        _ if height < 24 => height,
+        _ => 16,
+    };
+    let spare = height.saturating_sub(pane_height);
+    let wanted = (height / 3).clamp(USUAL_CHART, TALLEST_CHART);
+    wanted.min(spare)
+}
+
+/// Keeps the first notes in sight, on up to a quarter of `area`, which it cuts off the bottom.
+fn first_notes(buffer: &mut Buffer, area: &mut Rect, snapshot: &Snapshot) {
+    let lines = notes::lines(&snapshot.notes, area.width.into());
+    let height = usize::from(area.height);
+    let notes_height = lines.len().min(height / 4);
+    let mut bottom = *area;
+    *area = take_rows(&mut bottom, height - notes_height);
+    put(buffer, bottom, &lines);
+}
+
+fn processes_and_detail(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot) {
+    if app.pane == Pane::Detail {
+        detail_pane(buffer, area, app, app.scroll);
+    } else if area.width < WIDE {
+        process_pane(buffer, area, app, snapshot);
+    } else {
+        let columns = [Constraint::Fill(1), Constraint::Length(SIDE_DETAIL_WIDTH)];
+        let [left, right] = Layout::horizontal(columns).spacing(2).areas(area);
+        process_pane(buffer, left, app, snapshot);
+        detail_pane(buffer, right, app, 0);
+    }
+}
+
+fn notes_pane(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot) {
+    let lines = if snapshot.notes.is_empty() {
+        vec![Line::plain("Nothing to report.")]
+    } else {
+        notes::lines(&snapshot.notes, area.width.into())
+    };
+    pane(buffer, area, "notes", &[], &lines, app.scroll);
+}
+
+fn detail_pane(buffer: &mut Buffer, area: Rect, app: &App, scroll: usize) {
+    let Some(status) = app.device() else {
+        return;
+    };
+    let title = format!("{} {}", status.device.id, status.device.name);
+    let lines = detail::lines(status, area.width.into());
+    pane(buffer, area, &title, &[], &lines, scroll);
 }
 
 fn process_pane(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot) {
-    if snapshot
+    let are_known = snapshot
         .devices
         .iter()
-        .all(|status| status.processes.is_none())
-    {
+        .any(|status| status.processes.is_some());
+    if !are_known {
+        let title = format!("processes: {}", units::UNKNOWN);
         let why = if app.is_cluster {
             "None reported. An agent sends them with `serve --processes`."
         } else {
             "They cannot be read here."
         };
-        return pane(
-            buffer,
-            area,
-            &format!("processes: {}", units::UNKNOWN),
-            &[],
-            &[Line::toned(why, Tone::Dim)],
-            0,
-        );
+        pane(buffer, area, &title, &[], &[Line::toned(why, Tone::Dim)], 0);
+        return;
     }
     let rows = app.listed_processes();
-    let title = format!(
-        "{}{}",
-        if rows.len() == 1 {
-            "1 process".to_owned()
-        } else {
-            format!("{} processes", rows.len())
-        },
-        arrangement(&app.processes)
-    );
+    let noun = if rows.len() == 1 {
+        "process"
+    } else {
+        "processes"
+    };
+    let title = format!("{} {noun}{}", rows.len(), arrangement(&app.processes));
     let lines = processes::grid(&rows).lines(area.width.into());
-    pane(buffer, area, &title, &lines[..1], &lines[1..], app.scroll);
+    let (titles, lines) = lines.split_at(1);
+    pane(buffer, area, &title, titles, lines, app.scroll);
 }
 
 /// A rule, `titles` that stay, and `lines` from `scroll` on.
 fn pane(
     buffer: &mut Buffer,
-    area: Rect,
+    mut area: Rect,
     title: &str,
     titles: &[Line],
     lines: &[Line],
     scroll: usize,
 ) {
     let room = usize::from(area.height).saturating_sub(1 + titles.len());
-    let start = scroll.min(lines.len().saturating_sub(room));
-    let more = if lines.len() > start + room {
-        format!(" (PgDn: {} more)", lines.len() - start - room)
-    } else {
-        String::new()
+    let last_start = lines.len().saturating_sub(room);
+    let start = scroll.min(last_start);
+    let title = match last_start - start {
+        0 => title.to_owned(),
+        below => format!("{title} (PgDn: {below} more)"),
     };
-    put(
-        buffer,
-        area,
-        &[
-            &[rule(&format!("{title}{more}"), area.width)],
-            titles,
-            &lines[start..],
-        ]
-        .concat(),
-    );
+    put_rule(buffer, &mut area, &title);
+    put_rows(buffer, &mut area, titles);
+    put(buffer, area, &lines[start..]);
 }

@@ -1,0 +1,158 @@
+//! Sorting and filtering the lists of nodes and of processes.
+
+use std::cmp::Ordering;
+
+use crate::output::cluster::Member;
+use crate::output::processes::{self, Row};
+
+/// How a table is sorted and filtered.
+#[derive(Default)]
+pub struct List<Order> {
+    pub order: Order,
+    pub reversed: bool,
+    pub filter: String,
+}
+
+impl<Order> List<Order> {
+    /// Keeps the items in whose text each word of the filter is found, sorted by `compare`.
+    fn arrange_by<T>(
+        &self,
+        mut items: Vec<T>,
+        text_of: impl Fn(T) -> String,
+        compare: impl Fn(T, T) -> Ordering,
+    ) -> Vec<T>
+    where
+        T: Copy,
+    {
+        let filter = self.filter.to_lowercase();
+        if !filter.is_empty() {
+            items.retain(|&item| has_every_word(&text_of(item).to_lowercase(), &filter));
+        }
+        items.sort_by(|&a, &b| compare(a, b));
+        if self.reversed {
+            items.reverse();
+        }
+        items
+    }
+}
+
+impl List<NodeOrder> {
+    pub fn arrange<'a>(&self, members: &'a [Member]) -> Vec<&'a Member> {
+        let members = members.iter().collect();
+        self.arrange_by(members, node_text, |a, b| self.order.compare(a, b))
+    }
+}
+
+impl List<ProcessOrder> {
+    pub fn arrange<'a>(&self, rows: Vec<Row<'a>>) -> Vec<Row<'a>> {
+        self.arrange_by(rows, process_text, |a, b| self.order.compare(a, b))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum NodeOrder {
+    #[default]
+    Listed,
+    Idle,
+    Load,
+    Memory,
+    Temperature,
+    Trouble,
+}
+
+impl NodeOrder {
+    pub fn next(self) -> Self {
+        match self {
+            Self::Listed => Self::Idle,
+            Self::Idle => Self::Load,
+            Self::Load => Self::Memory,
+            Self::Memory => Self::Temperature,
+            Self::Temperature => Self::Trouble,
+            Self::Trouble => Self::Listed,
+        }
+    }
+
+    fn compare(self, a: &Member, b: &Member) -> Ordering {
+        highest_first(self.figure(a), self.figure(b))
+    }
+
+    fn figure(self, Member { node, summary }: &Member) -> Option<f64> {
+        match self {
+            Self::Listed => None,
+            Self::Idle if node.is_up() => Some(summary.idle as f64),
+            Self::Idle => None,
+            Self::Load => summary.load_percent(),
+            Self::Memory => summary.memory.map(|fill| fill.used_bytes as f64),
+            Self::Temperature => summary.hottest_celsius,
+            Self::Trouble if node.is_up() => Some(summary.unwell as f64),
+            Self::Trouble => Some(f64::MAX),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ProcessOrder {
+    #[default]
+    Device,
+    Memory,
+    Load,
+    User,
+    Pid,
+}
+
+impl ProcessOrder {
+    pub fn next(self) -> Self {
+        match self {
+            Self::Device => Self::Memory,
+            Self::Memory => Self::Load,
+            Self::Load => Self::User,
+            Self::User => Self::Pid,
+            Self::Pid => Self::Device,
+        }
+    }
+
+    fn compare(self, a: Row, b: Row) -> Ordering {
+        let a = a.process;
+        let b = b.process;
+        match self {
+            // The rows come in this order.
+            Self::Device => Ordering::Equal,
+            Self::Memory => a.memory_bytes.cmp(&b.memory_bytes).reverse(),
+            Self::Load => highest_first(a.utilization_percent, b.utilization_percent),
+            Self::User => a.user.cmp(&b.user),
+            Self::Pid => a.pid.cmp(&b.pid),
+        }
+    }
+}
+
+/// Unknown comes last.
+fn highest_first(a: Option<f64>, b: Option<f64>) -> Ordering {
+    let a = a.unwrap_or(f64::MIN);
+    let b = b.unwrap_or(f64::MIN);
+    a.total_cmp(&b).reverse()
+}
+
+fn has_every_word(text: &str, words: &str) -> bool {
+    words.split_whitespace().all(|word| text.contains(word))
+}
+
+/// What a search finds a node by.
+fn node_text(Member { node, summary }: &Member) -> String {
+    let mut words = vec![node.address.as_str(), node.state()];
+    if let Some(snapshot) = &node.snapshot
+        && let Some(host) = &snapshot.host.name
+    {
+        words.push(host);
+    }
+    words.extend(summary.models.keys().map(String::as_str));
+    words.extend(summary.users.keys().map(String::as_str));
+    words.join(" ")
+}
+
+/// What a filter finds a process by.
+fn process_text(Row { device, process }: Row) -> String {
+    let user = process.user.as_deref().unwrap_or_default();
+    let command = process.command.as_deref().unwrap_or_default();
+    let origin = processes::origin(process).unwrap_or_default();
+    format!("{device} {} {user} {command} {origin}", process.pid)
+}
