@@ -20,16 +20,12 @@ impl Node {
     /// Another machine's figures are checked as ours are, so that one cannot spoil a fleet's totals.
     pub fn remote(address: String, mut snapshot: Snapshot) -> Self {
         for status in &mut snapshot.devices {
-            let notes = status
-                .sample
-                .as_mut()
-                .map(accelinfo::Sample::drop_implausible)
-                .unwrap_or_default();
-            snapshot.notes.extend(
-                notes
-                    .into_iter()
-                    .map(|note| note.with_device(status.device.id)),
-            );
+            let Some(sample) = &mut status.sample else {
+                continue;
+            };
+            for note in sample.drop_implausible() {
+                snapshot.notes.push(note.with_device(status.device.id));
+            }
         }
         Self::up(address, snapshot)
     }
@@ -52,8 +48,21 @@ impl Node {
         }
     }
 
+    /// A node that has yet to be asked.
+    pub fn pending(address: String) -> Self {
+        Self {
+            address,
+            ..Self::default()
+        }
+    }
+
     pub fn is_up(&self) -> bool {
         self.snapshot.is_some()
+    }
+
+    /// A pending node is neither up nor down.
+    pub fn is_down(&self) -> bool {
+        self.error.is_some()
     }
 
     pub fn state(&self) -> &'static str {
@@ -80,6 +89,15 @@ pub struct Fleet {
     pub warnings: Vec<String>,
 }
 
+impl Fleet {
+    pub fn of(nodes: Vec<Node>) -> Self {
+        Self {
+            nodes,
+            warnings: Vec::new(),
+        }
+    }
+}
+
 /// What has arrived since the screen last looked. A newer value replaces an older, so it stays small.
 #[derive(Default)]
 pub struct Inbox(Mutex<News>);
@@ -89,6 +107,12 @@ pub struct News {
     pub fleet: Option<Fleet>,
     /// Newer than the fleet, by address.
     pub nodes: HashMap<String, Node>,
+}
+
+impl News {
+    pub fn is_empty(&self) -> bool {
+        self.fleet.is_none() && self.nodes.is_empty()
+    }
 }
 
 impl Inbox {

@@ -1,9 +1,11 @@
 //! The machine around the devices: its name, RAM and CPU packages.
 
 mod cgroup;
+mod job;
 mod process;
 
-pub(crate) use process::{identify, job_of, shares_host_pids};
+pub(crate) use job::job_of;
+pub(crate) use process::{identify, shares_host_pids};
 
 use std::collections::BTreeSet;
 
