@@ -8,13 +8,16 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped"
 
-      # A lost GPU can lose its UUID, so devices are matched by id alone.
+      # A lost GPU can lose its UUID, so devices are matched by id alone. A card that was never ours
+      # has no `device_up`, and one that was handed to a virtual machine is not lost.
       - alert: AcceleratorLost
         expr: |
           max by (job, instance, id) (accelinfo_device_up) == 0
           or (
             max by (job, instance, id) (last_over_time(accelinfo_memory_size_bytes[1h])) * 0
             unless on (job, instance, id) accelinfo_device_up
+            unless on (job, instance, id) accelinfo_device_starting
+            unless on (job, instance, id) accelinfo_device_withheld{kind="other_driver"}
             and on (job, instance) accelinfo_build_info
           )
         for: 2m

@@ -6,6 +6,8 @@ use std::time::Duration;
 use accelinfo::{Probe, ProbeBuilder, Vendor};
 use clap::Args;
 
+const USUAL_TIMEOUT: Duration = Duration::from_secs(5);
+
 #[derive(Args)]
 #[command(next_help_heading = "Machine")]
 pub struct Machine {
@@ -24,15 +26,15 @@ pub struct Machine {
     /// Wake sleeping cards to read them
     #[arg(long, global = true)]
     wake: bool,
-    /// How long a driver, tool or host may take
-    #[arg(long, global = true, value_name = "DURATION", default_value = "5s", value_parser = duration)]
-    pub timeout: Duration,
+    /// How long a driver call, tool or host may take [default: 5s]. If given, it also bounds the whole wait for a slow driver
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
+    timeout: Option<Duration>,
 }
 
 impl Machine {
     pub fn builder(&self) -> ProbeBuilder {
         let mut builder = Probe::builder()
-            .timeout(self.timeout)
+            .timeout(self.timeout())
             .wake(self.wake)
             .metal(true);
         if let Some(dir) = &self.sysroot {
@@ -51,8 +53,14 @@ impl Machine {
     }
 
     /// How long one look may take: a little past the timeout, at which a hung tool is cut off and reported.
-    pub fn wait(&self) -> Duration {
-        self.timeout + Duration::from_millis(150)
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(USUAL_TIMEOUT)
+    }
+
+    /// How long a look may take in all, if the user has said. That is a little past the timeout,
+    /// at which a hung tool is cut off and reported.
+    pub fn longest_look(&self) -> Option<Duration> {
+        Some(self.timeout? + Duration::from_millis(150))
     }
 }
 

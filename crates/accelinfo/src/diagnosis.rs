@@ -21,8 +21,8 @@ pub struct Diagnosis {
     pub schema: u32,
     /// Whether a rig stood in for the hardware.
     pub simulated: bool,
-    /// False when accelerators are installed but none is visible, when a visible one is unwell, or
-    /// when a driver's fault hides whether there are any.
+    /// False when accelerators are installed but none is visible, when a visible one is unwell or
+    /// still starting, or when a driver's fault hides whether there are any.
     pub ok: bool,
     /// Every device, in the snapshot's order.
     pub devices: Vec<DeviceDiagnosis>,
@@ -92,12 +92,17 @@ pub(crate) fn diagnose(snapshot: &Snapshot, vendor: Option<Vendor>) -> Diagnosis
     let any_unwell = devices
         .iter()
         .any(|device| visible.contains(&device.id) && device.checks.health == Some(false));
+    // What could not yet be looked at is not ok either.
+    let is_unfinished = snapshot.notes.iter().any(|note| {
+        matches!(note.kind, NoteKind::Starting | NoteKind::ResourceExhausted)
+            && note.device.is_none_or(|id| visible.contains(&id))
+    });
     let has_nothing_to_see =
         devices.is_empty() && !snapshot.notes.iter().any(Note::is_driver_fault);
     Diagnosis {
         schema: Snapshot::SCHEMA,
         simulated: snapshot.simulated,
-        ok: !any_unwell && (has_nothing_to_see || !visible.is_empty()),
+        ok: !any_unwell && !is_unfinished && (has_nothing_to_see || !visible.is_empty()),
         devices,
         visible,
         notes,

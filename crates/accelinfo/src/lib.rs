@@ -60,7 +60,7 @@ pub use model::{
     Memory, Metric, MigInstance, Note, NoteKind, PciAddress, Process, Quantity, Report, Sample,
     Snapshot, State, Survey, ThrottleReason, Unit, UnknownName, Vendor,
 };
-pub use monitor::Monitor;
+pub use monitor::{Monitor, Waiting};
 pub use placement::{Placement, Refusal, Rejection, RejectionKind, Request};
 pub use probe::{Probe, ProbeBuilder};
 pub use simulate::{PRESETS, SIMULATE_VAR};

@@ -142,8 +142,8 @@ impl ProbeBuilder {
         Self { seed, ..self }
     }
 
-    /// Sets how long a vendor tool may run, and how long a driver call may take before
-    /// [`Monitor::snapshot_within`] gives up on it. The default is five seconds.
+    /// Sets how long a vendor tool may run, and how long one driver call may take before
+    /// [`Monitor::snapshot_within`] counts it as hung. The default is five seconds.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.system.timeout = timeout.min(LONGEST_WAIT);
         self
@@ -164,6 +164,13 @@ impl ProbeBuilder {
     /// Sets whether snapshots list processes. On by default.
     pub fn processes(mut self, processes: bool) -> Self {
         self.system.processes = processes;
+        self
+    }
+
+    /// Sets whether the host's available memory, and so that of unified devices, is held to this
+    /// process's cgroup limit. On by default. Turn it off to report on the machine for others.
+    pub fn cgroup_limit(mut self, respect: bool) -> Self {
+        self.system.cgroup_limit = respect;
         self
     }
 
@@ -189,6 +196,7 @@ impl ProbeBuilder {
             }
             system.files = Files::under(existing_folder("sysroot", &dir)?);
             system.live = false;
+            system.name_service = None;
         }
         if let Some(dir) = &system.tools_dir {
             system.tools_dir = Some(existing_folder("tools folder", dir)?);

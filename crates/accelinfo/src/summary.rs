@@ -122,6 +122,12 @@ impl Summary {
         }
         for status in snapshot.leaves() {
             summary.count(status);
+            let is_silent = status.state == State::Unavailable
+                && status.device.accessible
+                && !snapshot.is_starting(status.device.id);
+            if status.state == State::Failed || is_silent {
+                summary.unwell += 1;
+            }
         }
         // A driver that does not answer may have kept its devices off the list.
         if snapshot.notes.iter().any(Note::is_driver_fault) {
@@ -134,10 +140,7 @@ impl Summary {
         let idle = usize::from(status.is_idle() == Some(true));
         self.devices += 1;
         self.idle += idle;
-        let is_silent = status.state == State::Unavailable && status.device.accessible;
-        if status.state == State::Failed || is_silent {
-            self.unwell += 1;
-        }
+
         self.add_model(status.device.short_name(), ModelCount { devices: 1, idle });
 
         let mut counted_users: Vec<&str> = Vec::new();

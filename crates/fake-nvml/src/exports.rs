@@ -3,7 +3,9 @@
 #![allow(non_snake_case)]
 
 use std::ffi::{CStr, c_char};
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::Value;
 
@@ -15,6 +17,13 @@ const NOT_FOUND: u32 = 6;
 const INSUFFICIENT_SIZE: u32 = 7;
 const STRUCT_MISMATCH: u32 = 25;
 
+const NO_ATTACH: u32 = 2;
+
+/// The driver takes a sample of each busy process this often.
+const SAMPLE_PERIOD_US: u64 = 200_000;
+
+/// After a start with `NO_ATTACH` alone there is no GPU, as nvml.h and DCGM's source say.
+static ATTACHED: AtomicBool = AtomicBool::new(false);
 static REFERENCES: AtomicU32 = AtomicU32::new(0);
 /// Like the real one, this library's state is of no use to a forked child.
 static INITIALISED_BY: AtomicU32 = AtomicU32::new(0);
@@ -77,22 +86,25 @@ macro_rules! export_process_lists {
     };
 }
 
-fn initialise(name: &str) -> u32 {
+fn initialise(name: &str, flags: u32) -> u32 {
     scenario::call(name, SYSTEM, |_, _| {
         INITIALISED_BY.store(std::process::id(), SeqCst);
-        REFERENCES.fetch_add(1, SeqCst);
+        // Only the first reference starts the library, and so decides.
+        if REFERENCES.fetch_add(1, SeqCst) == 0 {
+            ATTACHED.store(flags & NO_ATTACH == 0, SeqCst);
+        }
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn nvmlInit_v2() -> u32 {
-    initialise("nvmlInit_v2")
+    initialise("nvmlInit_v2", 0)
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn nvmlInitWithFlags(_flags: u32) -> u32 {
-    initialise("nvmlInitWithFlags")
+extern "C" fn nvmlInitWithFlags(flags: u32) -> u32 {
+    initialise("nvmlInitWithFlags", flags)
 }
 
 #[unsafe(no_mangle)]
@@ -182,20 +194,27 @@ fn write_processes(
     Ok(())
 }
 
-fn write_loads(gpu: &Value, samples: *mut LoadSample, count: &mut u32) -> Result<(), u32> {
+fn write_loads(
+    gpu: &Value,
+    samples: *mut LoadSample,
+    count: &mut u32,
+    since: u64,
+) -> Result<(), u32> {
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_micros() as u64;
+    let sampled = now - now % SAMPLE_PERIOD_US;
     let busy: Vec<&Value> = list(&gpu["compute"])?
         .iter()
         .filter(|process| process["load"].is_u64())
         .collect();
     match std::mem::replace(count, busy.len() as u32) as usize {
-        _ if busy.is_empty() => return Err(NOT_FOUND),
+        _ if busy.is_empty() || sampled <= since => return Err(NOT_FOUND),
         room if room < busy.len() || samples.is_null() => return Err(INSUFFICIENT_SIZE),
         _ => {}
     }
     for (position, process) in busy.into_iter().enumerate() {
         let sample = LoadSample {
             pid: number(&process["pid"])? as u32,
-            microseconds: 1,
+            microseconds: sampled,
             sm_memory_encoder_decoder: [number(&process["load"])? as u32, 0, 0, 0],
         };
         // SAFETY: the caller has room for `count` samples.
@@ -204,17 +223,39 @@ fn write_loads(gpu: &Value, samples: *mut LoadSample, count: &mut u32) -> Result
     Ok(())
 }
 
+fn attached_gpus(all: &Value) -> Result<&[Value], u32> {
+    let gpus = list(&all["gpus"])?;
+    Ok(if ATTACHED.load(SeqCst) { gpus } else { &[] })
+}
+
+/// Gives a GPU's handle, once the GPU has been started.
+fn start(all: &Value, position: usize) -> Result<Handle, u32> {
+    static STARTED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
+    if position >= attached_gpus(all)?.len() {
+        return Err(INVALID_ARGUMENT);
+    }
+    if let Some(microseconds) = all["start_us"].as_u64() {
+        let mut started = STARTED.lock().unwrap();
+        if !started.contains(&position) {
+            std::thread::sleep(Duration::from_micros(microseconds));
+            started.push(position);
+        }
+    }
+    Ok(scenario::gpu_handle(position))
+}
+
 fn find_by_address(all: &Value, address: *const c_char) -> Result<Handle, u32> {
     // SAFETY: the caller passes a C string.
     let address = unsafe { CStr::from_ptr(address) }
         .to_string_lossy()
         .to_uppercase();
-    let position = list(&all["gpus"])?.iter().position(|gpu| {
+    let is_there = |gpu: &Value| {
         gpu["bus_id"]
             .as_str()
             .is_some_and(|bus_id| bus_id.ends_with(&address))
-    });
-    position.map(scenario::gpu_handle).ok_or(NOT_FOUND)
+    };
+    let position = attached_gpus(all)?.iter().position(is_there);
+    start(all, position.ok_or(NOT_FOUND)?)
 }
 
 export! {
@@ -224,11 +265,8 @@ export! {
     };
     nvmlSystemGetDriverVersion(buffer: *mut u8, length: u32) [SYSTEM] |all, _| write_text(&all["driver"], buffer, length);
     nvmlSystemGetCudaDriverVersion(out: &mut i32) [SYSTEM] |all, _| number(&all["cuda"]).map(|version| *out = version as i32);
-    nvmlDeviceGetCount_v2(out: &mut u32) [SYSTEM] |all, _| list(&all["gpus"]).map(|gpus| *out = gpus.len() as u32);
-    nvmlDeviceGetHandleByIndex_v2(index: u32, out: &mut Handle) [scenario::gpu_handle(index as usize)] |_, _| {
-        *out = scenario::gpu_handle(index as usize);
-        Ok(())
-    };
+    nvmlDeviceGetCount_v2(out: &mut u32) [SYSTEM] |all, _| attached_gpus(all).map(|gpus| *out = gpus.len() as u32);
+    nvmlDeviceGetHandleByIndex_v2(index: u32, out: &mut Handle) [scenario::gpu_handle(index as usize)] |_, all| start(all, index as usize).map(|handle| *out = handle);
     nvmlDeviceGetHandleByPciBusId_v2(address: *const c_char, out: &mut Handle) [SYSTEM] |all, _| find_by_address(all, address).map(|handle| *out = handle);
     nvmlDeviceGetName(device: Handle, buffer: *mut u8, length: u32) [device] |gpu, _| write_text(&gpu["name"], buffer, length);
     nvmlDeviceGetUUID(device: Handle, buffer: *mut u8, length: u32) [device] |gpu, _| write_text(&gpu["uuid"], buffer, length);
@@ -262,11 +300,12 @@ export! {
     nvmlDeviceGetMigDeviceHandleByIndex(device: Handle, slot: u32, out: &mut Handle) [device] |gpu, _| {
         gpu["mig"][slot as usize].as_object().map(|_| *out = scenario::mig_handle(device, slot as usize)).ok_or(NOT_FOUND)
     };
-    nvmlDeviceGetProcessUtilization(device: Handle, samples: *mut LoadSample, count: &mut u32, _since: u64) [device] |gpu, _| write_loads(gpu, samples, count);
+    nvmlDeviceGetProcessUtilization(device: Handle, samples: *mut LoadSample, count: &mut u32, since: u64) [device] |gpu, _| write_loads(gpu, samples, count, since);
 }
 
 export_numbers! {
     nvmlDeviceGetMinorNumber -> u32 = "minor";
+    nvmlDeviceGetPersistenceMode -> u32 = "persistence";
     nvmlDeviceGetPowerUsage -> u32 = "milliwatts";
     nvmlDeviceGetEnforcedPowerLimit -> u32 = "limit_milliwatts";
     nvmlDeviceGetPowerManagementLimit -> u32 = "limit_milliwatts";

@@ -10,6 +10,8 @@
 //! | `errors` | at the top or on a device: the code that a function returns, by its name or `*` |
 //! | `hangs` | likewise: a list of functions that block for as long as the scenario lists them |
 //! | `latency_us` | added to every call |
+//! | `delays_us` | at the top or on a device: added to a function, by its name |
+//! | `start_us` | what each GPU takes to give its first handle, one after another, as without persistence mode |
 //! | `watch` | if true, the file is read again on each call, and calls are appended to `calls.log` |
 //!
 //! Its structs are written from `nvml.h` and not shared with the bindings that accelinfo uses.

@@ -75,6 +75,9 @@ pub fn call(
     if let Some(microseconds) = scenario["latency_us"].as_u64() {
         thread::sleep(Duration::from_micros(microseconds));
     }
+    if let Some(microseconds) = subject(&scenario, handle)["delays_us"][name].as_u64() {
+        thread::sleep(Duration::from_micros(microseconds));
+    }
     let hangs = |scenario: &Value| {
         subject(scenario, handle)["hangs"]
             .as_array()

@@ -5,7 +5,7 @@ use clap::Args;
 use crate::args::{Machine, View};
 use crate::failure::{Answer, Outcome};
 use crate::output::{self, csv, machine};
-use crate::sources::local;
+use crate::sources::Wait;
 
 #[derive(Args)]
 pub struct Options {
@@ -15,7 +15,7 @@ pub struct Options {
 
 pub fn run(Options { view }: &Options, machine: &Machine) -> Outcome {
     let monitor = machine.builder().build()?.monitor();
-    let survey = view.filter(local::survey_once(&monitor, machine.wait()));
+    let survey = view.filter(Wait::for_display(machine).survey(&monitor));
     if view.json {
         output::print_json(&survey)?;
     } else if view.csv {

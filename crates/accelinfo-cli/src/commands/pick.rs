@@ -9,7 +9,7 @@ use serde::Serialize;
 use crate::args::Machine;
 use crate::failure::{Answer, Failure, Outcome};
 
-use crate::sources::local;
+use crate::sources::Wait;
 use crate::{flag_hints, output, size};
 
 const EXAMPLES: &str = "\
@@ -60,9 +60,9 @@ struct Document {
     refusal: Option<Refusal>,
 }
 
-/// A job will wake its card anyway.
+/// A job will wake its card anyway, and the choice does not depend on who else is there.
 pub fn probe(machine: &Machine) -> Result<Probe, Failure> {
-    Ok(machine.builder().wake(true).build()?)
+    Ok(machine.builder().wake(true).processes(false).build()?)
 }
 
 /// Returns the refusal, with its notes in the command's words. Any other error ends the command.
@@ -76,7 +76,7 @@ pub fn refusal_in(error: LeaseError) -> Result<Refusal, Failure> {
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let probe = probe(machine)?;
-    let snapshot = local::sample_once(&probe.monitor(), machine.wait());
+    let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
     let mut document = Document {
         simulated: snapshot.simulated,
         ..Document::default()

@@ -13,7 +13,7 @@ use crate::args::{self, Machine};
 use crate::failure::{Answer, Failure, Outcome};
 use crate::flag_hints;
 use crate::output::{self, units};
-use crate::sources::local;
+use crate::sources::Wait;
 
 const REMINDER_PAUSE: Duration = Duration::from_secs(60);
 
@@ -37,7 +37,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let monitor = probe.monitor();
     let leases = probe.leases();
     let request = options.needs.request();
-    let snapshot = local::sample_once(&monitor, machine.wait());
+    let snapshot = Wait::for_verdict(machine).snapshot(&monitor);
     output::mark_simulated(&snapshot);
 
     let mut outcome = leases.acquire(&snapshot, &request);

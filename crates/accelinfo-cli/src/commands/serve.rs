@@ -7,7 +7,7 @@ use std::sync::mpsc;
 use clap::Args;
 
 use crate::args::Machine;
-use crate::exporter::{self, Agent, AgentOptions};
+use crate::exporter::{self, Agent, AgentOptions, StateLog};
 use crate::failure::{Answer, Failure, Outcome};
 use crate::output;
 use crate::sources::{self, local};
@@ -41,8 +41,10 @@ fn listen_address(text: &str) -> Result<SocketAddr, String> {
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let token = options.agent.token()?;
+    // Its readers want to know what the machine has free, and not what the agent itself may take.
     let monitor = machine
         .builder()
+        .cgroup_limit(false)
         .processes(options.agent.processes)
         .build()?
         .monitor();
@@ -59,24 +61,33 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         }
 
         let agent = Arc::new(Agent::sampled(token));
-        let (first_sample, arrived) = mpsc::sync_channel(1);
         let publisher = Arc::clone(&agent);
+        let (first_sample, arrived) = mpsc::channel();
+        let mut first_sample = Some(first_sample);
+        let mut log = StateLog::default();
         local::keep_sampling(
             monitor,
             options.agent.interval,
-            machine.timeout,
+            machine.timeout(),
             move |snapshot| {
-                let simulated = snapshot.simulated;
+                let changes = log.changes(&snapshot);
+                let what = if snapshot.simulated {
+                    "simulated devices "
+                } else {
+                    ""
+                };
                 publisher.publish(snapshot);
-                let _ = first_sample.try_send(simulated);
+                if let Some(first_sample) = first_sample.take() {
+                    output::warn(format_args!("serving {what}on http://{address}"));
+                    let _ = first_sample.send(());
+                }
+                for change in changes {
+                    output::warn(change);
+                }
             },
         )?;
         // It comes within a second whatever the driver does, and spares the first scrape an empty page.
-        let simulated = arrived.recv_timeout(local::FIRST_WAIT * 2).unwrap_or(false);
-        output::warn(format_args!(
-            "serving {}on http://{address}",
-            if simulated { "simulated devices " } else { "" }
-        ));
+        let _ = arrived.recv();
         tokio::spawn(exporter::serve(listener, agent));
         stop.await;
         Ok(Answer::Yes)

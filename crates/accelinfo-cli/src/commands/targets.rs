@@ -11,7 +11,7 @@ use crate::failure::{Answer, Failure, Outcome};
 use crate::output::grid::{Column, Grid};
 use crate::output::text::{Line, Tone};
 use crate::output::{self, machine, notes, units};
-use crate::sources::local;
+use crate::sources::Wait;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -64,7 +64,7 @@ impl Check {
 
 pub fn run(options: Options, machine: &Machine) -> Outcome {
     let monitor = machine.builder().wake(true).build()?.monitor();
-    let survey = local::survey_once(&monitor, machine.wait());
+    let survey = Wait::for_verdict(machine).survey(&monitor);
     let targets = survey.targets();
     let check = options
         .check
@@ -109,13 +109,13 @@ fn explains_a_gap(note: &Note, targets: &Targets) -> bool {
         return targets.unknown.contains(&id);
     }
     let is_its_vendor = |id: &DeviceId| Some(id.vendor) == note.vendor;
-    note.is_driver_fault() || targets.unknown.iter().any(is_its_vendor)
+    note.may_hide_devices() || targets.unknown.iter().any(is_its_vendor)
 }
 
-/// Whether the note is of a driver so broken that none of its devices is listed.
+/// Whether the note is of a driver so broken or slow that none of its devices is listed.
 fn hides_a_vendor(note: &Note, survey: &Survey) -> bool {
     let is_its_vendor = |device: &Device| Some(device.vendor) == note.vendor;
-    note.is_driver_fault() && !survey.devices.iter().any(is_its_vendor)
+    note.may_hide_devices() && !survey.devices.iter().any(is_its_vendor)
 }
 
 fn target_lines(targets: &Targets) -> Vec<Line> {

@@ -5,7 +5,7 @@
 use std::collections::{BTreeSet, HashSet};
 use std::time::Duration;
 
-use accelinfo::{Device, DeviceStatus, Process, Snapshot, State};
+use accelinfo::{Device, DeviceStatus, NoteKind, Process, Snapshot, State};
 use prometheus::TextEncoder;
 use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
 
@@ -30,6 +30,14 @@ const DEVICE_UP: Definition = Definition {
 const DEVICE_SUSPENDED: Definition = Definition {
     name: "device_suspended",
     help: "1 if the device is asleep.",
+};
+const DEVICE_STARTING: Definition = Definition {
+    name: "device_starting",
+    help: "1 while the device is slow to start, and so neither up nor down.",
+};
+const DEVICE_WITHHELD: Definition = Definition {
+    name: "device_withheld",
+    help: "1 while another driver, a container or a cgroup keeps the device from the exporter.",
 };
 const SAMPLE_AGE: Definition = Definition {
     name: "sample_age_seconds",
@@ -57,7 +65,7 @@ const HOST_MEMORY_SIZE: Definition = Definition {
 };
 const HOST_MEMORY_AVAILABLE: Definition = Definition {
     name: "host_memory_available_bytes",
-    help: "RAM still available, within the exporter's cgroup limit.",
+    help: "RAM still available on the host.",
 };
 const MEMORY_SIZE: Definition = Definition {
     name: "memory_size_bytes",
@@ -96,7 +104,7 @@ pub fn render(snapshot: &Snapshot, age: Duration) -> String {
             page: &mut page,
         };
         device.add_facts(&status.device);
-        device.add_state(status, age);
+        device.add_state(status, snapshot, age);
         device.add_sample(status);
         device.add_processes(status.processes.as_deref().unwrap_or_default());
     }
@@ -108,6 +116,24 @@ pub fn render(snapshot: &Snapshot, age: Duration) -> String {
 
 fn or_empty(value: &Option<impl ToString>) -> String {
     value.as_ref().map(ToString::to_string).unwrap_or_default()
+}
+
+/// The kind of note that says why a device cannot be read, if that is by someone's design.
+fn withholding(status: &DeviceStatus, snapshot: &Snapshot) -> Option<NoteKind> {
+    if status.state != State::Unavailable || status.device.accessible {
+        return None;
+    }
+    let own_notes = snapshot
+        .notes
+        .iter()
+        .filter(|note| note.device == Some(status.device.id));
+    let mut kinds = own_notes.map(|note| note.kind);
+    kinds.find(|kind| {
+        matches!(
+            kind,
+            NoteKind::OtherDriver | NoteKind::DeviceWithheld | NoteKind::PermissionDenied
+        )
+    })
 }
 
 /// Adds series that carry one device's `id` and `uuid`.
@@ -138,9 +164,16 @@ impl DevicePage<'_> {
         self.add(DEVICE_INFO, &facts, 1.0);
     }
 
-    fn add_state(&mut self, status: &DeviceStatus, age: Duration) {
+    fn add_state(&mut self, status: &DeviceStatus, snapshot: &Snapshot, age: Duration) {
         let is_up = matches!(status.state, State::Active | State::Suspended);
-        self.add(DEVICE_UP, &[], is_up.into());
+        // Of a device that we are not given, or not yet, it is unknown whether it is up.
+        if snapshot.is_starting(status.device.id) {
+            self.add(DEVICE_STARTING, &[], 1.0);
+        } else if let Some(kind) = withholding(status, snapshot) {
+            self.add(DEVICE_WITHHELD, &[("kind", kind.as_str())], 1.0);
+        } else {
+            self.add(DEVICE_UP, &[], is_up.into());
+        }
         self.add(
             DEVICE_SUSPENDED,
             &[],

@@ -4,6 +4,7 @@ mod agent;
 mod metrics;
 mod pages;
 mod server;
+mod state_log;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,6 +13,7 @@ use clap::Args;
 
 pub use agent::{Agent, Fault};
 pub use server::{listen, serve, stop_signal};
+pub use state_log::StateLog;
 
 use crate::args;
 use crate::failure::Failure;

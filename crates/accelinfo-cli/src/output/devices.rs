@@ -108,7 +108,7 @@ pub fn live_grid(snapshot: &Snapshot, with_load_bars: bool) -> Grid {
             load_cell(sample.utilization_percent),
             units::temperature(sample.temperature_celsius).into(),
             Line::plain(units::power(sample.power_watts, sample.power_limit_watts)).into(),
-            state(status, hidden).into(),
+            state(status, hidden, snapshot.is_starting(device.id)).into(),
         ];
         if hidden {
             grid.push_dimmed(cells)
@@ -151,12 +151,13 @@ pub fn fill_cell(fill: Option<MemoryFill>) -> Cell {
 }
 
 /// The one thing most worth knowing, and nothing for a device that simply works.
-fn state(status: &DeviceStatus, hidden: bool) -> Line {
+fn state(status: &DeviceStatus, hidden: bool, is_starting: bool) -> Line {
     let (device, sample) = (&status.device, status.sample.as_ref());
     let throttled = sample
         .and_then(|sample| sample.throttle_reasons.as_ref())
         .is_some_and(|reasons| !reasons.is_empty());
     let state = match status.state {
+        _ if is_starting => Line::toned("starting", Tone::Dim),
         State::Failed => Line::toned(status.state, Tone::Bad),
         State::Active if !device.accessible => Line::toned("no access", Tone::Warn),
         State::Active if hidden => Line::toned("hidden", Tone::Dim),

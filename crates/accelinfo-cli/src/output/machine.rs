@@ -39,6 +39,9 @@ fn device_lines<D>(report: &Report<D>, grid: &Grid, width: usize) -> Vec<Line> {
 }
 
 pub fn no_devices<D>(report: &Report<D>) -> Line {
+    if report.notes.iter().any(accelinfo::Note::may_hide_devices) {
+        return Line::plain("No accelerator could be listed.");
+    }
     let some_were_dropped = report.notes.iter().any(|note| note.device.is_some());
     Line::plain(if some_were_dropped {
         "No accelerator is left in this view."

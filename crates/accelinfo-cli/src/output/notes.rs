@@ -105,6 +105,7 @@ fn tone(note: &Note) -> Tone {
     match note.kind {
         NoteKind::DeviceFailed | NoteKind::DriverMismatch | NoteKind::Timeout => Tone::Bad,
         NoteKind::Info
+        | NoteKind::Starting
         | NoteKind::MaskApplied
         | NoteKind::VendorMismatch
         | NoteKind::DeviceSuspended => Tone::Plain,

@@ -13,9 +13,11 @@ mod prometheus;
 mod runtime;
 mod source;
 mod token;
+mod wait;
 
 pub use hosts::MAX_HOSTS;
 pub use node::{Fleet, Inbox, News, Node};
 pub use options::ClusterOptions;
 pub use runtime::block_on;
 pub use token::Token;
+pub use wait::Wait;

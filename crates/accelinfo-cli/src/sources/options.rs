@@ -37,12 +37,12 @@ impl ClusterOptions {
     /// The cluster that the flags name, or else this machine.
     pub fn open(&self, machine: &Machine) -> Result<Box<dyn Source>, Failure> {
         if let Some(server) = &self.prometheus {
-            let source = Prometheus::new(server.clone(), self.token()?, machine.timeout)?;
+            let source = Prometheus::new(server.clone(), self.token()?, machine.timeout())?;
             return Ok(Box::new(source));
         }
         if self.hostfile.is_some() || !self.hosts.is_empty() {
             let endpoints = self.endpoints().map_err(Failure::Input)?;
-            let source = Agents::new(endpoints, self.token()?, machine.timeout)?;
+            let source = Agents::new(endpoints, self.token()?, machine.timeout())?;
             return Ok(Box::new(source));
         }
         if self.token_file.is_some() {

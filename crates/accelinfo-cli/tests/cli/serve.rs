@@ -132,6 +132,7 @@ fn a_hang_in_start_up_is_survived() {
         FakeNvml::with(1, |scenario| scenario["hangs"] = json!(["*"])),
     );
     machine.add("pci 0000:1a:00.0 10de:2330 030200 nvidia");
+    machine.write("/dev/nvidiactl", "");
     let server = serve_fake(&machine, &fake, "100ms");
     until_up(&server, &[0.0]);
     assert_eq!(

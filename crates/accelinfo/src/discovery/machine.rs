@@ -32,10 +32,6 @@ impl Machine {
         self.rig.is_some()
     }
 
-    pub fn pass(&self, contact: Contact) -> Pass {
-        Pass::new(&self.system, contact)
-    }
-
     pub fn sources(&self) -> Vec<Source> {
         match &self.rig {
             Some(rig) => vec![Source::Rig(Arc::clone(rig))],
@@ -45,7 +41,7 @@ impl Machine {
 
     /// Discovers everything through files and tools alone.
     pub fn survey(&self) -> Survey {
-        let pass = self.pass(Contact::Tools);
+        let pass = Pass::new(&self.system, Contact::Tools);
         let mut roster = Roster::new();
         for source in self.sources() {
             let discovery = source.discover(&pass);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::model::{Device, DeviceId, Note, NoteKind, Vendor};
-use crate::platforms::{Found, MAX_DEVICES, Platform, Sensor};
+use crate::platforms::{Found, Instruments, MAX_DEVICES, Platform};
 use crate::simulate::Rig;
 use crate::system::Pass;
 
@@ -28,8 +28,7 @@ pub(crate) struct Discovery {
 
 pub(crate) struct Entry {
     pub device: Device,
-    pub sensor: Option<Box<dyn Sensor>>,
-    pub asleep: bool,
+    pub instruments: Instruments,
 }
 
 impl Source {
@@ -37,6 +36,13 @@ impl Source {
         match self {
             Self::Platform(platform) => platform.name,
             Self::Rig(_) => "simulated",
+        }
+    }
+
+    pub fn slow_start_fix(&self) -> &'static str {
+        match self {
+            Self::Platform(platform) => platform.slow_start_fix,
+            Self::Rig(_) => Platform::PLAIN.slow_start_fix,
         }
     }
 
@@ -69,10 +75,13 @@ impl Source {
             Self::Rig(rig) => {
                 discovery.notes = rig.notes.clone();
                 for (device, sensor) in rig.devices() {
+                    let instruments = Instruments {
+                        sensor: Some(sensor.into()),
+                        ..Instruments::default()
+                    };
                     discovery.entries.push(Entry {
                         device,
-                        sensor: Some(sensor),
-                        asleep: false,
+                        instruments,
                     });
                 }
             }
@@ -114,8 +123,7 @@ impl Discovery {
         }
         self.entries.push(Entry {
             device,
-            sensor: found.sensor,
-            asleep: found.asleep,
+            instruments: found.instruments,
         });
         found.partitions.sort_by_key(|(number, _)| *number);
         found.partitions.dedup_by_key(|(number, _)| *number);

@@ -5,7 +5,7 @@ mod job;
 mod process;
 
 pub(crate) use job::job_of;
-pub(crate) use process::{identify, shares_host_pids};
+pub(crate) use process::{Identity, identify, shares_host_pids};
 
 use std::collections::BTreeSet;
 
@@ -41,14 +41,15 @@ pub(crate) fn memory(pass: &Pass) -> Option<HostMemory> {
 }
 
 fn read_memory(system: &System) -> Option<HostMemory> {
-    let memory = linux_memory(&system.files);
+    let memory = linux_memory(system);
     if memory.is_none() && system.live {
         return native::memory();
     }
     memory
 }
 
-fn linux_memory(files: &Files) -> Option<HostMemory> {
+fn linux_memory(system: &System) -> Option<HostMemory> {
+    let files = &system.files;
     let meminfo = files.text("/proc/meminfo")?;
     let size = |key| text::bytes(text::field(&meminfo, key, ':')?);
     let total = size("MemTotal")?;
@@ -56,7 +57,9 @@ fn linux_memory(files: &Files) -> Option<HostMemory> {
         return None;
     }
     let mut memory = HostMemory::unlimited(total, size("MemAvailable"));
-    if let Some(limit) = cgroup::limit(files, total) {
+    if system.cgroup_limit
+        && let Some(limit) = cgroup::limit(files, total)
+    {
         memory.limit_bytes = Some(limit.bytes);
         if let Some(available) = memory.available_bytes {
             memory.available_bytes = Some(available.min(limit.headroom));

@@ -48,6 +48,10 @@ open_enum! {
         Info = "info",
         /// The file that holds the device's lease cannot be used, so it counts as leased.
         LeaseUnusable = "lease_unusable",
+        /// The driver or device is slow to start, and its calls keep returning. That is no fault.
+        Starting = "starting",
+        /// The system refused a thread, so a driver or device could not be asked.
+        ResourceExhausted = "resource_exhausted",
     }
 }
 
@@ -99,14 +103,24 @@ impl Note {
         }
     }
 
-    /// Returns whether a vendor's whole driver hangs, fails or refuses us, so that its devices may be unlisted.
+    /// Returns whether a vendor's whole driver hangs, fails, refuses us or cannot be asked.
     pub fn is_driver_fault(&self) -> bool {
         use NoteKind::*;
         self.device.is_none()
             && matches!(
                 self.kind,
-                DriverMismatch | ToolFailed | Timeout | PermissionDenied | DeviceWithheld
+                DriverMismatch
+                    | ToolFailed
+                    | Timeout
+                    | PermissionDenied
+                    | DeviceWithheld
+                    | ResourceExhausted
             )
+    }
+
+    /// Returns whether devices may be unlisted, as a whole driver has a fault or is still starting.
+    pub fn may_hide_devices(&self) -> bool {
+        self.is_driver_fault() || (self.device.is_none() && self.kind == NoteKind::Starting)
     }
 
     /// Adds what to do.

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Host, Kind, Memory, Note, NoteKind, Process, Sample, State, Vendor};
+use super::{Device, DeviceId, Host, Kind, Memory, Note, NoteKind, Process, Sample, State, Vendor};
 use crate::{Error, ErrorKind};
 
 /// What is installed: the JSON of `accelinfo list`.
@@ -157,6 +157,13 @@ impl<D: AsRef<Device>> Report<D> {
         self.devices
             .iter()
             .filter(|entry| !entry.as_ref().partitioned)
+    }
+
+    /// Returns whether a device has not been read only because it is still starting.
+    pub fn is_starting(&self, device: DeviceId) -> bool {
+        self.notes
+            .iter()
+            .any(|note| note.kind == NoteKind::Starting && note.device == Some(device))
     }
 
     /// Returns the GPUs that can run work, dropping the NPUs and the notes.

@@ -11,7 +11,7 @@ open_enum! {
         Suspended = "suspended",
         /// Its driver reports a fault.
         Failed = "failed",
-        /// It has no driver, cannot be read, or did not answer in time.
+        /// It has no driver, cannot be read, or did not answer in time, as when it is still starting.
         Unavailable = "unavailable",
     }
 }

@@ -1,26 +1,35 @@
 //! Live readings, on top of static facts that are fetched once.
 
+mod assemble;
 mod catalog;
+mod look;
+mod outcome;
+mod people;
 mod plausible;
 mod rates;
-mod round;
 mod slot;
-mod task;
+mod verdict;
 
-use std::collections::HashSet;
 use std::fmt;
+use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crate::discovery::{Machine, Roster};
-use crate::model::{DeviceId, DeviceStatus, Host, Memory, Snapshot, Survey};
-use crate::system::{Contact, Pass, PerProcess};
-use crate::{Error, ErrorKind};
-use catalog::{Catalog, Inventory};
+pub use look::Waiting;
 
-use slot::{Outcome, Slot};
+use crate::discovery::{Machine, Roster};
+use crate::model::{DeviceId, Host, Memory, Snapshot, Survey};
+use crate::system::{Contact, Pass, PerProcess, Store};
+use crate::{Error, ErrorKind};
+use catalog::Catalog;
+use look::{Goal, Look};
+use slot::Slot;
+use verdict::Patience;
+
+/// The pause before a second reading, for the rates that need one.
+const RATE_PAUSE: Duration = Duration::from_millis(200);
 
 /// Reads devices again and again, cheaply.
 ///
@@ -47,7 +56,8 @@ struct Shared {
 struct State {
     catalogs: Vec<Arc<Catalog>>,
     host: OnceLock<Host>,
-    progress: Arc<task::Progress>,
+    /// What passes keep for the next.
+    lasting: Arc<Store>,
     rates_pending: AtomicBool,
 }
 
@@ -56,69 +66,102 @@ impl State {
         let catalogs = machine
             .sources()
             .into_iter()
-            .map(|source| Arc::new(Catalog::new(source)))
-            .collect();
+            .map(Catalog::new)
+            .map(Arc::new);
         Self {
-            catalogs,
+            catalogs: catalogs.collect(),
             host: OnceLock::new(),
-            progress: Arc::default(),
-            rates_pending: false.into(),
+            lasting: Arc::default(),
+            rates_pending: AtomicBool::new(false),
         }
     }
 }
 
 impl Monitor {
     pub(crate) fn of(machine: Machine) -> Self {
-        Self(Arc::new(Shared {
-            state: PerProcess::new(State::new(&machine)),
-            machine,
-        }))
+        let state = PerProcess::new(State::new(&machine));
+        Self(Arc::new(Shared { machine, state }))
     }
 
     /// Returns the static facts, with visibility worked out for the environment as it is now.
     pub fn survey(&self) -> Survey {
         let pass = self.pass(Contact::Libraries);
-        self.survey_of(&pass, &self.inventories(&pass))
+        for catalog in &self.state().catalogs {
+            catalog.expire_if_outdated(&pass);
+            catalog.inventory(&pass);
+        }
+        self.survey_of(&pass)
     }
 
     /// Reads every device in turn. It blocks for as long as a driver does.
     pub fn snapshot(&self) -> Snapshot {
-        let pass = self.pass(Contact::Libraries);
-        self.snapshot_of(&pass, &self.inventories(&pass), |slot| slot.read(&pass))
+        let pass = Arc::new(self.pass(Contact::Libraries));
+        for catalog in &self.state().catalogs {
+            catalog.expire_if_outdated(&pass);
+            for slot in &catalog.inventory(&pass).slots {
+                slot.read(&pass);
+                slot.search(&pass);
+            }
+        }
+        self.snapshot_of(&pass, self.patience(Duration::MAX), Duration::MAX)
     }
 
     /// Like [`survey`](Self::survey), but returns after `wait` with what it has. It starts threads.
     pub fn survey_within(&self, wait: Duration) -> Survey {
-        let pass = Arc::new(self.pass(Contact::Threads));
-        self.survey_of(&pass, &self.round(&pass, wait).discover())
+        self.look_for_survey(wait, |_| ControlFlow::Continue(()))
     }
 
     /// Reads all devices at once, each on a thread, and returns after `wait` with what it has.
     ///
-    /// A device whose call hangs is [`Unavailable`](crate::State::Unavailable), and is not asked
-    /// again until that call returns. One that is merely slow keeps its previous values.
+    /// A device that is merely slow keeps its previous values. One that has none yet is
+    /// [`Unavailable`](crate::State::Unavailable) and [starting](crate::Report::is_starting). One
+    /// whose call hangs is unavailable too, and is not asked again until that call returns.
     pub fn snapshot_within(&self, wait: Duration) -> Snapshot {
-        if self.0.machine.is_simulated() {
-            return self.snapshot();
-        }
-        let pass = Arc::new(self.pass(Contact::Threads));
-        let round = self.round(&pass, wait);
-        self.snapshot_of(&pass, &round.discover_and_read(), |slot| {
-            slot.latest(&pass, round.patience)
-        })
+        self.look_for_snapshot(wait, |_| ControlFlow::Continue(()))
     }
 
     /// Like [`snapshot_within`](Self::snapshot_within), but reads again after 200 ms if some
     /// device's load or power takes two readings.
     pub fn snapshot_with_rates(&self, wait: Duration) -> Snapshot {
-        const PAUSE: Duration = Duration::from_millis(200);
-        let started = Instant::now();
+        let began = Instant::now();
         let first = self.snapshot_within(wait);
-        if !self.rates_pending() {
-            return first;
-        }
-        thread::sleep(PAUSE);
-        self.snapshot_within(wait.saturating_sub(started.elapsed()).max(PAUSE))
+        self.with_rates(first, wait.saturating_sub(began.elapsed()))
+    }
+
+    /// Like [`snapshot_with_rates`](Self::snapshot_with_rates), but waits for as long as the
+    /// drivers' calls keep returning, each within the [`timeout`](crate::ProbeBuilder::timeout).
+    ///
+    /// Meanwhile it calls `report` four times a second. If that breaks, it returns with what it has.
+    ///
+    /// ```
+    /// use std::ops::ControlFlow;
+    ///
+    /// let monitor = accelinfo::Probe::builder().simulate("dgx-h100").build()?.monitor();
+    /// let snapshot = monitor.snapshot_when_ready(|waiting| {
+    ///     eprintln!("{} devices are still starting", waiting.devices_pending);
+    ///     ControlFlow::Continue(())
+    /// });
+    /// assert_eq!(snapshot.devices.len(), 8);
+    /// # Ok::<(), accelinfo::Error>(())
+    /// ```
+    pub fn snapshot_when_ready(
+        &self,
+        mut report: impl FnMut(&Waiting) -> ControlFlow<()>,
+    ) -> Snapshot {
+        let mut time_left = self.timeout();
+        let first = self.look_for_snapshot(Duration::MAX, |waiting| {
+            let flow = report(waiting);
+            if flow.is_break() {
+                time_left = Duration::ZERO;
+            }
+            flow
+        });
+        self.with_rates(first, time_left)
+    }
+
+    /// Like [`snapshot_when_ready`](Self::snapshot_when_ready), for the static facts.
+    pub fn survey_when_ready(&self, report: impl FnMut(&Waiting) -> ControlFlow<()>) -> Survey {
+        self.look_for_survey(Duration::MAX, report)
     }
 
     /// Returns whether the last snapshot lacks a device's load or power only because that takes two
@@ -148,10 +191,9 @@ impl Monitor {
 
     /// Has the next call fetch the static facts again, to find a late driver or a new MIG layout.
     pub fn rediscover(&self) {
-        self.state()
-            .catalogs
-            .iter()
-            .for_each(|catalog| catalog.expire());
+        for catalog in &self.state().catalogs {
+            catalog.expire();
+        }
     }
 
     pub(crate) fn timeout(&self) -> Duration {
@@ -163,19 +205,85 @@ impl Monitor {
     }
 
     fn pass(&self, contact: Contact) -> Pass {
-        self.0.machine.pass(contact)
+        Pass::of_monitor(&self.0.machine.system, contact, &self.state().lasting)
     }
 
-    fn round<'a>(&'a self, pass: &'a Arc<Pass>, wait: Duration) -> round::Round<'a> {
-        round::Round::new(&self.state().catalogs, &self.state().progress, pass, wait)
+    /// A caller who looks often learns of a hang after two of its waits, and no sooner than a second.
+    fn patience(&self, wait: Duration) -> Patience {
+        Patience {
+            longest: self.timeout(),
+            shortest: wait.saturating_mul(2).max(Duration::from_secs(1)),
+        }
     }
 
-    fn inventories(&self, pass: &Pass) -> Vec<Arc<Inventory>> {
-        let current = |catalog: &Arc<Catalog>| {
-            catalog.expire_if_outdated(pass);
-            catalog.inventory(pass)
+    fn look_for_survey(
+        &self,
+        wait: Duration,
+        report: impl FnMut(&Waiting) -> ControlFlow<()>,
+    ) -> Survey {
+        if self.0.machine.is_simulated() {
+            return self.survey();
+        }
+        let pass = Arc::new(self.pass(Contact::Threads));
+        let look = Look {
+            pass: &pass,
+            goal: Goal::StaticFacts,
+            patience: self.patience(wait),
+            wait,
         };
-        self.state().catalogs.iter().map(current).collect()
+        look.run(&self.state().catalogs, report);
+        self.survey_of(&pass)
+    }
+
+    fn look_for_snapshot(
+        &self,
+        wait: Duration,
+        report: impl FnMut(&Waiting) -> ControlFlow<()>,
+    ) -> Snapshot {
+        if self.0.machine.is_simulated() {
+            return self.snapshot();
+        }
+        let began = Instant::now();
+        let pass = Arc::new(self.pass(Contact::Threads));
+        let look = Look {
+            pass: &pass,
+            goal: Goal::Readings,
+            patience: self.patience(wait),
+            wait,
+        };
+        look.run(&self.state().catalogs, report);
+        self.snapshot_of(&pass, look.patience, wait.saturating_sub(began.elapsed()))
+    }
+
+    fn with_rates(&self, first: Snapshot, time_left: Duration) -> Snapshot {
+        if !self.rates_pending() {
+            return first;
+        }
+        thread::sleep(RATE_PAUSE);
+        self.snapshot_within(time_left.saturating_sub(RATE_PAUSE).max(RATE_PAUSE))
+    }
+
+    fn survey_of(&self, pass: &Pass) -> Survey {
+        let patience = self.patience(Duration::MAX);
+        let (devices, notes) = assemble::static_facts(&self.state().catalogs, pass, patience);
+        self.0.machine.report(pass, self.host(pass), devices, notes)
+    }
+
+    fn snapshot_of(&self, pass: &Arc<Pass>, patience: Patience, time_left: Duration) -> Snapshot {
+        let statuses = assemble::statuses(&self.state().catalogs, pass, patience, time_left);
+        self.state()
+            .rates_pending
+            .store(statuses.rates_pending, Ordering::Relaxed);
+        self.0
+            .machine
+            .report(pass, self.host(pass), statuses.devices, statuses.notes)
+    }
+
+    fn host(&self, pass: &Pass) -> Host {
+        self.state()
+            .host
+            .get_or_init(|| self.0.machine.identity(pass))
+            .clone()
     }
 
     fn with_slot(
@@ -213,11 +321,15 @@ impl Monitor {
         {
             return Ok(Arc::clone(slot));
         }
-        let inventories: Vec<_> = self
-            .catalogs_of(id)
-            .map(|catalog| catalog.inventory(pass))
-            .collect();
-        let mut roster = merged(&inventories);
+        let mut roster = Roster::new();
+        for catalog in self.catalogs_of(id) {
+            let inventory = catalog.inventory(pass);
+            let entries = inventory
+                .slots
+                .iter()
+                .map(|slot| (slot.device.clone(), Arc::clone(slot)));
+            roster.add(entries, Vec::new());
+        }
         match roster.devices.iter().position(|device| device.id == id) {
             Some(place) => Ok(roster.companions.swap_remove(place)),
             None => Err(Error::new(
@@ -226,71 +338,6 @@ impl Monitor {
             )),
         }
     }
-
-    fn survey_of(&self, pass: &Pass, inventories: &[Arc<Inventory>]) -> Survey {
-        let mut roster = merged(inventories);
-        roster.apply_masks(&pass.env);
-        self.0
-            .machine
-            .report(pass, self.host(pass), roster.devices, roster.notes)
-    }
-
-    fn snapshot_of(
-        &self,
-        pass: &Pass,
-        inventories: &[Arc<Inventory>],
-        outcome_of: impl Fn(&Slot) -> Outcome,
-    ) -> Snapshot {
-        let mut roster = merged(inventories);
-        roster.apply_masks(&pass.env);
-        let mut notes = roster.notes;
-        let mut statuses = Vec::new();
-        let mut rates_pending = false;
-        for (device, slot) in roster.devices.into_iter().zip(roster.companions) {
-            let outcome = outcome_of(&slot);
-            rates_pending |= outcome.rates_pending;
-            for note in outcome.notes {
-                notes.push(note.with_device(device.id));
-            }
-            let age = outcome
-                .taken
-                .map(|taken| pass.now().saturating_duration_since(taken));
-            statuses.push(DeviceStatus {
-                device,
-                state: outcome.state,
-                sample: outcome.sample,
-                sample_age_seconds: age.map(|age| age.as_millis() as f64 / 1e3),
-                processes: outcome.processes,
-            });
-        }
-        let mut seen = HashSet::new();
-        notes.retain(|note| seen.insert(note.clone()));
-        self.state()
-            .rates_pending
-            .store(rates_pending, Ordering::Relaxed);
-        self.0
-            .machine
-            .report(pass, self.host(pass), statuses, notes)
-    }
-
-    fn host(&self, pass: &Pass) -> Host {
-        self.state()
-            .host
-            .get_or_init(|| self.0.machine.identity(pass))
-            .clone()
-    }
-}
-
-fn merged(inventories: &[Arc<Inventory>]) -> Roster<Arc<Slot>> {
-    let mut roster = Roster::new();
-    for inventory in inventories {
-        let entries = inventory
-            .slots
-            .iter()
-            .map(|slot| (slot.device.clone(), Arc::clone(slot)));
-        roster.add(entries, inventory.notes.clone());
-    }
-    roster
 }
 
 impl fmt::Debug for Monitor {

@@ -3,65 +3,101 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::platforms::{Counter, Reading};
+use crate::platforms::{Counter, Holder, Reading};
 
-/// The counters of the last reading.
-pub(super) struct Baseline {
-    pub taken: Instant,
+/// Over less than this a counter may not have moved, or has just jumped. A reading that comes
+/// sooner, as from another clone of the monitor, gets the last rates again.
+const LEAST_INTERVAL: Duration = Duration::from_millis(100);
+
+/// One device's counters, and the rates that they last gave.
+#[derive(Default)]
+pub(super) struct DeviceRates {
+    taken: Option<Instant>,
     energy_joules: Option<f64>,
-    device: Vec<Counter>,
-    processes: BTreeMap<u32, Vec<Counter>>,
+    load: Vec<Counter>,
+    /// `None` until there have been two readings.
+    rates: Option<Rates>,
 }
 
-/// Fills in the rates and moves the baseline on. Returns whether the device's own need a second reading.
-pub(super) fn derive(reading: &mut Reading, baseline: &mut Option<Baseline>, now: Instant) -> bool {
-    let energy_joules = reading
-        .sample
-        .energy_joules
-        .filter(|_| reading.power_from_energy);
-    let pending = baseline.is_none() && (energy_joules.is_some() || !reading.load.is_empty());
-    if let Some(before) = baseline.as_ref().filter(|before| now > before.taken) {
-        let interval = now - before.taken;
+#[derive(Clone, Copy)]
+struct Rates {
+    power_watts: Option<f64>,
+    utilization_percent: Option<f64>,
+}
+
+impl DeviceRates {
+    /// Fills in what `reading` lacks. Returns whether that takes another reading.
+    pub fn fill(&mut self, reading: &mut Reading, now: Instant) -> bool {
+        let energy_joules = if reading.power_from_energy {
+            reading.sample.energy_joules
+        } else {
+            None
+        };
+        let has_counters = energy_joules.is_some() || !reading.load.is_empty();
+        let interval = self.taken.map(|taken| now.saturating_duration_since(taken));
+        if interval.is_none_or(|interval| interval >= LEAST_INTERVAL) {
+            self.rates = interval.map(|interval| Rates {
+                power_watts: self.power(energy_joules, interval),
+                utilization_percent: self.utilization(&reading.load, interval),
+            });
+            self.taken = Some(now);
+            self.energy_joules = energy_joules;
+            self.load = std::mem::take(&mut reading.load);
+        }
+        let Some(rates) = self.rates else {
+            return has_counters;
+        };
         let sample = &mut reading.sample;
+        sample.power_watts = sample.power_watts.or(rates.power_watts);
+        sample.utilization_percent = sample.utilization_percent.or(rates.utilization_percent);
+        false
+    }
+
+    fn power(&self, energy_joules: Option<f64>, interval: Duration) -> Option<f64> {
+        let joules = energy_joules? - self.energy_joules?;
         // A counter that fell was reset, and says nothing of this interval.
-        let joules = energy_joules
-            .zip(before.energy_joules)
-            .map(|(after, before)| after - before)
-            .filter(|&joules| joules >= 0.0);
-        sample.power_watts = sample
-            .power_watts
-            .or(joules.map(|joules| joules / interval.as_secs_f64()));
-        let all_known = reading
-            .load
-            .iter()
-            .all(|counter| share(&before.device, counter, interval).is_some());
-        sample.utilization_percent =
-            sample
-                .utilization_percent
-                .or(busiest_engine(&before.device, &reading.load, interval).filter(|_| all_known));
-        for holder in reading.holders.iter_mut().flatten() {
-            let load = before
-                .processes
-                .get(&holder.process.pid)
-                .and_then(|before| busiest_engine(before, &holder.load, interval));
-            holder.process.utilization_percent = holder.process.utilization_percent.or(load);
+        (joules >= 0.0).then(|| joules / interval.as_secs_f64())
+    }
+
+    /// A device's load is unknown unless all its counters tell.
+    fn utilization(&self, load: &[Counter], interval: Duration) -> Option<f64> {
+        for counter in load {
+            share(&self.load, counter, interval)?;
+        }
+        busiest_engine(&self.load, load, interval)
+    }
+}
+
+/// The same for a device's processes, by pid.
+#[derive(Default)]
+pub(super) struct ProcessRates {
+    taken: Option<Instant>,
+    counters: BTreeMap<u32, Vec<Counter>>,
+    percents: BTreeMap<u32, f64>,
+}
+
+impl ProcessRates {
+    pub fn fill(&mut self, holders: &mut [Holder], now: Instant) {
+        let interval = self.taken.map(|taken| now.saturating_duration_since(taken));
+        if interval.is_none_or(|interval| interval >= LEAST_INTERVAL) {
+            let before = std::mem::take(self);
+            self.taken = Some(now);
+            for holder in holders.iter_mut().filter(|holder| !holder.load.is_empty()) {
+                let pid = holder.process.pid;
+                if let (Some(counters), Some(interval)) = (before.counters.get(&pid), interval)
+                    && let Some(percent) = busiest_engine(counters, &holder.load, interval)
+                {
+                    self.percents.insert(pid, percent);
+                }
+                self.counters.insert(pid, std::mem::take(&mut holder.load));
+            }
+        }
+        for Holder { process, .. } in holders {
+            if process.utilization_percent.is_none() {
+                process.utilization_percent = self.percents.get(&process.pid).copied();
+            }
         }
     }
-    let holders = reading
-        .holders
-        .iter_mut()
-        .flatten()
-        .filter(|holder| !holder.load.is_empty());
-    let processes = holders
-        .map(|holder| (holder.process.pid, std::mem::take(&mut holder.load)))
-        .collect();
-    *baseline = Some(Baseline {
-        taken: now,
-        energy_joules,
-        device: std::mem::take(&mut reading.load),
-        processes,
-    });
-    pending
 }
 
 /// The part of its engine that one counter kept busy.

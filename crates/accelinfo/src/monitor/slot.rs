@@ -1,97 +1,88 @@
-//! One device within a monitor: its sensor, and what its earlier readings left.
+//! One device within a monitor: what it is read with, and what its earlier readings left.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::task::Task;
-use super::{plausible, rates};
+use super::outcome::{Outcome, asleep_note, failed_note};
+use super::plausible;
+use super::rates::{DeviceRates, ProcessRates};
 use crate::discovery::Entry;
-use crate::model::{Device, Memory, Note, NoteKind, Process, Sample, State};
-use crate::platforms::{Holder, PidSpace, Reading, Sensor, call_pending};
-use crate::system::{Pass, lock};
-use crate::{Error, ErrorKind, host};
+use crate::model::{Device, Memory, Note, Sample, State};
+use crate::platforms::{Holder, Instruments, Reading};
+use crate::system::{Pass, Pulse, Task, lock};
+use crate::{Error, ErrorKind};
 
 pub(super) struct Slot {
     pub device: Device,
-    sensor: Option<Box<dyn Sensor>>,
-    /// Passed on at rediscovery, so that rates go on and a stuck call is still known.
-    history: Arc<History>,
+    pub instruments: Instruments,
+    /// Passed on at rediscovery, so that rates go on and a hung call is still known.
+    pub history: Arc<History>,
     cached_memory: Mutex<Option<(Instant, Memory)>>,
 }
 
-struct History {
-    first_seen: Instant,
-    reading: Task,
-    counters: Mutex<Option<rates::Baseline>>,
+#[derive(Default)]
+pub(super) struct History {
+    pub reading: Task,
+    pub pulse: Arc<Pulse>,
+    /// When it last answered, or else when it was first listed.
+    last_answer: Mutex<Option<Instant>>,
     latest: Mutex<Option<Outcome>>,
-}
-
-/// A device's part of a snapshot.
-#[derive(Clone)]
-pub(super) struct Outcome {
-    pub state: State,
-    pub sample: Option<Sample>,
-    pub processes: Option<Vec<Process>>,
-    pub notes: Vec<Note>,
-    /// When the device last answered.
-    pub taken: Option<Instant>,
-    pub rates_pending: bool,
-}
-
-impl Outcome {
-    fn unread(state: State, note: Option<Note>, taken: Option<Instant>) -> Self {
-        Self {
-            state,
-            sample: None,
-            processes: None,
-            notes: note.into_iter().collect(),
-            taken,
-            rates_pending: false,
-        }
-    }
+    /// What its finder last found.
+    found: Mutex<Option<Vec<Holder>>>,
+    device_rates: Mutex<DeviceRates>,
+    process_rates: Mutex<ProcessRates>,
 }
 
 impl Slot {
     pub fn new(entry: Entry, predecessor: Option<&Self>, now: Instant) -> Self {
-        let fresh = || {
-            Arc::new(History {
-                first_seen: now,
-                reading: Task::default(),
-                counters: Mutex::default(),
-                latest: Mutex::default(),
-            })
-        };
-        let history = predecessor.map_or_else(fresh, |slot| Arc::clone(&slot.history));
+        let history = predecessor
+            .map(|slot| Arc::clone(&slot.history))
+            .unwrap_or_default();
+        lock(&history.last_answer).get_or_insert(now);
         Self {
             device: entry.device,
-            sensor: entry.sensor,
+            instruments: entry.instruments,
             history,
             cached_memory: Mutex::default(),
         }
     }
 
-    /// The thread that reads it, if there is anything to read.
-    pub fn task(&self) -> Option<&Task> {
-        self.sensor.as_ref().map(|_| &self.history.reading)
+    /// The job that was still asking for its static facts when it was listed.
+    pub fn awaited(&self) -> Option<&Task> {
+        let description = self.instruments.description.as_ref()?;
+        self.instruments
+            .awaits_description
+            .then_some(&description.task)
     }
 
+    /// Whether discovery would now learn more of it.
     pub fn is_outdated(&self, pass: &Pass) -> bool {
-        self.sensor
-            .as_ref()
-            .is_some_and(|sensor| sensor.outdated(pass))
+        let is_described = self.awaited().is_some_and(|task| !task.is_running());
+        is_described
+            || self
+                .instruments
+                .sensor
+                .as_ref()
+                .is_some_and(|sensor| sensor.outdated(pass))
     }
 
-    /// Whether some call to this device has yet to return.
-    pub fn is_busy(&self) -> bool {
-        self.history.reading.running_for().is_some()
-            || self.sensor.as_ref().is_some_and(|sensor| sensor.stuck())
+    /// Has the next discovery ask the device itself again, and not use its last description.
+    pub fn forget_description(&self) {
+        if let Some(description) = &self.instruments.description
+            && !description.task.is_running()
+        {
+            description.is_current.store(false, Ordering::Relaxed);
+        }
     }
 
     pub fn memory(&self, pass: &Pass) -> Result<Memory, Error> {
-        let sensor = self
-            .sensor
-            .as_ref()
-            .ok_or_else(|| Error::unavailable("it has no driver that can be asked"))?;
+        let Some(sensor) = &self.instruments.sensor else {
+            return Err(match self.awaited() {
+                Some(_) => Error::new(ErrorKind::Timeout, "its driver has yet to describe it"),
+                None => Error::unavailable("it has no driver that can be asked"),
+            });
+        };
         let total_bytes = self.device.memory_total_bytes;
         let usage = plausible::usage(sensor.memory(pass)?, total_bytes);
         Ok(Memory {
@@ -105,99 +96,103 @@ impl Slot {
 
     pub fn memory_cached(&self, pass: &Pass, ttl: Duration) -> Result<Memory, Error> {
         let now = pass.now();
-        let cached = *lock(&self.cached_memory);
-        match cached {
-            Some((taken, memory)) if now.saturating_duration_since(taken) < ttl => Ok(memory),
-            _ => self
-                .memory(pass)
-                .inspect(|&memory| *lock(&self.cached_memory) = Some((now, memory))),
+        if let Some((taken, memory)) = *lock(&self.cached_memory)
+            && now.saturating_duration_since(taken) < ttl
+        {
+            return Ok(memory);
         }
+        let memory = self.memory(pass)?;
+        *lock(&self.cached_memory) = Some((now, memory));
+        Ok(memory)
     }
 
-    pub fn read(&self, pass: &Pass) -> Outcome {
-        let Some(sensor) = &self.sensor else {
-            return Outcome::unread(State::Unavailable, None, None);
+    /// Reads the device, for [`Self::latest`].
+    pub fn read(&self, pass: &Pass) {
+        let Some(sensor) = &self.instruments.sensor else {
+            return;
         };
-        match sensor.read(pass) {
+        let outcome = match sensor.read(pass) {
             Ok(reading) => self.outcome_of(reading, pass),
-            Err(error) => self.failure(&error, pass),
-        }
-    }
-
-    /// Reads the device and keeps the outcome for [`Self::latest`].
-    pub fn refresh(&self, pass: &Pass) {
-        let outcome = self.read(pass);
+            Err(error) => match error.kind() {
+                ErrorKind::Suspended => {
+                    Outcome::unread(State::Suspended, Some(asleep_note()), Some(pass.now()))
+                }
+                ErrorKind::DeviceFailed => {
+                    self.unread(State::Failed, failed_note(error.to_string()))
+                }
+                _ => self.unread(State::Unavailable, Note::of_tool_failure(&error)),
+            },
+        };
         *lock(&self.history.latest) = Some(outcome);
     }
 
-    /// The last outcome, unless the call after it has been running for longer than `patience`.
-    pub fn latest(&self, pass: &Pass, patience: Duration) -> Outcome {
-        let Some(task) = self.task() else {
-            return self.read(pass);
-        };
-        let hanging = task.running_for().is_some_and(|time| time >= patience);
-        let latest = lock(&self.history.latest).clone().filter(|_| !hanging);
-        latest.unwrap_or_else(|| self.failure(&call_pending(), pass))
+    pub fn needs_search(&self, pass: &Pass) -> bool {
+        self.instruments
+            .finder
+            .as_ref()
+            .is_some_and(|finder| pass.processes || finder.tells_held)
     }
 
-    fn failure(&self, error: &Error, pass: &Pass) -> Outcome {
-        let last_answer = lock(&self.history.counters)
-            .as_ref()
-            .map_or(self.history.first_seen, |baseline| baseline.taken);
-        let (state, note, taken) = match error.kind() {
-            ErrorKind::Suspended => (State::Suspended, asleep_note(), pass.now()),
-            ErrorKind::DeviceFailed => {
-                let note = Note::new(NoteKind::DeviceFailed, error.to_string())
-                    .with_fix("look in `dmesg` for the cause, then reset the device or reboot");
-                (State::Failed, note, last_answer)
+    /// Looks for the device's processes, if its driver does not list them and they are needed.
+    pub fn search(&self, pass: &Pass) {
+        if let Some(finder) = &self.instruments.finder
+            && self.needs_search(pass)
+        {
+            let mut holders = (finder.search)(pass);
+            if let Some(holders) = &mut holders {
+                lock(&self.history.process_rates).fill(holders, pass.now());
             }
-            _ => (
-                State::Unavailable,
-                Note::of_tool_failure(error),
-                last_answer,
-            ),
-        };
-        Outcome::unread(state, Some(note), Some(taken))
+            *lock(&self.history.found) = holders;
+        }
+    }
+
+    pub fn has_been_read(&self) -> bool {
+        lock(&self.history.latest).is_some()
+    }
+
+    /// The last reading, with what the last search found.
+    pub fn latest(&self) -> Option<Outcome> {
+        let mut outcome = lock(&self.history.latest).clone()?;
+        if let Some(finder) = &self.instruments.finder
+            && matches!(outcome.state, State::Active | State::Suspended)
+        {
+            outcome.holders = lock(&self.history.found).clone();
+            // Other users' descriptors are not seen, so finding none proves nothing.
+            let is_held = outcome
+                .holders
+                .as_ref()
+                .is_some_and(|holders| !holders.is_empty());
+            if finder.tells_held && is_held {
+                outcome.sample.get_or_insert_default().held = Some(true);
+            }
+        }
+        Some(outcome)
+    }
+
+    /// An outcome with no values, as old as the device's last answer.
+    pub fn unread(&self, state: State, note: Note) -> Outcome {
+        Outcome::unread(state, Some(note), *lock(&self.history.last_answer))
     }
 
     fn outcome_of(&self, mut reading: Reading, pass: &Pass) -> Outcome {
         let now = pass.now();
         let taken = now.checked_sub(reading.age).unwrap_or(now);
-        let rates_pending = rates::derive(&mut reading, &mut lock(&self.history.counters), taken);
+        *lock(&self.history.last_answer) = Some(taken);
+        let rates_pending = lock(&self.history.device_rates).fill(&mut reading, taken);
         if !reading.verbatim {
             plausible::drop_impossible(&mut reading, self.device.memory_total_bytes);
-            reading
-                .notes
-                .extend((reading.state == State::Suspended).then(asleep_note));
+            if reading.state == State::Suspended {
+                reading.notes.push(asleep_note());
+            }
         }
+        let has_values = reading.state == State::Active || reading.sample != Sample::default();
         Outcome {
             state: reading.state,
-            sample: Some(reading.sample)
-                .filter(|sample| reading.state == State::Active || *sample != Sample::default()),
-            processes: reading.holders.filter(|_| pass.processes).map(|holders| {
-                holders
-                    .into_iter()
-                    .map(|holder| identified(holder, pass))
-                    .collect()
-            }),
+            sample: has_values.then_some(reading.sample),
+            holders: reading.holders,
             notes: reading.notes,
             taken: Some(taken),
             rates_pending,
         }
     }
-}
-
-fn asleep_note() -> Note {
-    Note::new(NoteKind::DeviceSuspended, "it is asleep, and was not woken")
-        .with_fix("set `wake` to read it")
-}
-
-/// A pid of another namespace would name some other process here, so it is not looked up.
-fn identified(mut holder: Holder, pass: &Pass) -> Process {
-    if holder.space == PidSpace::Ours
-        || (holder.space == PidSpace::Host && host::shares_host_pids(pass))
-    {
-        host::identify(pass, &mut holder.process);
-    }
-    holder.process
 }

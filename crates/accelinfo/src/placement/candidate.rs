@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::answer::{Rejection, RejectionKind, size};
 use super::request::Request;
-use crate::model::{Device, DeviceStatus, Kind, Note, State};
+use crate::model::{Device, DeviceStatus, Kind, Note, NoteKind, State};
 
 #[derive(Clone, Copy)]
 pub(super) struct Candidate<'a> {
@@ -76,11 +76,21 @@ impl Candidate<'_> {
     }
 
     /// Why no job can have this device just now.
-    pub fn unavailability(&self, request: &Request) -> Option<Rejection> {
+    pub fn unavailability(&self, request: &Request, notes: &[Note]) -> Option<Rejection> {
         match self.status.state {
             State::Active | State::Suspended => {}
             State::Failed => return Some(self.rejected(RejectionKind::Failed, "it has failed")),
-            _ => return Some(self.rejected(RejectionKind::Unreadable, "it cannot be read")),
+            _ => {
+                let reason = match notes
+                    .iter()
+                    .rfind(|note| note.device == Some(self.device.id))
+                {
+                    Some(note) if note.kind == NoteKind::Starting => note.message.clone(),
+                    Some(note) => format!("it cannot be read: {}", note.message),
+                    None => "it cannot be read".to_owned(),
+                };
+                return Some(self.rejected(RejectionKind::Unreadable, reason));
+            }
         }
         if request.taken.contains(&self.device.id) {
             return Some(self.rejected(RejectionKind::Leased, "leased to another job"));

@@ -45,13 +45,17 @@ pub(crate) fn place(
         &vendors_with_gaps(snapshot, &devices),
     );
     for candidate in eligible {
-        sorted.add(candidate, request);
+        sorted.add(candidate, request, &notes);
     }
     if let Some(placement) = choice::best(&sorted.fitting, request.count, &devices, env) {
         return Ok(placement);
     }
 
-    notes.retain(Note::is_driver_fault);
+    let notes: Vec<Note> = notes
+        .iter()
+        .filter(|note| note.may_hide_devices())
+        .cloned()
+        .collect();
     // A driver that is not answering may have any number of devices.
     let may_fit_later = !notes.is_empty()
         || choice::best(&sorted.fitting_later, request.count, &devices, env).is_some();
@@ -124,8 +128,8 @@ impl<'a> Sorted<'a> {
         eligible
     }
 
-    fn add(&mut self, candidate: Candidate<'a>, request: &Request) {
-        let unavailability = candidate.unavailability(request);
+    fn add(&mut self, candidate: Candidate<'a>, request: &Request, notes: &[Note]) {
+        let unavailability = candidate.unavailability(request, notes);
         if unavailability.is_none() {
             self.free_to_use.push(candidate);
         }

@@ -12,11 +12,11 @@ mod rebellions;
 mod tenstorrent;
 
 pub(crate) use common::example::{Example, ProcessDetail, Reported};
-pub(crate) use common::found::{Found, MAX_DEVICES};
+pub(crate) use common::found::{Found, Instruments, MAX_DEVICES};
 pub(crate) use common::mask::{MaskRule, Variables, usable};
 pub(crate) use common::platform::{Platform, Runtime};
 pub(crate) use common::pseudonyms::{Pseudonyms, Secret};
-pub(crate) use common::sensor::{Counter, Holder, PidSpace, Reading, Sensor, Usage, call_pending};
+pub(crate) use common::sensor::{Counter, Holder, PidSpace, Reading, Sensor, Usage};
 
 use crate::model::{Device, Vendor};
 

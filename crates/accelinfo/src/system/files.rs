@@ -7,6 +7,7 @@ use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
 use super::sysroot::{self, Want};
+use super::task::call_returned;
 use super::{Entry, Journal};
 
 /// The largest file that is read. `pci.ids` is the largest that readers need, at about 1.5 MiB.
@@ -93,9 +94,12 @@ impl Files {
     pub fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
         let real = self.locate(path.as_ref(), Want::File)?;
         let mut bytes = Vec::with_capacity(512);
-        open(&real)?
+        let outcome = open(&real)?
             .take(MAX_FILE_BYTES + 1)
-            .read_to_end(&mut bytes)?;
+            .read_to_end(&mut bytes);
+        // Reading a file of sysfs is a call to its driver.
+        call_returned();
+        outcome?;
         if bytes.len() as u64 > MAX_FILE_BYTES {
             return Err(io::ErrorKind::FileTooLarge.into());
         }

@@ -7,6 +7,7 @@ pub(crate) mod native;
 mod pass;
 mod per_process;
 mod sysroot;
+mod task;
 mod tool;
 
 use std::path::PathBuf;
@@ -16,8 +17,9 @@ use std::time::{Duration, Instant};
 pub(crate) use env::Env;
 pub(crate) use files::{Access, Files, PinnedNumber};
 pub(crate) use journal::{Entry, Journal, ToolRun};
-pub(crate) use pass::{Contact, Pass};
+pub(crate) use pass::{Contact, Pass, Store};
 pub(crate) use per_process::PerProcess;
+pub(crate) use task::{Pulse, Task, call_returned};
 pub(crate) use tool::Tool;
 
 /// Keeps every deadline within what a clock can hold.
@@ -38,6 +40,10 @@ pub(crate) struct System {
     pub wake: bool,
     pub metal: bool,
     pub processes: bool,
+    /// Whether available memory is held to this process's cgroup limit.
+    pub cgroup_limit: bool,
+    /// Names a user who is not in `/etc/passwd`. It may ask over the network, and take long.
+    pub name_service: Option<fn(u32) -> Option<String>>,
     /// How the paths of accelerators' device nodes start.
     pub node_prefixes: Vec<&'static str>,
     pub clock: Clock,
@@ -55,6 +61,8 @@ impl Default for System {
             wake: false,
             metal: false,
             processes: true,
+            cgroup_limit: true,
+            name_service: Some(native::user_name),
             node_prefixes: Vec::new(),
             clock: Arc::new(Instant::now),
         }

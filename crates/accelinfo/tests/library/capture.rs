@@ -1,5 +1,6 @@
 use std::fs;
 use std::process::Command;
+use std::time::Duration;
 
 use accelinfo::{ErrorKind, Probe, Snapshot};
 use tempfile::TempDir;
@@ -66,16 +67,8 @@ fn every_capture_replays_and_keeps_no_secret() {
                 .build()
                 .unwrap()
                 .monitor();
-            let first = monitor.snapshot();
-            assert_eq!(
-                steady(if monitor.rates_pending() {
-                    monitor.snapshot()
-                } else {
-                    first
-                }),
-                saved,
-                "{name}"
-            );
+            let replayed = monitor.snapshot_with_rates(Duration::from_secs(60));
+            assert_eq!(steady(replayed), saved, "{name}");
         }
     }
 }

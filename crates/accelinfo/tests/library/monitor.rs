@@ -173,12 +173,9 @@ fn impatient(machine: &Machine, fake: &FakeNvml) -> Monitor {
 fn until_states(monitor: &Monitor, wanted: &[State]) -> Snapshot {
     eventually(&format!("the states are {wanted:?}"), || {
         let snapshot = monitor.snapshot_within(Duration::from_millis(200));
-        snapshot
-            .devices
-            .iter()
-            .map(|status| &status.state)
-            .eq(wanted)
-            .then_some(snapshot)
+        let states: Vec<State> = snapshot.devices.iter().map(|status| status.state).collect();
+        let is_settled = notes(&snapshot, NoteKind::Starting).is_empty();
+        (is_settled && states == wanted).then_some(snapshot)
     })
 }
 

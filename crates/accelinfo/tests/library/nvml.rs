@@ -406,17 +406,14 @@ fn a_refused_process_list_is_not_an_empty_one() {
 }
 
 #[test]
-fn an_awake_gpu_is_read_beside_a_sleeping_one() {
+fn an_awake_gpu_beside_a_sleeping_one_is_not_called_withheld() {
     let (machine, fake) = (laptop("suspended"), FakeNvml::with(2, |_| {}));
     machine.add("pci 0000:1b:00.0 10de:2330 030200 nvidia");
     let snapshot = monitor_of(&machine, &fake).snapshot();
-    assert_eq!(
-        (
-            snapshot.status("nvidia:0").state,
-            snapshot.sample("nvidia:1").utilization_percent
-        ),
-        (State::Suspended, Some(41.0))
-    );
+    assert_eq!(snapshot.status("nvidia:0").state, State::Suspended);
+    assert!(snapshot.device("nvidia:1").accessible);
+    assert_eq!(notes(&snapshot, NoteKind::DeviceWithheld), "");
+    assert_has(notes(&snapshot, NoteKind::DeviceSuspended), "would wake");
     assert!(
         fake.take_calls()
             .iter()

@@ -8,7 +8,7 @@ use clap::Args;
 use crate::args::Machine;
 use crate::failure::Outcome;
 use crate::output;
-use crate::sources::local;
+use crate::sources::Wait;
 
 const AFTER_HELP: &str = "\
 Exits 1 when accelerators are installed but none is visible, or a visible one has failed.
@@ -29,7 +29,7 @@ pub struct Options {
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let probe = machine.builder().wake(true).processes(false).build()?;
-    let snapshot = local::sample_once(&probe.monitor(), machine.wait());
+    let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
     let diagnosis = probe.diagnose(&snapshot, options.vendor);
     if options.json {
         output::print_json(&diagnosis)?;

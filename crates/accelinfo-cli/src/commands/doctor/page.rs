@@ -1,6 +1,6 @@
 //! The diagnosis for people. Devices that fare alike share a row, so that it fits a screen.
 
-use accelinfo::{Checks, Device, DeviceId, Diagnosis, Snapshot};
+use accelinfo::{Checks, Device, DeviceId, Diagnosis, NoteKind, Snapshot};
 
 use crate::output::grid::{Column, Grid};
 use crate::output::text::{Line, Tone};
@@ -80,6 +80,15 @@ fn verdict(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Line
     let sentence = match diagnosis.visible.len() {
         0 if diagnosis.ok => {
             "No accelerator was found, so a process started here will see none.".to_owned()
+        }
+        _ if diagnosis
+            .notes
+            .iter()
+            .any(|note| note.kind == NoteKind::Starting)
+            && !diagnosis.ok =>
+        {
+            let sentence = "The driver is still starting, so it is too early to say. Without --timeout, doctor waits.";
+            return Line::wrapped(sentence, Tone::Warn, "", "", width);
         }
         0 => "A process started here will see no accelerator.".to_owned(),
         count => format!("A process started here will see {count} of {installed}:"),

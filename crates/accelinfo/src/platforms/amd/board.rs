@@ -2,8 +2,9 @@
 
 use super::kfd::Node;
 use super::names;
-use super::sensor::{BoardSensor, PartitionSensor, Pool};
+use super::sensor::{self, BoardSensor, PartitionSensor, Pool};
 use crate::model::{Arch, Device, Kind, Note, NoteKind, Vendor};
+use crate::platforms::common::drm::Regions;
 use crate::platforms::common::found::Found;
 use crate::platforms::common::hwmon::Hwmon;
 use crate::platforms::common::pci::{self, Function};
@@ -91,10 +92,12 @@ impl Board {
             apu.then_some("the whole package, CPU included"),
         );
 
-        let gpu_id = node.and_then(|node| node.gpu_id).filter(|_| !partitioned);
-        let sensor = BoardSensor::new(files, function.clone(), &device, pool, gpu_id);
+        let sensor = BoardSensor::new(files, function.clone(), &device, pool);
         let mut found = Found::new(device).with_sensor(sensor);
         if !partitioned {
+            let (address, gpu_id) = (function.address, node.and_then(|node| node.gpu_id));
+            let regions = if apu { Regions::All } else { Regions::Vram };
+            found = found.with_finder(move |pass| sensor::holders(pass, address, regions, gpu_id));
             let obstacle = node.map_or_else(
                 || Some(self.absence_from_kfd(files, rocm)),
                 |node| node_obstacle(files, node, rocm),

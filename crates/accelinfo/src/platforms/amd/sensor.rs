@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::kfd;
-use crate::model::{Device, State};
+use crate::model::{Device, PciAddress, State};
 use crate::platforms::common::drm::{self, Regions};
 use crate::platforms::common::gauges::{self, Gauge, Gauges};
 use crate::platforms::common::hwmon::Hwmon;
@@ -34,19 +34,10 @@ pub(super) struct BoardSensor {
     in_host_ram: bool,
     gauges: Gauges,
     render_minor: Option<u32>,
-    gpu_id: Option<u64>,
-    /// `None` for a partitioned board, whose partitions list the processes.
-    regions: Option<Regions>,
 }
 
 impl BoardSensor {
-    pub fn new(
-        files: &Files,
-        function: Function,
-        device: &Device,
-        pool: Option<Pool>,
-        gpu_id: Option<u64>,
-    ) -> Self {
+    pub fn new(files: &Files, function: Function, device: &Device, pool: Option<Pool>) -> Self {
         let hwmon = Hwmon::of(files, &function.dir);
         let temperature = hwmon
             .labelled("temp", &["edge"], "input")
@@ -72,12 +63,6 @@ impl BoardSensor {
             in_host_ram: pool == Some(Pool::Gtt),
             gauges,
             render_minor: device.node_number,
-            gpu_id,
-            regions: (!device.partitioned).then_some(if device.is_unified() {
-                Regions::All
-            } else {
-                Regions::Vram
-            }),
             function,
         }
     }
@@ -89,26 +74,6 @@ impl BoardSensor {
         } else {
             usage
         }
-    }
-
-    /// KFD sees every user's ROCm processes, and fdinfo sees graphics clients and their load.
-    fn holders(&self, pass: &Pass) -> Option<Vec<Holder>> {
-        let graphics = drm::holders(pass, self.function.address, self.regions?);
-        let Some(mut holders) = self.gpu_id.and_then(|gpu_id| kfd::holders(pass, gpu_id)) else {
-            return graphics;
-        };
-        let same_pids = host::shares_host_pids(pass);
-        let rocm_clients = nodes::holders(pass, |node| node == "/dev/kfd").unwrap_or_default();
-        for client in graphics.into_iter().flatten() {
-            let pid = client.process.pid;
-            // KFD's entry stands alone: ROCm's work is not in the engine counters, which would show it idle.
-            // In a container that entry has the host's pid, and only the open node tells that it exists.
-            let listed = if same_pids { &holders } else { &rocm_clients };
-            if !listed.iter().any(|holder| holder.process.pid == pid) {
-                holders.push(client);
-            }
-        }
-        Some(holders)
     }
 }
 
@@ -123,6 +88,36 @@ fn within_host(pass: &Pass, usage: Usage) -> Usage {
             .map(|available| available.min(host_available)),
         ..usage
     }
+}
+
+/// The processes of a whole board. KFD sees every user's ROCm processes, and fdinfo sees graphics
+/// clients and their load.
+pub(super) fn holders(
+    pass: &Pass,
+    address: PciAddress,
+    regions: Regions,
+    gpu_id: Option<u64>,
+) -> Option<Vec<Holder>> {
+    let graphics = drm::holders(pass, address, regions);
+    let Some(mut holders) = gpu_id.and_then(|gpu_id| kfd::holders(pass, gpu_id)) else {
+        return graphics;
+    };
+    // In a container KFD's entry has the host's pid, and only the open node tells that there is one.
+    let known_to_kfd = if host::shares_host_pids(pass) {
+        holders.clone()
+    } else {
+        nodes::holders(pass, |node| node == "/dev/kfd").unwrap_or_default()
+    };
+    for client in graphics.unwrap_or_default() {
+        // KFD's entry stands alone: ROCm's work is not in the engine counters, which would show it idle.
+        if !known_to_kfd
+            .iter()
+            .any(|holder| holder.process.pid == client.process.pid)
+        {
+            holders.push(client);
+        }
+    }
+    Some(holders)
 }
 
 impl Sensor for BoardSensor {
@@ -142,7 +137,6 @@ impl Sensor for BoardSensor {
             .as_ref()
             .and_then(|used| gauges::number(files, used.path(), &mut reading.notes));
         reading.set_usage(self.usage(pass, used));
-        reading.holders = pass.processes.then(|| self.holders(pass)).flatten();
 
         // Memory counters never wake the card. Sensors do on old kernels, and are refused on new ones.
         let asleep = self.function.is_asleep(files);
@@ -152,19 +146,19 @@ impl Sensor for BoardSensor {
                 ..reading
             });
         }
-        let _keeps_awake = self
-            .render_minor
-            .filter(|_| asleep)
-            .and_then(|minor| pass.open_node(&drm::render_node(minor)));
+        let _keeps_awake = match self.render_minor {
+            Some(minor) if asleep => pass.open_node(&drm::render_node(minor)),
+            _ => None,
+        };
         self.gauges.read(files, &mut reading);
         // The second die of an MI250 has no power figure, and says 0.
-        reading.sample.power_watts.take_if(|watts| *watts == 0.0);
+        if reading.sample.power_watts == Some(0.0) {
+            reading.sample.power_watts = None;
+        }
         if let Some(counts) = files.text(self.function.dir.join("ras/umc_err_count")) {
             let count = |key| text::field(&counts, key, ':')?.parse().ok();
-            (
-                reading.sample.ecc_corrected_errors,
-                reading.sample.ecc_uncorrected_errors,
-            ) = (count("ce"), count("ue"));
+            reading.sample.ecc_corrected_errors = count("ce");
+            reading.sample.ecc_uncorrected_errors = count("ue");
         }
         Ok(reading)
     }

@@ -42,8 +42,10 @@ pub(crate) fn npu(
         Gauge::CoreMegahertz,
         function.dir.join("npu_current_frequency_mhz"),
     );
+    let address = function.address;
     Found::new(device)
         .barred_by(obstacle)
+        .with_finder(move |pass| drm::holders(pass, address, drm::Regions::All))
         .with_sensor(Npu { function, clock })
 }
 
@@ -65,7 +67,7 @@ impl Sensor for Npu {
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let mut reading = Reading::new(self.memory(pass)?);
-        reading.holders = drm::holders(pass, self.function.address, drm::Regions::All);
+
         if self.function.must_sleep(pass) {
             return Ok(Reading {
                 state: State::Suspended,

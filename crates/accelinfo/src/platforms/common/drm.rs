@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::nodes;
+use super::descriptors::open_nodes;
 use super::pci::Function;
 use super::sensor::{Counter, Holder, PidSpace};
 use crate::model::PciAddress;
@@ -42,106 +42,123 @@ struct Clients(Option<Vec<Client>>);
 /// The processes with a DRM client on the device at `address`.
 pub(crate) fn holders(pass: &Pass, address: PciAddress, regions: Regions) -> Option<Vec<Holder>> {
     let clients = pass.once(|| Clients(scan(pass)));
-    Some(Holder::merge(
-        clients
-            .0
-            .as_ref()?
-            .iter()
-            .filter(|client| client.address == address)
-            .map(|client| {
-                let bytes = if regions == Regions::Vram {
-                    client.vram_bytes
-                } else {
-                    client.all_bytes
-                };
-                Holder {
-                    load: client.load.clone(),
-                    ..Holder::new(client.pid, PidSpace::Ours, bytes)
-                }
-            }),
-    ))
+    let mut holders = Vec::new();
+    for client in clients.0.as_ref()? {
+        if client.address != address {
+            continue;
+        }
+        let bytes = match regions {
+            Regions::Vram => client.vram_bytes,
+            Regions::All => client.all_bytes,
+        };
+        holders.push(Holder {
+            load: client.load.clone(),
+            ..Holder::new(client.pid, PidSpace::Ours, bytes)
+        });
+    }
+    Some(Holder::merge(holders))
 }
 
 fn scan(pass: &Pass) -> Option<Vec<Client>> {
-    let open = nodes::open_nodes(pass);
-    let drm =
-        open.0.as_ref()?.iter().filter(|open| {
-            open.node.starts_with("/dev/dri/") || open.node.starts_with("/dev/accel/")
-        });
-    let clients = drm.filter_map(|open| {
-        Client::parse(
-            open.pid,
-            &pass
-                .files
-                .text(format!("/proc/{}/fdinfo/{}", open.pid, open.descriptor))?,
-        )
-    });
+    let mut clients = Vec::new();
     // Duplicated and inherited descriptors repeat a client, also across processes.
     let mut seen = HashSet::new();
-    Some(
-        clients
-            .filter(|client| seen.insert((client.address, client.id)))
-            .collect(),
-    )
+    for open in open_nodes(pass).0.as_ref()? {
+        let is_drm = open.node.starts_with("/dev/dri/") || open.node.starts_with("/dev/accel/");
+        if is_drm
+            && let Some(fdinfo) = pass
+                .files
+                .text(format!("/proc/{}/fdinfo/{}", open.pid, open.descriptor))
+            && let Some(client) = Client::parse(open.pid, &fdinfo)
+            && seen.insert((client.address, client.id))
+        {
+            clients.push(client);
+        }
+    }
+    Some(clients)
 }
 
 impl Client {
     pub(super) fn parse(pid: u32, fdinfo: &str) -> Option<Self> {
-        let field = |key: &str| text::field(fdinfo, key, ':');
-        let with_prefix = |prefix: &'static str| {
-            text::pairs(fdinfo, ':')
-                .filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value)))
-        };
-        let id = field("drm-client-id")?.parse().ok()?;
+        let fdinfo = FdInfo(fdinfo);
+        let id = fdinfo.number("drm-client-id")?;
+        Some(Self {
+            pid,
+            address: text::field(fdinfo.0, "drm-pdev", ':')?.parse().ok()?,
+            id,
+            vram_bytes: fdinfo.memory_bytes(Regions::Vram),
+            all_bytes: fdinfo.memory_bytes(Regions::All),
+            load: fdinfo.counters(id),
+        })
+    }
+}
 
+/// The `key: value` lines of a descriptor.
+struct FdInfo<'a>(&'a str);
+
+impl FdInfo<'_> {
+    fn number<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
+        text::field(self.0, key, ':')?.parse().ok()
+    }
+
+    /// The rest of each key that starts with `prefix`, and its value.
+    fn with_prefix(&self, prefix: &'static str) -> impl Iterator<Item = (&str, &str)> {
+        text::pairs(self.0, ':')
+            .filter_map(move |(key, value)| Some((key.strip_prefix(prefix)?, value)))
+    }
+
+    fn memory_bytes(&self, regions: Regions) -> Option<u64> {
         // amdgpu gives the same figure under an old and a new key.
-        let memory_prefix = if with_prefix("drm-resident-").next().is_some() {
+        let has_new_keys = self.with_prefix("drm-resident-").next().is_some();
+        let prefix = if has_new_keys {
             "drm-resident-"
         } else {
             "drm-memory-"
         };
-        let bytes_in = |wanted: fn(&str) -> bool| {
-            let sizes = with_prefix(memory_prefix).filter(|(region, _)| wanted(region));
-            sizes
-                .filter_map(|(_, size)| text::bytes(size))
-                .reduce(u64::saturating_add)
-        };
+        let mut total: Option<u64> = None;
+        for (region, size) in self.with_prefix(prefix) {
+            let is_vram = region.starts_with("vram") || region.starts_with("local");
+            if (is_vram || regions == Regions::All)
+                && let Some(bytes) = text::bytes(size)
+            {
+                total = Some(total.unwrap_or(0).saturating_add(bytes));
+            }
+        }
+        total
+    }
 
-        let counter = |engine: &str, busy: &str, elapsed| {
-            let capacity = field(&format!("drm-engine-capacity-{engine}"))
-                .and_then(|count| count.parse().ok());
-            Some(Counter {
-                engine: engine.to_owned(),
-                source: id,
-                busy: busy.parse().ok()?,
-                elapsed,
-                capacity: capacity.unwrap_or(1),
-            })
-        };
+    /// A driver counts an engine's work in nanoseconds, or in cycles beside a total.
+    fn counters(&self, client: u64) -> Vec<Counter> {
         const MOST_ENGINES: usize = 32;
-        let timed = with_prefix("drm-engine-")
-            .take(MOST_ENGINES)
-            .filter_map(|(engine, time)| counter(engine, time.strip_suffix("ns")?.trim(), None));
-        let cycled =
-            with_prefix("drm-cycles-")
-                .take(MOST_ENGINES)
-                .filter_map(|(engine, cycles)| {
-                    counter(
-                        engine,
-                        cycles,
-                        Some(field(&format!("drm-total-cycles-{engine}"))?.parse().ok()?),
-                    )
-                });
+        let mut counters = Vec::new();
+        for (engine, time) in self.with_prefix("drm-engine-").take(MOST_ENGINES) {
+            if let Some(nanoseconds) = time.strip_suffix("ns") {
+                counters.extend(self.counter(client, engine, nanoseconds.trim(), None));
+            }
+        }
+        for (engine, cycles) in self.with_prefix("drm-cycles-").take(MOST_ENGINES) {
+            if let Some(total) = self.number(&format!("drm-total-cycles-{engine}")) {
+                counters.extend(self.counter(client, engine, cycles, Some(total)));
+            }
+        }
+        counters
+    }
 
-        Some(Self {
-            pid,
-            address: field("drm-pdev")?.parse().ok()?,
-            id,
-            vram_bytes: bytes_in(|region| {
-                region.starts_with("vram") || region.starts_with("local")
-            }),
-            all_bytes: bytes_in(|_| true),
-            load: timed.chain(cycled).collect(),
+    fn counter(
+        &self,
+        client: u64,
+        engine: &str,
+        busy: &str,
+        elapsed: Option<u64>,
+    ) -> Option<Counter> {
+        Some(Counter {
+            engine: engine.to_owned(),
+            source: client,
+            busy: busy.parse().ok()?,
+            elapsed,
+            capacity: self
+                .number(&format!("drm-engine-capacity-{engine}"))
+                .unwrap_or(1),
         })
     }
 }

@@ -1,6 +1,7 @@
 //! What a platform is, and what platforms share.
 
 pub(super) mod accel;
+mod descriptors;
 pub(super) mod drm;
 pub(super) mod example;
 pub(super) mod found;

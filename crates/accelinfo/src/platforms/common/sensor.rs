@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
+use crate::Error;
 use crate::host;
 use crate::model::{Note, Process, Sample, State};
 use crate::system::Pass;
-use crate::{Error, ErrorKind};
 
 pub(crate) trait Sensor: Send + Sync {
     /// The hot path: memory alone, as cheaply as the platform allows.
@@ -20,16 +20,6 @@ pub(crate) trait Sensor: Send + Sync {
     fn outdated(&self, _pass: &Pass) -> bool {
         false
     }
-
-    /// Whether a call made during discovery has still not returned.
-    fn stuck(&self) -> bool {
-        false
-    }
-}
-
-/// The error of a device that is not asked again until an earlier call returns.
-pub(crate) fn call_pending() -> Error {
-    Error::new(ErrorKind::Timeout, "a call to its driver has not returned")
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -66,7 +56,7 @@ pub(crate) struct Reading {
     pub load: Vec<Counter>,
     /// Whether power must come from the growth of energy.
     pub power_from_energy: bool,
-    /// `None` when they cannot be read or were not asked for.
+    /// Those that the driver lists. `None` when it does not, or they were not asked for.
     pub holders: Option<Vec<Holder>>,
     pub notes: Vec<Note>,
     /// How long ago the values were read, if not just now.
@@ -97,14 +87,13 @@ impl Reading {
 
 impl From<Sample> for Reading {
     fn from(sample: Sample) -> Self {
-        let (load, notes) = Default::default();
         Self {
             state: State::Active,
             sample,
-            load,
+            load: Vec::new(),
             power_from_energy: false,
             holders: None,
-            notes,
+            notes: Vec::new(),
             age: Duration::ZERO,
             verbatim: false,
         }
@@ -159,15 +148,19 @@ impl Holder {
     pub fn merge(holders: impl IntoIterator<Item = Self>) -> Vec<Self> {
         let mut holders: Vec<Self> = holders.into_iter().collect();
         holders.sort_by_key(|holder| holder.process.pid);
-        holders.dedup_by(|next, kept| {
-            let same = next.process.pid == kept.process.pid;
-            if same {
-                let sizes = [kept.process.memory_bytes, next.process.memory_bytes];
-                kept.process.memory_bytes = sizes.into_iter().flatten().reduce(u64::saturating_add);
-                kept.load.append(&mut next.load);
+        let mut merged: Vec<Self> = Vec::new();
+        for holder in holders {
+            match merged.last_mut() {
+                Some(same) if same.process.pid == holder.process.pid => {
+                    if let Some(bytes) = holder.process.memory_bytes {
+                        let sum = same.process.memory_bytes.get_or_insert(0);
+                        *sum = sum.saturating_add(bytes);
+                    }
+                    same.load.extend(holder.load);
+                }
+                _ => merged.push(holder),
             }
-            same
-        });
-        holders
+        }
+        merged
     }
 }

@@ -21,38 +21,37 @@ const THROTTLE_BITS: &[(u64, ThrottleReason)] = &[
 ];
 
 pub(super) fn discover(pass: &Pass) -> Vec<Found> {
-    let chips = pass
-        .files
-        .numbered(CLASS, "rngd!npu", "mgmt")
-        .into_iter()
-        .map(|(number, dir)| {
-            let chip = Chip {
-                number,
-                dir,
-                nodes_dir: "/dev/rngd",
-            };
-            let (found, function) = chip.describe(pass, "RNGD");
-            let gauges = function.map_or_else(Gauges::default, |function| {
-                let hwmon = Hwmon::of(&pass.files, &function.dir);
-                Gauges::default()
-                    .with(
-                        Gauge::Millidegrees,
-                        hwmon.labelled("temp", &["PEAK"], "input"),
-                    )
-                    .with(
-                        Gauge::PowerMicrowatts,
-                        hwmon.labelled("power", &["RMS_TOTAL"], "average"),
-                    )
-                    .with(Gauge::PowerLimitMicrowatts, hwmon.file("power1_max"))
-            });
-            let total_bytes = found.device.memory_total_bytes;
-            found.with_sensor(Rngd {
-                chip,
-                gauges,
-                total_bytes,
-            })
-        });
-    chips.collect()
+    let mut chips = Vec::new();
+    for (number, dir) in pass.files.numbered(CLASS, "rngd!npu", "mgmt") {
+        let chip = Chip {
+            number,
+            dir,
+            nodes_dir: "/dev/rngd",
+        };
+        let (found, function) = chip.describe(pass, "RNGD");
+        let mut gauges = Gauges::default();
+        if let Some(function) = function {
+            let hwmon = Hwmon::of(&pass.files, &function.dir);
+            gauges = gauges
+                .with(
+                    Gauge::Millidegrees,
+                    hwmon.labelled("temp", &["PEAK"], "input"),
+                )
+                .with(
+                    Gauge::PowerMicrowatts,
+                    hwmon.labelled("power", &["RMS_TOTAL"], "average"),
+                )
+                .with(Gauge::PowerLimitMicrowatts, hwmon.file("power1_max"));
+        }
+        let sensor = Rngd {
+            chip: chip.clone(),
+            gauges,
+            total_bytes: found.device.memory_total_bytes,
+        };
+        let search = move |pass: &Pass| nodes::holders(pass, |node| chip.is_core_path(node));
+        chips.push(found.with_sensor(sensor).with_finder(search));
+    }
+    chips
 }
 
 struct Rngd {
@@ -82,15 +81,18 @@ impl Rngd {
 
     fn held_cores(&self, files: &Files) -> Option<Vec<u64>> {
         let occupancy = files.text(self.chip.dir.join("pe_occupancy"))?;
-        let flags: Vec<&str> = occupancy.split_whitespace().collect();
-        let well_formed = !flags.is_empty() && flags.iter().all(|flag| matches!(*flag, "0" | "1"));
-        well_formed.then(|| {
-            (0..CORES)
-                .zip(flags)
-                .filter(|(_, flag)| *flag == "1")
-                .map(|(core, _)| core)
-                .collect()
-        })
+        if occupancy.trim().is_empty() {
+            return None;
+        }
+        let mut held = Vec::new();
+        for (flag, core) in occupancy.split_whitespace().zip(0..) {
+            match flag {
+                "1" if core < CORES => held.push(core),
+                "0" | "1" => {}
+                _ => return None,
+            }
+        }
+        Some(held)
     }
 
     /// Fused cores each report their whole group, so only the first of a group is counted.
@@ -170,7 +172,7 @@ impl Sensor for Rngd {
             reading.sample.utilization_percent = held.is_empty().then_some(0.0);
             reading.load = self.cycle_counters(files, &held).unwrap_or_default();
         }
-        reading.holders = nodes::holders(pass, |node| self.chip.is_core_path(node));
+
         Ok(reading)
     }
 }

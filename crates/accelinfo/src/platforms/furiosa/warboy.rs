@@ -1,7 +1,7 @@
 //! Warboy, which reports no memory, and no held cores without being opened.
 
 use super::Chip;
-use crate::platforms::common::found::Found;
+use crate::platforms::common::found::{Finder, Found};
 use crate::platforms::common::gauges::{Gauge, Gauges};
 use crate::platforms::common::hwmon::Hwmon;
 use crate::platforms::common::nodes;
@@ -9,31 +9,40 @@ use crate::platforms::common::sensor::{Reading, Sensor, Usage};
 use crate::system::Pass;
 use crate::{Error, ErrorKind};
 
-pub(super) fn discover(pass: &Pass) -> impl Iterator<Item = Found> {
-    pass.files
-        .numbered("/sys/class/npu_mgmt", "npu", "_mgmt")
-        .into_iter()
-        .map(|(number, dir)| {
-            let chip = Chip {
-                number,
-                dir,
-                nodes_dir: "/dev",
-            };
-            let (found, function) = chip.describe(pass, "Warboy");
-            let gauges = function.map_or_else(Gauges::default, |function| {
-                let hwmon = Hwmon::of(&pass.files, &function.dir);
-                Gauges::default()
-                    .with(
-                        Gauge::Millidegrees,
-                        hwmon.labelled("temp", &["Peak"], "input"),
-                    )
-                    .with(
-                        Gauge::PowerMicrowatts,
-                        hwmon.labelled("power", &["PCI Total RMS PWR"], "average"),
-                    )
-            });
-            found.with_sensor(Warboy { chip, gauges })
-        })
+pub(super) fn discover(pass: &Pass) -> Vec<Found> {
+    let mut chips = Vec::new();
+    for (number, dir) in pass.files.numbered("/sys/class/npu_mgmt", "npu", "_mgmt") {
+        let chip = Chip {
+            number,
+            dir,
+            nodes_dir: "/dev",
+        };
+        let (found, function) = chip.describe(pass, "Warboy");
+        let mut gauges = Gauges::default();
+        if let Some(function) = function {
+            let hwmon = Hwmon::of(&pass.files, &function.dir);
+            gauges = gauges
+                .with(
+                    Gauge::Millidegrees,
+                    hwmon.labelled("temp", &["Peak"], "input"),
+                )
+                .with(
+                    Gauge::PowerMicrowatts,
+                    hwmon.labelled("power", &["PCI Total RMS PWR"], "average"),
+                );
+        }
+        let mut found = found.with_sensor(Warboy {
+            chip: chip.clone(),
+            gauges,
+        });
+        let search = move |pass: &Pass| nodes::holders(pass, |node| chip.is_core_path(node));
+        found.instruments.finder = Some(Finder {
+            search: Box::new(search),
+            tells_held: true,
+        });
+        chips.push(found);
+    }
+    chips
 }
 
 struct Warboy {
@@ -51,13 +60,6 @@ impl Sensor for Warboy {
         }
         let mut reading = Reading::new(Usage::default());
         self.gauges.read(&pass.files, &mut reading);
-        reading.holders = nodes::holders(pass, |node| self.chip.is_core_path(node));
-        // Other users' descriptors are not seen, so finding none proves nothing.
-        reading.sample.held = reading
-            .holders
-            .as_ref()
-            .is_some_and(|holders| !holders.is_empty())
-            .then_some(true);
         Ok(reading)
     }
 }

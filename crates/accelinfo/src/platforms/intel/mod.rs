@@ -59,7 +59,7 @@ fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
         .map(|function| gpu(pass, function))
         .collect();
     // Level Zero counts discrete cards first.
-    found.sort_by_key(|gpu| (gpu.sensor.is_none(), gpu.device.is_unified()));
+    found.sort_by_key(|gpu| (gpu.instruments.sensor.is_none(), gpu.device.is_unified()));
     found.extend(
         pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR])
             .into_iter()
@@ -112,13 +112,13 @@ fn gpu(pass: &Pass, function: Function) -> Found {
         ..device
     };
     let obstacle = node.as_ref().and_then(|node| nodes::obstacle(files, node));
-    let sensor = GpuSensor::new(files, function, driver, node, integrated, asleep);
-    Found {
-        asleep,
-        ..Found::new(device)
-    }
-    .barred_by(obstacle)
-    .with_sensor(sensor)
+    let sensor = GpuSensor::new(files, function.clone(), driver, node, integrated, asleep);
+    let mut found = Found::new(device)
+        .barred_by(obstacle)
+        .with_sensor(sensor)
+        .with_finder(move |pass| sensor::holders(pass, &function, integrated));
+    found.instruments.asleep = asleep;
+    found
 }
 
 fn npu(pass: &Pass, function: Function) -> Option<Found> {

@@ -8,7 +8,7 @@ use crate::platforms::common::drm::{self, Regions};
 use crate::platforms::common::gauges::{Gauge, Gauges};
 use crate::platforms::common::hwmon::Hwmon;
 use crate::platforms::common::pci::Function;
-use crate::platforms::common::sensor::{Reading, Sensor, Usage};
+use crate::platforms::common::sensor::{Holder, Reading, Sensor, Usage};
 use crate::system::{Files, Pass};
 
 pub(super) struct GpuSensor {
@@ -96,19 +96,23 @@ impl Sensor for GpuSensor {
         let mut reading = Reading::new(self.memory(pass)?);
         self.gauges.read(&pass.files, &mut reading);
         reading.power_from_energy = true;
-        reading.holders = drm::holders(
-            pass,
-            self.function.address,
-            if self.integrated {
-                Regions::All
-            } else {
-                Regions::Vram
-            },
-        );
         Ok(reading)
     }
 
     fn outdated(&self, pass: &Pass) -> bool {
         self.found_asleep && !self.function.is_asleep(&pass.files)
     }
+}
+
+/// `None` while it sleeps, as reading a client's figures can wake it.
+pub(super) fn holders(pass: &Pass, function: &Function, integrated: bool) -> Option<Vec<Holder>> {
+    if function.must_sleep(pass) {
+        return None;
+    }
+    let regions = if integrated {
+        Regions::All
+    } else {
+        Regions::Vram
+    };
+    drm::holders(pass, function.address, regions)
 }

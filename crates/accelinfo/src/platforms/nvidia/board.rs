@@ -1,12 +1,14 @@
 //! One GPU's static record, from every source that knows it.
 
+use std::sync::Arc;
+
 use super::facts::{self, Facts, Listed};
 use super::procfs::Information;
 use super::sensors::{AsleepAtDiscovery, Integrated, WhileAwake};
 use super::tegra::Tegra;
 use crate::host;
 use crate::model::{Device, Kind, Note, NoteKind, PciAddress, Vendor};
-use crate::platforms::common::found::{Found, new_device};
+use crate::platforms::common::found::{Found, Instruments, new_device};
 use crate::platforms::common::nodes;
 use crate::platforms::common::pci::Function;
 use crate::platforms::common::sensor::Sensor;
@@ -16,9 +18,10 @@ const DRIVER: &str = "nvidia";
 
 #[derive(Default)]
 pub(super) struct Board {
-    function: Option<Function>,
-    /// Present if procfs has the GPU, and empty if that was left asleep.
-    information: Option<Information>,
+    pub function: Option<Function>,
+    in_procfs: bool,
+    /// Empty where procfs lacks the GPU, or was not read.
+    information: Information,
     pub listed: Option<Listed>,
     pub tegra: Option<Tegra>,
     /// A container's procfs can show only the GPUs that it was granted.
@@ -40,34 +43,47 @@ pub(super) struct Stack {
 
 impl Board {
     pub fn at(pass: &Pass, address: PciAddress, all_in_procfs: &[PciAddress]) -> Self {
-        let (files, in_procfs) = (&pass.files, all_in_procfs.contains(&address));
-        let function = Function::at(files, address);
-        let driven = in_procfs || function.driver.as_deref() == Some(DRIVER);
-        let asleep = driven && function.must_sleep(pass);
-        Self {
-            information: in_procfs.then(|| {
-                if asleep {
-                    Information::default()
-                } else {
-                    Information::read(files, address)
-                }
-            }),
+        let function = Function::at(&pass.files, address);
+        let in_procfs = all_in_procfs.contains(&address);
+        let mut board = Self {
+            in_procfs,
             left_out_of_procfs: !in_procfs && !all_in_procfs.is_empty(),
-            asleep,
-            has_slept: driven
-                && files
-                    .number::<u64>(function.dir.join("power/runtime_suspended_time"))
-                    .is_some_and(|time| time > 0),
-            function: Some(function),
             ..Self::default()
+        };
+        if in_procfs || function.driver.as_deref() == Some(DRIVER) {
+            let time_asleep = pass
+                .files
+                .number::<u64>(function.dir.join("power/runtime_suspended_time"));
+            board.asleep = function.must_sleep(pass);
+            board.has_slept = board.asleep || time_asleep.is_some_and(|time| time > 0);
+        }
+        board.function = Some(function);
+        board
+    }
+
+    /// Reads procfs for what the driver's list lacks. That is a call to the GPU too: it wakes one
+    /// that sleeps, and hangs with one that hangs.
+    pub fn read_procfs(&mut self, pass: &Pass) {
+        let is_known = self.listed.as_ref().is_some_and(|listed| {
+            listed.awaits_description
+                || (listed.facts.uuid.is_some()
+                    && listed.facts.name.is_some()
+                    && listed.facts.minor.is_some())
+        });
+        if self.in_procfs
+            && !self.asleep
+            && !is_known
+            && let Some(address) = self.address()
+        {
+            self.information = Information::read(&pass.files, address);
         }
     }
 
     pub fn address(&self) -> Option<PciAddress> {
-        self.function
-            .as_ref()
-            .map(|function| function.address)
-            .or_else(|| self.listed.as_ref()?.facts.address)
+        match &self.function {
+            Some(function) => Some(function.address),
+            None => self.listed.as_ref()?.facts.address,
+        }
     }
 
     pub fn has_driver(&self) -> bool {
@@ -75,7 +91,7 @@ impl Board {
             .function
             .as_ref()
             .is_some_and(|function| function.driver.as_deref() == Some(DRIVER));
-        bound || self.information.is_some() || self.listed.is_some() || self.tegra.is_some()
+        bound || self.in_procfs || self.listed.is_some() || self.tegra.is_some()
     }
 
     /// The driver's facts, with procfs filling the gaps.
@@ -85,7 +101,7 @@ impl Board {
             .as_ref()
             .map(|listed| listed.facts.clone())
             .unwrap_or_default();
-        let procfs = self.information.clone().unwrap_or_default();
+        let procfs = self.information.clone();
         Facts {
             address: self.address(),
             name: listed.name.or(procfs.model),
@@ -99,7 +115,9 @@ impl Board {
     pub fn describe(mut self, pass: &Pass, stack: &Stack) -> Found {
         let facts = self.facts();
         let mut device = self.identity(pass, &facts);
-        if let Some(function) = self.function.as_ref().filter(|_| !self.has_driver()) {
+        if let Some(function) = &self.function
+            && !self.has_driver()
+        {
             return function.without_driver(device, DRIVER);
         }
         let integrated = self.tegra.is_some() || facts.is_integrated();
@@ -114,40 +132,46 @@ impl Board {
 
         let obstacle = self.obstacle(pass, stack, facts.minor);
         let listed = self.listed.take().unwrap_or_default();
-        let partitions = listed
-            .instances
-            .into_iter()
-            .map(|(slot, listed)| (slot, instance(&device, listed)))
-            .collect();
-        let mut found = Found {
-            partitions,
-            asleep: self.asleep,
-            ..Found::new(device)
+        let mut found = Found::new(device.clone()).barred_by(obstacle);
+        for (slot, listed) in listed.instances {
+            found.partitions.push((slot, instance(&device, listed)));
         }
-        .barred_by(obstacle);
-        let mut sensor = listed.sensor;
-        if integrated {
+        let mut sensor = self.guarded(listed.sensor);
+        let is_starting = sensor.is_none() && listed.awaits_description;
+        if integrated && !is_starting {
             let tegra = self
                 .tegra
                 .as_ref()
                 .map(|tegra| tegra.sensors(&pass.files, &mut found));
-            sensor = Some(Box::new(Integrated {
+            sensor = Some(Arc::new(Integrated {
                 driver: sensor,
                 tegra,
+                is_on_pci: self.function.is_some(),
             }));
         }
-        found.sensor = match self.function {
-            Some(function) if self.asleep => Some(Box::new(AsleepAtDiscovery(function))),
-            Some(function) if !integrated => sensor.map(|inner| {
-                Box::new(WhileAwake {
-                    function,
-                    has_slept: self.has_slept,
-                    inner,
-                }) as Box<dyn Sensor>
-            }),
-            _ => sensor,
+        found.instruments = Instruments {
+            sensor,
+            finder: None,
+            asleep: self.asleep,
+            description: listed.description,
+            awaits_description: listed.awaits_description,
         };
         found
+    }
+
+    /// The driver's sensor, kept away from the GPU while that sleeps.
+    fn guarded(&self, sensor: Option<Arc<dyn Sensor>>) -> Option<Arc<dyn Sensor>> {
+        let Some(function) = self.function.clone() else {
+            return sensor;
+        };
+        if self.asleep {
+            return Some(Arc::new(AsleepAtDiscovery(function)));
+        }
+        Some(Arc::new(WhileAwake {
+            function,
+            has_slept: self.has_slept,
+            inner: sensor?,
+        }))
     }
 
     fn identity(&self, pass: &Pass, facts: &Facts) -> Device {
@@ -186,22 +210,21 @@ impl Board {
         if let Some(tegra) = &self.tegra {
             return tegra.obstacle(&pass.files);
         }
-        if self
-            .information
-            .as_ref()
-            .is_some_and(|information| information.excluded)
-        {
+        if self.information.excluded {
             let note = Note::new(NoteKind::DeviceWithheld, "an administrator excluded it");
             return Some(note.with_fix("remove it from the module's NVreg_ExcludedGpus"));
         }
         if self.left_out_of_procfs || (stack.answered && !self.asleep) {
             return Some(facts::not_shown());
         }
-        let node = minor.map_or_else(
-            || "/dev/nvidiactl".to_owned(),
-            |minor| format!("/dev/nvidia{minor}"),
-        );
-        nodes::obstacle(&pass.files, &node).filter(|_| !stack.broken)
+        if stack.broken {
+            return None;
+        }
+        let node = match minor {
+            Some(minor) => format!("/dev/nvidia{minor}"),
+            None => "/dev/nvidiactl".to_owned(),
+        };
+        nodes::obstacle(&pass.files, &node)
     }
 }
 
@@ -223,8 +246,7 @@ fn instance(board: &Device, listed: Listed) -> Found {
         unified_memory: Some(false),
         ..board.clone()
     };
-    Found {
-        sensor: listed.sensor,
-        ..Found::new(device)
-    }
+    let mut found = Found::new(device);
+    found.instruments.sensor = listed.sensor;
+    found
 }

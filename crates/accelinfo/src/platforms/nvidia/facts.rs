@@ -1,6 +1,9 @@
 //! What NVML and `nvidia-smi` both tell, so that what follows from it is written once.
 
+use std::sync::Arc;
+
 use crate::model::{Arch, MigInstance, Note, NoteKind, PciAddress, ThrottleReason};
+use crate::platforms::common::found::Description;
 use crate::platforms::common::sensor::{PidSpace, Sensor};
 use crate::system::Files;
 use crate::text::version_numbers;
@@ -16,14 +19,17 @@ pub(super) struct Listing {
     pub notes: Vec<Note>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Listed {
     pub facts: Facts,
-    pub sensor: Option<Box<dyn Sensor>>,
+    pub sensor: Option<Arc<dyn Sensor>>,
     /// MIG instances, by their slot.
     pub instances: Vec<(u32, Listed)>,
     /// Why a GPU that the driver counts is closed to this process.
     pub obstacle: Option<Note>,
+    pub description: Option<Arc<Description>>,
+    /// Whether its description is still under way, so that this is an earlier one or only a part.
+    pub awaits_description: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -78,6 +84,42 @@ pub(super) fn gpu_lost(cause: &str) -> Error {
         ErrorKind::DeviceFailed,
         format!("the driver cannot reach it: {cause}"),
     )
+}
+
+/// Counts how a GPU's sensors answered in one reading. Those that it does not have are not counted.
+#[derive(Default)]
+pub(super) struct Tally {
+    pub answered: usize,
+    pub failed: usize,
+}
+
+impl Tally {
+    /// Whether the GPU itself has failed, and not one of its values. A dead one can still give a
+    /// figure or two from the driver's own records, such as its power limit.
+    pub fn is_dead(&self) -> bool {
+        self.failed >= 2 && self.failed > 3 * self.answered
+    }
+}
+
+pub(super) fn readings_fail(cause: &str) -> Error {
+    Error::new(
+        ErrorKind::DeviceFailed,
+        format!("its readings fail: {cause}"),
+    )
+}
+
+pub(super) const SLOW_START_FIX: &str = "if this happens each time, turn on persistence mode: run nvidia-persistenced, or `nvidia-smi -pm 1` as root";
+
+pub(super) fn slow_start() -> Note {
+    Note::new(NoteKind::Info, "NVIDIA's driver was slow to start its GPUs").with_fix(SLOW_START_FIX)
+}
+
+pub(super) fn beside_a_sleeping_gpu() -> Note {
+    Note::new(
+        NoteKind::DeviceSuspended,
+        "the driver was not asked, as that would wake a sleeping GPU",
+    )
+    .with_fix("set `wake`")
 }
 
 pub(super) fn version_mismatch() -> Note {

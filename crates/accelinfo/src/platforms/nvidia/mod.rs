@@ -2,6 +2,7 @@
 
 mod board;
 mod facts;
+mod join;
 mod mask;
 mod nvml;
 mod procfs;
@@ -14,16 +15,17 @@ use super::common::example::{Example, Reported::*};
 use super::common::found::Found;
 use super::common::pci::{self, class};
 use super::common::platform::{Platform, Runtime, usual_lease_key};
-use crate::model::{Backend, Device, Kind, Note, NoteKind, Vendor};
+use crate::model::{Backend, Device, Kind, Note, NoteKind, PciAddress, Vendor};
 use crate::system::{Contact, Pass};
 use board::{Board, Stack};
-use facts::{Listed, Listing};
+use facts::Listing;
 use tegra::Tegra;
 
 pub(super) const PLATFORM: Platform = Platform {
     name: "nvidia",
     vendors: &[Vendor::Nvidia],
     discover,
+    slow_start_fix: facts::SLOW_START_FIX,
     runtimes: &[Runtime {
         checks_versions: true,
         ..Runtime::masked(Backend::Cuda, mask::RULE).only_for(Kind::Gpu)
@@ -62,55 +64,74 @@ const VENDOR_ID: u16 = 0x10de;
 fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     let tegra = Tegra::detect(&pass.files);
     let mut boards = installed_boards(pass);
+    if let Some(address) = tegra.as_ref().and_then(Tegra::pci_address) {
+        allow_for_rail_gating(&mut boards, address);
+    }
     let module_version = procfs::module_version(&pass.files);
     let has_driver = module_version.is_some() || boards.iter().any(Board::has_driver);
 
-    let mut listing = match ask_driver(pass, &boards, has_driver) {
-        Ok(listing) => Some(listing),
+    let mut stack = Stack {
+        answered: false,
+        broken: false,
+        driver_version: module_version.clone(),
+        cuda_version: None,
+    };
+    match ask_driver(pass, &boards, has_driver) {
+        Ok(listing) => {
+            stack.answered = !listing.partial;
+            stack.driver_version = listing.driver_version.or(module_version);
+            stack.cuda_version = listing.cuda_version;
+            notes.extend(listing.notes);
+            join::join(&mut boards, listing.gpus);
+        }
         Err(note) => {
-            let explained = match note.kind {
+            let is_explained = match note.kind {
                 NoteKind::ToolMissing => {
                     !has_driver || tegra.is_some() || pass.contact == Contact::Files
                 }
                 NoteKind::DriverMissing => !has_driver && !boards.is_empty(),
                 _ => false,
             };
-            notes
-                .extend((!explained).then(|| with_module_version(note, module_version.as_deref())));
-            None
+            if !is_explained {
+                stack.broken = breaks_cuda(note.kind);
+                notes.push(with_module_version(note, module_version.as_deref()));
+            }
         }
-    };
-    if let Some(listing) = &mut listing {
-        notes.append(&mut listing.notes);
-        place(&mut boards, std::mem::take(&mut listing.gpus));
+    }
+    for board in &mut boards {
+        board.read_procfs(pass);
     }
     if let Some(tegra) = &tegra {
         mark_integrated(&mut boards, tegra);
     }
     // With the driver's boards first, an index is the one that nvidia-smi shows.
     boards.sort_by_key(|board| !board.has_driver());
-
-    let stack = Stack {
-        answered: listing.as_ref().is_some_and(|listing| !listing.partial),
-        broken: notes.iter().any(|note| {
-            matches!(
-                note.kind,
-                NoteKind::DriverMismatch
-                    | NoteKind::DriverMissing
-                    | NoteKind::PermissionDenied
-                    | NoteKind::DeviceWithheld
-            )
-        }),
-        driver_version: listing
-            .as_ref()
-            .and_then(|listing| listing.driver_version.clone())
-            .or(module_version),
-        cuda_version: listing.and_then(|listing| listing.cuda_version),
-    };
     boards
         .into_iter()
         .map(|board| board.describe(pass, &stack))
         .collect()
+}
+
+/// Whether what stopped NVML or `nvidia-smi` will stop CUDA too.
+fn breaks_cuda(kind: NoteKind) -> bool {
+    use NoteKind::*;
+    matches!(
+        kind,
+        DriverMismatch | DriverMissing | PermissionDenied | DeviceWithheld
+    )
+}
+
+/// Thor is suspended whenever it idles, and wakes at no cost worth the name. It sleeps with NVML
+/// open, and must not keep a card beside it from being read.
+fn allow_for_rail_gating(boards: &mut [Board], thor: PciAddress) {
+    let is_alone = boards.iter().filter(|board| board.has_driver()).count() == 1;
+    for board in boards
+        .iter_mut()
+        .filter(|board| board.address() == Some(thor))
+    {
+        board.has_slept = false;
+        board.asleep &= is_alone;
+    }
 }
 
 /// What PCI and procfs know, by address.
@@ -132,108 +153,56 @@ fn installed_boards(pass: &Pass) -> Vec<Board> {
 
 /// Asks NVML where that is allowed and works, and otherwise `nvidia-smi`.
 fn ask_driver(pass: &Pass, boards: &[Board], has_driver: bool) -> Result<Listing, Note> {
-    let any_asleep = boards.iter().any(|board| board.asleep);
-    let awake: Vec<_> = boards
-        .iter()
-        .filter(|board| board.has_driver() && !board.asleep)
-        .filter_map(Board::address)
-        .collect();
-    let left_asleep = || {
-        Note::new(
-            NoteKind::DeviceSuspended,
-            "the driver was not asked, as that would wake a sleeping GPU",
-        )
-        .with_fix("set `wake`")
-    };
-    if any_asleep && awake.is_empty() {
-        return Err(left_asleep());
+    let driven: Vec<&Board> = boards.iter().filter(|board| board.has_driver()).collect();
+    let any_asleep = driven.iter().any(|board| board.asleep);
+    if any_asleep && driven.iter().all(|board| board.asleep) {
+        return Err(facts::beside_a_sleeping_gpu());
     }
-    let may_sleep = !pass.wake && boards.iter().any(|board| board.has_slept);
-    let nvml_failure = match nvml::list(pass, (any_asleep || may_sleep).then_some(&awake)) {
+    let mut may_sleep = Vec::new();
+    if !pass.wake && driven.iter().any(|board| board.has_slept) {
+        may_sleep.extend(driven.iter().filter_map(|board| board.function.clone()));
+    }
+    let nvml_failure = match nvml::list(pass, &may_sleep) {
         Some(Ok(listing)) => return Ok(listing),
         Some(Err(note)) => Some(note),
         None => None,
     };
     if any_asleep {
-        return Err(nvml_failure.unwrap_or_else(left_asleep));
+        return Err(nvml_failure.unwrap_or_else(facts::beside_a_sleeping_gpu));
     }
-    let sign = has_driver
-        || cfg!(windows)
-        || ["/dev/nvidiactl", "/dev/dxg"]
-            .iter()
-            .any(|node| pass.files.exists(node));
-    match (smi::list(pass, sign), nvml_failure) {
-        (Ok(mut listing), failure) => {
-            listing.notes.extend(failure.map(|note| {
-                Note::new(
-                    NoteKind::Info,
-                    format!("{}; nvidia-smi was used instead", note.message),
-                )
-            }));
+    let has_node = ["/dev/nvidiactl", "/dev/dxg"]
+        .iter()
+        .any(|node| pass.files.exists(node));
+    match smi::list(pass, has_driver || has_node || cfg!(windows)) {
+        Ok(mut listing) => {
+            if let Some(failure) = nvml_failure {
+                let message = format!("{}; nvidia-smi was used instead", failure.message);
+                listing.notes.push(Note::new(NoteKind::Info, message));
+            }
             Ok(listing)
         }
-        (Err(note), failure) => Err(failure.unwrap_or(note)),
+        Err(note) => Err(nvml_failure.unwrap_or(note)),
     }
 }
 
-fn with_module_version(note: Note, version: Option<&str>) -> Note {
-    match version.filter(|_| note.kind == NoteKind::DriverMismatch) {
-        Some(version) => Note {
-            message: format!("{} (the loaded module is {version})", note.message),
-            ..note
-        },
-        None => note,
+fn with_module_version(mut note: Note, version: Option<&str>) -> Note {
+    if let (NoteKind::DriverMismatch, Some(version)) = (note.kind, version) {
+        note.message += &format!(" (the loaded module is {version})");
     }
-}
-
-/// Joins what the driver lists to the boards. Both lists are in PCI order.
-fn place(boards: &mut Vec<Board>, gpus: Vec<Listed>) {
-    let claimed: Vec<_> = gpus.iter().filter_map(|gpu| gpu.facts.address).collect();
-    let mut next = 0;
-    for gpu in gpus {
-        let known = match gpu.facts.address {
-            Some(address) => boards
-                .iter()
-                .position(|board| board.address() == Some(address) && board.listed.is_none()),
-            None if gpu.facts.is_integrated() => None,
-            // A lost GPU gives no address. It is the next board that no other GPU accounts for.
-            None => (next..boards.len())
-                .find(|&position| {
-                    boards[position].has_driver() && !boards[position].left_out_of_procfs
-                })
-                .filter(|&position| {
-                    boards[position]
-                        .address()
-                        .is_some_and(|address| !claimed.contains(&address))
-                }),
-        };
-        let position = known.unwrap_or_else(|| {
-            let earlier = |board: &&Board| {
-                board
-                    .address()
-                    .zip(gpu.facts.address)
-                    .is_some_and(|(theirs, ours)| theirs < ours)
-            };
-            let position = next + boards[next..].iter().take_while(earlier).count();
-            boards.insert(position, Board::default());
-            position
-        });
-        boards[position].listed = Some(gpu);
-        next = position + 1;
-    }
+    note
 }
 
 /// A Tegra's GPU can be found in the device tree, on PCI and by NVML, and is still one device.
 fn mark_integrated(boards: &mut Vec<Board>, tegra: &Tegra) {
-    let known = boards.iter().position(|board| {
+    let is_tegra = |board: &Board| {
         board.facts().is_integrated()
             || (board.address().is_some() && board.address() == tegra.pci_address())
-    });
-    let position = known.unwrap_or_else(|| {
-        boards.insert(0, Board::default());
-        0
-    });
-    boards[position].tegra = Some(tegra.clone());
+    };
+    let board = match boards.iter().position(is_tegra) {
+        Some(position) => &mut boards[position],
+        None => boards.insert_mut(0, Board::default()),
+    };
+    board.tegra = Some(tegra.clone());
 }
 
 /// A MIG instance is named by its own ids, as its slot differs between containers.

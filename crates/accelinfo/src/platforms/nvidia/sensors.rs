@@ -1,12 +1,15 @@
 //! Sensors that stand in for the driver's, or stand before it.
 
-use super::tegra;
+use std::sync::Arc;
+
+use super::{facts, tegra};
+use crate::model::State;
 use crate::platforms::common::pci::Function;
 use crate::platforms::common::sensor::{Reading, Sensor, Usage};
 use crate::system::Pass;
 use crate::{Error, ErrorKind};
 
-/// A GPU that was asleep at discovery, of which the driver was asked nothing.
+/// A GPU of which the driver was asked nothing.
 pub(super) struct AsleepAtDiscovery(pub Function);
 
 impl Sensor for AsleepAtDiscovery {
@@ -24,11 +27,38 @@ impl Sensor for AsleepAtDiscovery {
     }
 }
 
+/// A GPU that is awake, but that the driver would not show without waking one of these.
+pub(super) struct BesideSleeper(pub Vec<Function>);
+
+impl BesideSleeper {
+    pub fn reading() -> Reading {
+        Reading {
+            state: State::Unavailable,
+            notes: vec![facts::beside_a_sleeping_gpu()],
+            ..Reading::new(Usage::default())
+        }
+    }
+}
+
+impl Sensor for BesideSleeper {
+    fn memory(&self, _pass: &Pass) -> Result<Usage, Error> {
+        Err(Error::unavailable(facts::beside_a_sleeping_gpu().message))
+    }
+
+    fn read(&self, _pass: &Pass) -> Result<Reading, Error> {
+        Ok(Self::reading())
+    }
+
+    fn outdated(&self, pass: &Pass) -> bool {
+        !self.0.iter().any(|gpu| gpu.must_sleep(pass))
+    }
+}
+
 /// Keeps the driver away from a GPU that has fallen asleep since discovery.
 pub(super) struct WhileAwake {
     pub function: Function,
     pub has_slept: bool,
-    pub inner: Box<dyn Sensor>,
+    pub inner: Arc<dyn Sensor>,
 }
 
 impl Sensor for WhileAwake {
@@ -48,16 +78,16 @@ impl Sensor for WhileAwake {
     fn outdated(&self, pass: &Pass) -> bool {
         self.inner.outdated(pass)
     }
-
-    fn stuck(&self) -> bool {
-        self.inner.stuck()
-    }
 }
 
 /// A GPU in the host's RAM: GB10, or a Jetson, where sysfs gives what the driver does not.
+///
+/// Thor suspends whenever it idles, to gate its rail. Its memory and sysfs are still there to read.
 pub(super) struct Integrated {
-    pub driver: Option<Box<dyn Sensor>>,
+    pub driver: Option<Arc<dyn Sensor>>,
     pub tegra: Option<tegra::Sensors>,
+    /// Up to Orin a Jetson is not on PCI, and works whatever NVML says of it.
+    pub is_on_pci: bool,
 }
 
 impl Sensor for Integrated {
@@ -66,15 +96,26 @@ impl Sensor for Integrated {
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
-        let mut reading = match self.driver.as_ref().map(|driver| driver.read(pass)) {
-            Some(Ok(reading)) => reading,
-            Some(Err(error)) if error.kind() != ErrorKind::Unavailable => return Err(error),
-            _ => Reading::new(Usage::default()),
-        };
+        let mut reading = Reading::new(Usage::default());
+        if let Some(driver) = &self.driver {
+            match driver.read(pass) {
+                Ok(from_driver) => reading = from_driver,
+                Err(error) if error.kind() == ErrorKind::Suspended => {
+                    reading.state = State::Suspended
+                }
+                Err(error) if error.kind() == ErrorKind::Unavailable => {}
+                Err(_) if self.tegra.is_some() && !self.is_on_pci => {}
+                Err(error) => return Err(error),
+            }
+        }
         reading.set_usage(Usage::of_host(pass));
-        self.tegra
-            .iter()
-            .for_each(|tegra| tegra.fill(pass, &mut reading));
+        if let Some(tegra) = &self.tegra {
+            tegra.fill(pass, &mut reading);
+        }
+        if reading.state == State::Suspended {
+            // Some drivers go on showing the clock at which it last ran.
+            reading.sample.core_clock_mhz = None;
+        }
         Ok(reading)
     }
 
@@ -82,9 +123,5 @@ impl Sensor for Integrated {
         self.driver
             .as_ref()
             .is_some_and(|driver| driver.outdated(pass))
-    }
-
-    fn stuck(&self) -> bool {
-        self.driver.as_ref().is_some_and(|driver| driver.stuck())
     }
 }

@@ -1,180 +1,143 @@
-//! The static facts of each GPU, asked so that one GPU's hang does not cost the others.
+//! Asks one GPU for its static facts.
 
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, mpsc};
-use std::thread;
-use std::time::Instant;
+use std::sync::{Arc, Mutex};
 
-use super::ffi::{Handle, Locator, Session};
+use super::ffi::{Attach, Handle, Locator, Session};
 use super::laptop::LaptopGpu;
-use super::library::Library;
-use super::sensor::{Gpu, ProcessFormat, Role};
+use super::processes::ProcessFormat;
+use super::sensor::{Gpu, Role};
 use super::status::Status;
 use crate::Error;
 use crate::model::{Arch, MigInstance};
-use crate::platforms::common::sensor::{Reading, Sensor, Usage, call_pending};
+use crate::platforms::common::pci::Function;
+use crate::platforms::common::sensor::{Reading, Sensor, Usage};
 use crate::platforms::nvidia::facts::{self, Facts, Listed};
-use crate::system::{Contact, Pass, lock};
+use crate::platforms::nvidia::sensors::BesideSleeper;
+use crate::system::{Pass, lock};
 
 /// More than any board has, in case a driver answers nonsense.
 const MOST_MIG_SLOTS: u32 = 64;
 
+/// What holds for all GPUs of one discovery.
 #[derive(Clone)]
 pub(super) struct Context {
-    pub library: Arc<Library>,
     pub session: Arc<Session>,
+    pub attach: Attach,
     pub process_format: ProcessFormat,
+    /// Where some GPU sleeps at times, the functions of all.
+    pub may_sleep: Vec<Function>,
 }
 
-/// What a thread has learnt of its GPU so far.
-#[derive(Default)]
-struct Progress {
-    facts: Mutex<Facts>,
-    finished: AtomicBool,
-}
-
-pub(super) fn all(pass: &Pass, context: &Context, locators: &[Locator]) -> Vec<Listed> {
-    if pass.contact < Contact::Threads {
-        return locators
-            .iter()
-            .map(|&locator| one(context, locator, &Progress::default()))
-            .collect();
-    }
-    let deadline = Instant::now() + pass.timeout / 2;
-    let start = |&locator: &Locator| {
-        let (sender, answer) = mpsc::channel();
-        let progress = Arc::<Progress>::default();
-        let (context, shared) = (context.clone(), Arc::clone(&progress));
-        let spawned = thread::Builder::new().spawn(move || {
-            let _ = sender.send(one(&context, locator, &shared));
-            shared.finished.store(true, Ordering::Release);
-        });
-        progress
-            .finished
-            .fetch_or(spawned.is_err(), Ordering::Release);
-        (answer, progress)
+/// Returns the GPU's handle, or else all that can be said of it.
+pub(super) fn open(context: &Context, locator: Locator) -> Result<Handle, Box<Listed>> {
+    let status = match context.session.handle(locator) {
+        Ok(handle) => return Ok(handle),
+        Err(status) => status,
     };
-    let started: Vec<_> = locators.iter().map(start).collect();
-    let collect = |(answer, progress): (mpsc::Receiver<Listed>, Arc<Progress>)| {
-        answer
-            .recv_timeout(deadline.saturating_duration_since(Instant::now()))
-            .unwrap_or_else(|_| {
-                let facts = lock(&progress.facts).clone();
-                Listed {
-                    facts,
-                    sensor: Some(Box::new(Unanswered(progress))),
-                    ..Listed::default()
-                }
-            })
-    };
-    started.into_iter().map(collect).collect()
+    let mut listed = Listed::default();
+    listed.facts.address = locator.address();
+    match status {
+        Status::NO_PERMISSION | Status::OPERATING_SYSTEM => {
+            listed.obstacle = Some(facts::no_permission())
+        }
+        // Nothing was attached, so this says nothing of the GPU.
+        _ if context.attach == Attach::Never => {
+            listed.sensor = Some(Arc::new(BesideSleeper(context.may_sleep.clone())));
+        }
+        Status::NOT_FOUND if listed.facts.address.is_some() => {
+            listed.obstacle = Some(facts::not_shown())
+        }
+        _ => listed.sensor = Some(Arc::new(Lost(status))),
+    }
+    Err(Box::new(listed))
 }
 
-fn one(context: &Context, locator: Locator, progress: &Progress) -> Listed {
-    let mut facts = Facts::default();
-    if let Locator::Address(address) = locator {
-        facts.address = Some(address);
-    }
-    let handle = match context.session.handle(locator) {
-        Ok(handle) => handle,
-        Err(Status::NO_PERMISSION | Status::OPERATING_SYSTEM) => {
-            return Listed {
-                facts,
-                obstacle: Some(facts::no_permission()),
-                ..Listed::default()
-            };
-        }
-        Err(Status::NOT_FOUND) if facts.address.is_some() => {
-            return Listed {
-                facts,
-                obstacle: Some(facts::not_shown()),
-                ..Listed::default()
-            };
-        }
-        Err(status) => {
-            return Listed {
-                facts,
-                sensor: Some(Box::new(Lost(status))),
-                ..Listed::default()
-            };
-        }
+/// Puts the GPU's name and address in `identity` as soon as it has them, in case a later call hangs.
+pub(super) fn describe(
+    context: &Context,
+    locator: Locator,
+    handle: Handle,
+    identity: &Mutex<Facts>,
+) -> Listed {
+    let mut facts = Facts {
+        address: locator.address(),
+        ..Facts::default()
     };
     if let Ok((address, ids)) = handle.pci() {
-        (facts.address, facts.pci_ids) =
-            (address.or(facts.address), Some(ids).filter(|&ids| ids != 0));
+        facts.address = address.or(facts.address);
+        facts.pci_ids = (ids != 0).then_some(ids);
     }
-    (facts.uuid, facts.name) = (handle.uuid().ok(), handle.name().ok());
-    *lock(&progress.facts) = facts.clone();
+    facts.uuid = handle.uuid().ok();
+    facts.name = handle.name().ok();
+    if facts.address.is_some() || facts.uuid.is_some() {
+        *lock(identity) = facts.clone();
+    }
 
     facts.vbios = handle.vbios().ok();
     facts.minor = handle.minor().ok();
-    facts.arch = handle.capability().ok().and_then(|(major, minor)| {
-        Arch::capability(major.try_into().ok()?, minor.try_into().ok()?)
-    });
+    facts.arch = arch(&handle);
     facts.mig_enabled = handle.mig_enabled().unwrap_or(false);
-    let instances = if facts.mig_enabled {
-        instances(context, &handle)
+    let (role, instances) = if facts.mig_enabled {
+        (Role::MigBoard, instances(context, &handle))
     } else {
-        Vec::new()
+        (Role::Whole, Vec::new())
     };
-    let gpu = Gpu::new(
-        handle,
-        if facts.mig_enabled {
-            Role::MigBoard
-        } else {
-            Role::Whole
-        },
-        context.process_format,
-    );
+    let gpu = Gpu::new(handle, role, context.process_format);
     facts.total_bytes = gpu.total_bytes();
-    let sensor: Box<dyn Sensor> = match locator {
-        Locator::Index(_) => Box::new(gpu),
-        Locator::Address(address) => {
-            Box::new(LaptopGpu::new(Arc::clone(&context.library), address, gpu))
-        }
+    let sensor: Arc<dyn Sensor> = match locator {
+        Locator::Index(_) => Arc::new(gpu),
+        Locator::Address(address) => Arc::new(LaptopGpu::new(
+            context.session.api(),
+            address,
+            gpu,
+            context.may_sleep.clone(),
+        )),
     };
     Listed {
         facts,
         sensor: Some(sensor),
         instances,
-        obstacle: None,
+        ..Listed::default()
     }
 }
 
+fn arch(handle: &Handle) -> Option<Arch> {
+    let (major, minor) = handle.capability().ok()?;
+    Arch::capability(major.try_into().ok()?, minor.try_into().ok()?)
+}
+
 fn instances(context: &Context, board: &Handle) -> Vec<(u32, Listed)> {
-    // An empty slot is not the end of the list.
-    let slots = 0..board.mig_slots().unwrap_or(0).min(MOST_MIG_SLOTS);
-    let instances = slots.filter_map(|slot| {
-        let handle = board.mig_handle(slot).ok()?;
-        let ids = handle
-            .gpu_instance()
-            .ok()
-            .zip(handle.compute_instance().ok());
-        let mig = ids.map(|(gpu_instance, compute_instance)| MigInstance {
-            gpu_instance,
-            compute_instance,
-        });
-        let facts = Facts {
+    let mut instances = Vec::new();
+    for slot in 0..board.mig_slots().unwrap_or(0).min(MOST_MIG_SLOTS) {
+        // An empty slot is not the end of the list.
+        let Ok(handle) = board.mig_handle(slot) else {
+            continue;
+        };
+        let mut facts = Facts {
             name: handle.name().ok(),
             uuid: handle.uuid().ok(),
-            mig,
             ..Facts::default()
         };
+        if let (Ok(gpu_instance), Ok(compute_instance)) =
+            (handle.gpu_instance(), handle.compute_instance())
+        {
+            facts.mig = Some(MigInstance {
+                gpu_instance,
+                compute_instance,
+            });
+        }
         let gpu = Gpu::new(handle, Role::MigInstance, context.process_format);
-        let facts = Facts {
-            total_bytes: gpu.total_bytes(),
-            ..facts
-        };
-        Some((
+        facts.total_bytes = gpu.total_bytes();
+        instances.push((
             slot,
             Listed {
                 facts,
-                sensor: Some(Box::new(gpu)),
+                sensor: Some(Arc::new(gpu)),
                 ..Listed::default()
             },
-        ))
-    });
-    instances.collect()
+        ));
+    }
+    instances
 }
 
 /// A GPU that is counted but gives no handle.
@@ -187,26 +150,5 @@ impl Sensor for Lost {
 
     fn read(&self, _pass: &Pass) -> Result<Reading, Error> {
         Err(self.0.handle_fault())
-    }
-}
-
-/// A GPU whose description did not finish in time.
-struct Unanswered(Arc<Progress>);
-
-impl Sensor for Unanswered {
-    fn memory(&self, _pass: &Pass) -> Result<Usage, Error> {
-        Err(call_pending())
-    }
-
-    fn read(&self, pass: &Pass) -> Result<Reading, Error> {
-        self.memory(pass).map(Reading::new)
-    }
-
-    fn outdated(&self, _pass: &Pass) -> bool {
-        !self.stuck()
-    }
-
-    fn stuck(&self) -> bool {
-        !self.0.finished.load(Ordering::Acquire)
     }
 }

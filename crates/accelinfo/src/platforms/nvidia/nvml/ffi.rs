@@ -11,15 +11,20 @@ use nvml_wrapper_sys::bindings as sys;
 use super::status::Status;
 use crate::model::PciAddress;
 use crate::platforms::common::sensor::Usage;
+use crate::system::call_returned;
 use crate::system::native::fork_generation;
 
 /// Calls one function and checks its code.
 macro_rules! call {
     ($api:expr, $name:ident($($argument:expr),*)) => {
         match $api.0.$name {
-            // SAFETY: the signature is generated from nvml.h. Each use below passes handles of an
-            // open session, and pointers to live values of the type and length that it states.
-            Ok(function) => Status::check(unsafe { function($($argument),*) }),
+            Ok(function) => {
+                // SAFETY: the signature is generated from nvml.h. Each use below passes handles of an
+                // open session, and pointers to live values of the type and length that it states.
+                let code = unsafe { function($($argument),*) };
+                call_returned();
+                Status::check(code)
+            }
             Err(_) => Err(Status::FUNCTION_NOT_FOUND),
         }
     };
@@ -69,17 +74,28 @@ impl Api {
     }
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Attach {
-    All,
-    /// Only GPUs whose handle is asked for, so that the others can sleep.
-    OnDemand,
+    /// The plain start. nvml.h says that it leaves each GPU alone until its handle is asked for,
+    /// but users have seen it wake a sleeping one.
+    Lazily,
+    /// No GPU is attached, and none is found unless this process has a plain session open too.
+    Never,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Locator {
     Index(u32),
     Address(PciAddress),
+}
+
+impl Locator {
+    pub fn address(self) -> Option<PciAddress> {
+        match self {
+            Self::Index(_) => None,
+            Self::Address(address) => Some(address),
+        }
+    }
 }
 
 /// One reference in NVML's count of initialisations.
@@ -91,13 +107,17 @@ pub(super) struct Session {
 impl Session {
     pub fn open(api: &'static Api, attach: Attach) -> Result<Arc<Self>, Status> {
         match attach {
-            Attach::All => call!(api, nvmlInit_v2()),
-            Attach::OnDemand => call!(api, nvmlInitWithFlags(sys::NVML_INIT_FLAG_NO_ATTACH)),
+            Attach::Lazily => call!(api, nvmlInit_v2()),
+            Attach::Never => call!(api, nvmlInitWithFlags(sys::NVML_INIT_FLAG_NO_ATTACH)),
         }?;
         Ok(Arc::new(Self {
             api,
             fork_generation: fork_generation(),
         }))
+    }
+
+    pub fn api(&self) -> &'static Api {
+        self.api
     }
 
     pub fn device_count(&self) -> Result<u32, Status> {
@@ -220,6 +240,11 @@ impl Handle {
 
     pub fn minor(&self) -> Result<u32, Status> {
         get!(self.api, nvmlDeviceGetMinorNumber(self.raw) -> 0)
+    }
+
+    pub fn is_persistent(&self) -> Result<bool, Status> {
+        let mode = get!(self.api, nvmlDeviceGetPersistenceMode(self.raw) -> 0)?;
+        Ok(mode == sys::nvmlEnableState_enum_NVML_FEATURE_ENABLED)
     }
 
     pub fn capability(&self) -> Result<(i32, i32), Status> {

@@ -3,19 +3,32 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::ffi::{Attach, Locator, Session};
-use super::library::Library;
+use super::ffi::{Api, Attach, Locator, Session};
 use super::sensor::{Gpu, Knowledge};
 use crate::Error;
 use crate::model::PciAddress;
+use crate::platforms::common::pci::Function;
 use crate::platforms::common::sensor::{Reading, Sensor, Usage};
+use crate::platforms::nvidia::facts;
+use crate::platforms::nvidia::sensors::BesideSleeper;
 use crate::system::{Pass, lock};
 
 /// How long an idle GPU is left alone. It needs about six seconds to fall asleep.
 const REST: Duration = Duration::from_secs(15);
 
+/// How NVML may be started just now, among GPUs that sleep at times.
+pub(super) fn attach_for(pass: &Pass, gpus: &[Function]) -> Attach {
+    if gpus.iter().any(|gpu| gpu.must_sleep(pass)) {
+        Attach::Never
+    } else {
+        Attach::Lazily
+    }
+}
+
 pub(super) struct LaptopGpu {
-    library: Arc<Library>,
+    api: &'static Api,
+    /// All of the machine's NVIDIA GPUs.
+    may_sleep: Vec<Function>,
     address: PciAddress,
     knowledge: Arc<Knowledge>,
     link: Mutex<Link>,
@@ -31,30 +44,35 @@ enum Link {
 
 impl LaptopGpu {
     /// Lets go of the handle that discovery used.
-    pub fn new(library: Arc<Library>, address: PciAddress, gpu: Gpu) -> Self {
+    pub fn new(api: &'static Api, address: PciAddress, gpu: Gpu, may_sleep: Vec<Function>) -> Self {
         Self {
-            library,
+            api,
+            may_sleep,
             address,
             knowledge: gpu.knowledge,
             link: Mutex::new(Link::Closed),
         }
     }
 
-    fn open(&self) -> Result<Arc<Gpu>, Error> {
+    /// `None` if it cannot be reached without waking another GPU.
+    fn open(&self, pass: &Pass) -> Result<Option<Arc<Gpu>>, Error> {
         if let Link::Open(gpu) = &*lock(&self.link) {
-            return Ok(Arc::clone(gpu));
+            return Ok(Some(Arc::clone(gpu)));
         }
-        let session = Session::open(self.library.api, Attach::OnDemand)
+        let attach = attach_for(pass, &self.may_sleep);
+        let session = Session::open(self.api, attach)
             .map_err(|status| Error::unavailable(status.start_up_note().message))?;
-        let handle = session
-            .handle(Locator::Address(self.address))
-            .map_err(|status| status.handle_fault())?;
+        let handle = match session.handle(Locator::Address(self.address)) {
+            Ok(handle) => handle,
+            Err(_) if attach == Attach::Never => return Ok(None),
+            Err(status) => return Err(status.handle_fault()),
+        };
         let gpu = Arc::new(Gpu {
             handle,
             knowledge: Arc::clone(&self.knowledge),
         });
         self.set(Link::Open(Arc::clone(&gpu)));
-        Ok(gpu)
+        Ok(Some(gpu))
     }
 
     /// Dropping the old link can call the driver, so that happens after the lock is released.
@@ -66,7 +84,10 @@ impl LaptopGpu {
 
 impl Sensor for LaptopGpu {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
-        self.open()?.memory(pass)
+        match self.open(pass)? {
+            Some(gpu) => gpu.memory(pass),
+            None => Err(Error::unavailable(facts::beside_a_sleeping_gpu().message)),
+        }
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
@@ -77,7 +98,10 @@ impl Sensor for LaptopGpu {
                 return Ok(Reading { age, ..*reading });
             }
         }
-        let reading = self.open()?.read(pass)?;
+        let Some(gpu) = self.open(pass)? else {
+            return Ok(BesideSleeper::reading());
+        };
+        let reading = gpu.read(pass)?;
         if reading
             .sample
             .utilization_percent

@@ -37,7 +37,7 @@ impl Library {
         if let Some(session) = lock(&self.lasting).clone() {
             return Ok(session);
         }
-        let session = Session::open(self.api, Attach::All)?;
+        let session = Session::open(self.api, Attach::Lazily)?;
         Ok(Arc::clone(
             lock(&self.lasting).get_or_insert_with(|| Arc::clone(&session)),
         ))

@@ -1,117 +1,134 @@
 //! NVML, loaded at run time.
 
+mod cards;
 mod describe;
 mod ffi;
 mod laptop;
 mod library;
+mod processes;
 mod sensor;
 mod status;
+mod supported;
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::facts::{self, Listing};
-use crate::model::{Note, NoteKind, PciAddress};
+use crate::model::{Note, NoteKind};
 use crate::platforms::common::found::MAX_DEVICES;
+use crate::platforms::common::pci::Function;
 use crate::system::{Contact, Pass};
 use describe::Context;
 use ffi::{Attach, Locator, Session};
 use library::Library;
+use processes::ProcessFormat;
+use status::Status;
+
+/// Some drivers start their GPUs in the first call, and not as handles are asked for.
+const SLOW_START: Duration = Duration::from_secs(1);
 
 /// Lists the GPUs, or returns `None` if NVML is not allowed or not installed.
 ///
-/// Where GPUs sleep, `only_awake` names those that may be touched, and NVML is not kept open.
-pub(super) fn list(
-    pass: &Pass,
-    only_awake: Option<&Vec<PciAddress>>,
-) -> Option<Result<Listing, Note>> {
+/// Where some GPU sleeps at times, `may_sleep` has the functions of all. Only those that are awake
+/// are then touched, and NVML is not kept open.
+pub(super) fn list(pass: &Pass, may_sleep: &[Function]) -> Option<Result<Listing, Note>> {
     if pass.contact < Contact::Libraries {
         return None;
     }
     let library = match &pass.nvml {
-        Some(path) => Library::load(path).map_err(|cause| {
-            Note::new(NoteKind::ToolFailed, format!("cannot load NVML: {cause}"))
-                .with_fix("name a working libnvidia-ml.so.1")
-        }),
-        None if pass.live => Ok(usual_paths(pass)
+        Some(path) => match Library::load(path) {
+            Ok(library) => library,
+            Err(cause) => {
+                let note = Note::new(NoteKind::ToolFailed, format!("cannot load NVML: {cause}"));
+                return Some(Err(note.with_fix("name a working libnvidia-ml.so.1")));
+            }
+        },
+        None if pass.live => usual_paths(pass)
             .iter()
-            .find_map(|path| Library::load(path).ok())?),
+            .find_map(|path| Library::load(path).ok())?,
         None => return None,
     };
-    Some(library.and_then(|library| {
-        list_from(pass, library, only_awake).map_err(status::Status::start_up_note)
-    }))
+    Some(list_from(pass, &library, may_sleep).map_err(Status::start_up_note))
 }
 
-fn list_from(
-    pass: &Pass,
-    library: Arc<Library>,
-    only_awake: Option<&Vec<PciAddress>>,
-) -> Result<Listing, status::Status> {
-    let (session, locators): (_, Vec<_>) = match only_awake {
-        Some(awake) => (
-            Session::open(library.api, Attach::OnDemand)?,
-            awake.iter().copied().map(Locator::Address).collect(),
-        ),
-        None => {
-            let session = library.lasting_session()?;
-            let count = session.device_count()?.min(MAX_DEVICES as u32 + 1);
-            (session, (0..count).map(Locator::Index).collect())
-        }
-    };
-    let driver_version = session.driver_version().ok();
-    let cuda_version = session
-        .cuda_version()
-        .ok()
-        .filter(|&version| version > 0)
-        .map(|version| format!("{}.{}", version / 1000, version % 1000 / 10));
-    let process_format = sensor::ProcessFormat::of(
-        facts::pid_space(&pass.files, driver_version.as_deref()),
-        driver_version.as_deref(),
-    );
-    let gpus = describe::all(
-        pass,
-        &Context {
-            library,
-            session,
-            process_format,
-        },
-        &locators,
-    );
-    Ok(Listing {
-        driver_version,
-        cuda_version,
-        gpus,
+fn list_from(pass: &Pass, library: &Library, may_sleep: &[Function]) -> Result<Listing, Status> {
+    let began = Instant::now();
+    let attach = laptop::attach_for(pass, may_sleep);
+    let (session, locators) = open(pass, library, may_sleep, attach)?;
+    let was_slow = began.elapsed() >= SLOW_START;
+
+    let mut listing = Listing {
+        driver_version: session.driver_version().ok(),
         ..Listing::default()
-    })
+    };
+    if let Ok(version @ 1..) = session.cuda_version() {
+        listing.cuda_version = Some(format!("{}.{}", version / 1000, version % 1000 / 10));
+    }
+    let driver_version = listing.driver_version.as_deref();
+    let process_format = ProcessFormat::of(
+        facts::pid_space(&pass.files, driver_version),
+        driver_version,
+    );
+    let context = Context {
+        session,
+        attach,
+        process_format,
+        may_sleep: may_sleep.to_vec(),
+    };
+    let described = cards::describe_all(pass, &context, &locators);
+    listing.gpus = described.gpus;
+    // A laptop's GPU is slow because it was waking, and should not be kept awake.
+    if (was_slow || described.any_slow_to_start) && may_sleep.is_empty() {
+        listing.notes.push(facts::slow_start());
+    }
+    Ok(listing)
+}
+
+/// Returns a session, and the GPUs to ask for in it.
+fn open(
+    pass: &Pass,
+    library: &Library,
+    may_sleep: &[Function],
+    attach: Attach,
+) -> Result<(Arc<Session>, Vec<Locator>), Status> {
+    if may_sleep.is_empty() {
+        let session = library.lasting_session()?;
+        let count = session.device_count()?.min(MAX_DEVICES as u32 + 1);
+        return Ok((session, (0..count).map(Locator::Index).collect()));
+    }
+    let awake = may_sleep
+        .iter()
+        .filter(|function| !function.must_sleep(pass));
+    let locators = awake
+        .map(|function| Locator::Address(function.address))
+        .collect();
+    Ok((Session::open(library.api, attach)?, locators))
 }
 
 fn usual_paths(pass: &Pass) -> Vec<PathBuf> {
     if cfg!(windows) {
         // Full paths only: a bare name would also be sought in the working directory.
         return windows_folders(pass)
+            .iter()
             .map(|folder| folder.join("nvml.dll"))
             .collect();
     }
-    ["libnvidia-ml.so.1", "/usr/lib/wsl/lib/libnvidia-ml.so.1"]
-        .map(PathBuf::from)
-        .into()
+    vec![
+        "libnvidia-ml.so.1".into(),
+        "/usr/lib/wsl/lib/libnvidia-ml.so.1".into(),
+    ]
 }
 
 /// Where the Windows driver puts both its library and its tool.
-pub(super) fn windows_folders(pass: &Pass) -> impl Iterator<Item = PathBuf> {
-    let places = [
-        ("SystemRoot", r"C:\Windows", "System32"),
-        (
-            "ProgramW6432",
-            r"C:\Program Files",
-            r"NVIDIA Corporation\NVSMI",
-        ),
-    ];
-    places
-        .into_iter()
-        .filter(|_| cfg!(windows))
-        .map(|(variable, usual, below)| {
-            PathBuf::from(pass.env.get(variable).as_deref().unwrap_or(usual)).join(below)
-        })
+pub(super) fn windows_folders(pass: &Pass) -> Vec<PathBuf> {
+    if !cfg!(windows) {
+        return Vec::new();
+    }
+    let folder =
+        |variable, usual| PathBuf::from(pass.env.get(variable).as_deref().unwrap_or(usual));
+    vec![
+        folder("SystemRoot", r"C:\Windows").join("System32"),
+        folder("ProgramW6432", r"C:\Program Files").join(r"NVIDIA Corporation\NVSMI"),
+    ]
 }

@@ -1,5 +1,7 @@
 //! NVML's return codes, and what each means for the user.
 
+use std::fmt;
+
 use crate::Error;
 use crate::model::{Note, NoteKind};
 use crate::platforms::nvidia::facts;
@@ -51,7 +53,7 @@ impl Status {
     /// The error for a GPU that gives no handle.
     pub fn handle_fault(self) -> Error {
         self.fault()
-            .unwrap_or_else(|| facts::gpu_lost(&format!("NVML error {}", self.0)))
+            .unwrap_or_else(|| facts::gpu_lost(&self.to_string()))
     }
 
     pub fn start_up_note(self) -> Note {
@@ -66,6 +68,17 @@ impl Status {
                 format!("NVML failed to start with error {code}"),
             )
             .with_fix("run `nvidia-smi`, and look for NVRM lines in `dmesg`"),
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "NVML error {}", self.0)?;
+        match *self {
+            Self::DRIVER_NOT_LOADED => f.write_str(" (the driver is not loaded)"),
+            Self::VERSION_MISMATCH => f.write_str(" (the library and the kernel module differ)"),
+            _ => Ok(()),
         }
     }
 }

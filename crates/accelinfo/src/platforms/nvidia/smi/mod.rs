@@ -57,9 +57,11 @@ pub(super) fn list(pass: &Pass, sign: bool) -> Result<Listing, Note> {
     let mut notes = Vec::new();
     if gpus.iter().any(|gpu| gpu.facts.mig_enabled) {
         match smi.tool.stdout(pass, &["-L"]) {
-            Ok(list) => gpus
-                .iter_mut()
-                .for_each(|gpu| add_instances(pass, &smi, gpu, &list)),
+            Ok(list) => {
+                for gpu in &mut gpus {
+                    add_instances(pass, &smi, gpu, &list);
+                }
+            }
             Err(error) => notes.push(Note::of_tool_failure(&error)),
         }
     }
@@ -101,6 +103,13 @@ fn diagnose(error: &crate::Error) -> Note {
         facts::access_lost()
     } else if said.contains("blocked by the operating system") {
         facts::blocked_by_system()
+    } else if error.kind() == crate::ErrorKind::Timeout {
+        let note = Note::of_tool_failure(error);
+        let fix = format!(
+            "{}; without persistence mode a healthy driver can be this slow",
+            note.fix.as_deref().unwrap_or_default()
+        );
+        note.with_fix(fix)
     } else {
         Note::of_tool_failure(error)
     }
@@ -148,7 +157,7 @@ fn gpu(smi: &Arc<Smi>, row: &Row, pid_space: crate::platforms::common::sensor::P
     };
     Listed {
         facts,
-        sensor: Some(Box::new(sensor)),
+        sensor: Some(Arc::new(sensor)),
         ..Listed::default()
     }
 }
@@ -184,7 +193,7 @@ fn add_instances(pass: &Pass, smi: &Arc<Smi>, gpu: &mut Listed, list: &str) {
             listed.slot,
             Listed {
                 facts,
-                sensor: Some(Box::new(sensor)),
+                sensor: Some(Arc::new(sensor)),
                 ..Listed::default()
             },
         ));

@@ -7,6 +7,7 @@ use super::report::FullReport;
 use crate::Error;
 use crate::model::PciAddress;
 use crate::platforms::common::found::MAX_DEVICES;
+use crate::platforms::nvidia::facts::Tally;
 use crate::system::{Pass, Tool, lock};
 use crate::text;
 
@@ -70,13 +71,16 @@ impl Smi {
 }
 
 pub(super) fn parse_rows(output: &str, fields: &[&'static str]) -> Vec<Row> {
-    let mut rows: Vec<Row> = output
-        .lines()
-        .filter_map(|line| Row::parse(line, fields).or_else(|| Row::unreachable(line)))
-        .take(MAX_DEVICES + 1)
-        .collect();
-    if rows.iter().all(|row| row.address.is_some()) {
-        rows.sort_by_key(|row| row.address);
+    let mut rows = Vec::new();
+    for line in output.lines() {
+        rows.extend(Row::parse(line, fields).or_else(|| Row::unreachable(line)));
+        if rows.len() > MAX_DEVICES {
+            break;
+        }
+    }
+    // The tool's own order is NVML's, but it prints a GPU that it cannot reach apart from the rest.
+    if rows.iter().all(|row| row.index.is_some()) {
+        rows.sort_by_key(|row| row.index);
     }
     rows
 }
@@ -106,7 +110,8 @@ impl Row {
             cells,
             ..Self::default()
         };
-        (row.index, row.address) = (row.parsed("index"), row.parsed("pci.bus_id"));
+        row.index = row.parsed("index");
+        row.address = row.parsed("pci.bus_id");
         (row.cells.len() == fields.len() && (row.index.is_some() || row.address.is_some()))
             .then_some(row)
     }
@@ -116,10 +121,14 @@ impl Row {
         let rest = line
             .strip_prefix("Unable to determine the device handle for ")?
             .get("GPU".len()..)?;
+        let index = rest
+            .split_once(": ")
+            .and_then(|(index, _)| index.parse().ok());
         let address = rest
             .split_whitespace()
             .find_map(|word| word.trim_end_matches(':').parse().ok());
         Some(Self {
+            index,
             address,
             fault: Some(text::excerpt(rest.rsplit(": ").next()?)),
             ..Self::default()
@@ -128,6 +137,19 @@ impl Row {
 
     pub fn get(&self, field: &str) -> Option<&str> {
         known(self.cells.get(field)?)
+    }
+
+    /// How these fields answered. One that the GPU lacks is `[N/A]`, and is not counted.
+    pub fn tally(&self, fields: &[&str]) -> Tally {
+        let mut tally = Tally::default();
+        for cell in fields.iter().filter_map(|field| self.cells.get(field)) {
+            if known(cell).is_some() {
+                tally.answered += 1;
+            } else if cell.contains("Error") || cell == "ERR!" {
+                tally.failed += 1;
+            }
+        }
+        tally
     }
 
     pub fn parsed<T: std::str::FromStr>(&self, field: &str) -> Option<T> {

@@ -9,11 +9,10 @@ use crate::platforms::nvidia::facts;
 use crate::system::Pass;
 use crate::{Error, host, text};
 
-const LIVE_FIELDS: &[&str] = &[
-    "index",
-    "pci.bus_id",
-    "memory.used",
-    "memory.free",
+const OTHER_FIELDS: &[&str] = &["index", "pci.bus_id", "memory.used", "memory.free"];
+
+/// A dead GPU can still tell its memory, but none of these.
+const SENSOR_FIELDS: &[&str] = &[
     "utilization.gpu",
     "temperature.gpu",
     "power.draw",
@@ -39,7 +38,8 @@ pub(super) struct GpuSensor {
 
 impl GpuSensor {
     fn sample(&self, pass: &Pass) -> Result<Sample, Error> {
-        let live = pass.once(|| LiveRows(self.smi.query_gpus(pass, LIVE_FIELDS)));
+        let fields = [OTHER_FIELDS, SENSOR_FIELDS].concat();
+        let live = pass.once(|| LiveRows(self.smi.query_gpus(pass, &fields)));
         let is_ours = |row: &&Row| {
             if self.address.is_some() {
                 row.address == self.address
@@ -51,6 +51,11 @@ impl GpuSensor {
         let row = row.ok_or_else(|| Error::unavailable("nvidia-smi no longer lists it"))?;
         if let Some(fault) = &row.fault {
             return Err(facts::gpu_lost(fault));
+        }
+        if row.tally(SENSOR_FIELDS).is_dead() {
+            return Err(facts::readings_fail(
+                "nvidia-smi gives errors in their place",
+            ));
         }
         Ok(Sample {
             memory_used_bytes: row.mebibytes("memory.used"),
@@ -77,24 +82,23 @@ impl GpuSensor {
         let address = self.address?;
         let apps =
             pass.once(|| ComputeApps(self.smi.tool.stdout(pass, &[QUERY, query::FORMAT]).ok()));
-        Some(Holder::merge(apps.0.as_ref()?.lines().filter_map(|line| {
-            let [gpu, pid, mebibytes, path] =
-                line.splitn(4, ',').map(str::trim).collect::<Vec<_>>()[..]
-            else {
-                return None;
+        let mut holders = Vec::new();
+        for line in apps.0.as_ref()?.lines() {
+            let cells: Vec<&str> = line.splitn(4, ',').map(str::trim).collect();
+            let [gpu, pid, mebibytes, path] = cells[..] else {
+                continue;
             };
-            let bytes = mebibytes
-                .parse::<u64>()
-                .ok()
-                .and_then(|size| size.checked_mul(1 << 20));
-            (gpu.parse() == Ok(address)).then_some(holder(
-                pass,
-                pid.parse().ok()?,
-                self.pid_space,
-                bytes,
-                Some(path),
-            ))
-        })))
+            if gpu.parse() == Ok(address)
+                && let Ok(pid) = pid.parse()
+            {
+                let bytes = mebibytes
+                    .parse::<u64>()
+                    .ok()
+                    .and_then(|size| size.checked_mul(1 << 20));
+                holders.push(holder(pass, pid, self.pid_space, bytes, Some(path)));
+            }
+        }
+        Some(Holder::merge(holders))
     }
 }
 
@@ -121,13 +125,11 @@ impl Sensor for GpuSensor {
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
-        let reading = Reading::from(self.sample(pass)?);
-        Ok(Reading {
-            holders: (pass.processes && !self.mig_enabled)
-                .then(|| self.holders(pass))
-                .flatten(),
-            ..reading
-        })
+        let mut reading = Reading::from(self.sample(pass)?);
+        if pass.processes && !self.mig_enabled {
+            reading.holders = self.holders(pass);
+        }
+        Ok(reading)
     }
 }
 

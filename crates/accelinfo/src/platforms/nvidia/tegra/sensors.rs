@@ -55,11 +55,12 @@ impl Sensors {
             )
             .with(Gauge::Millidegrees, self.temperature.clone())
             .read(files, reading);
-        reading
-            .sample
-            .temperature_celsius
-            .take_if(|celsius| *celsius == POWERED_DOWN_CELSIUS);
-        self.rail.iter().for_each(|rail| rail.fill(files, reading));
+        if reading.sample.temperature_celsius == Some(POWERED_DOWN_CELSIUS) {
+            reading.sample.temperature_celsius = None;
+        }
+        if let Some(rail) = &self.rail {
+            rail.fill(files, reading);
+        }
         if reading.holders.is_none() && pass.processes {
             reading.holders = nvmap_clients(files);
         }

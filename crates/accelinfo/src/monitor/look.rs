@@ -1,0 +1,208 @@
+//! A look: discovering and reading on threads, so that the caller can stop waiting.
+//!
+//! These are all the threads that a monitor starts. Each runs one [`Task`](crate::system::Task),
+//! which is not started again until it has ended, so a hang costs one thread and only what is
+//! beside it here. No thread outlasts its job.
+//!
+//! | one for each | does | started by | while it runs, a snapshot has |
+//! |---|---|---|---|
+//! | source | discovery | this file | the last inventory, or else the outline |
+//! | source | the outline, from files | this file, if a first discovery is slow | a note |
+//! | NVIDIA GPU | its description | that discovery | its last description, or else "starting" |
+//! | device | its reading | this file | its last reading, or else "starting" |
+//! | source | the search of `/proc/*/fd` | this file | the processes last found |
+//! | monitor | who the processes are | `people.rs` | the identities last found |
+//! | monitor | the name service | `people.rs` | the name last found, or else the uid |
+//!
+//! A look starts whatever is due, and waits for any task to end, until nothing is left that is
+//! worth waiting for. `verdict.rs` then judges what has not answered.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::catalog::{Catalog, Inventory};
+use super::verdict::{Call, Patience};
+use crate::model::DeviceId;
+use crate::system::Pass;
+
+/// How often a patient caller hears of the wait.
+const REPORT_PAUSE: Duration = Duration::from_millis(250);
+
+/// A first discovery gets its outline after this long, or halfway through a shorter wait.
+const OUTLINE_DELAY: Duration = Duration::from_millis(500);
+
+/// A tool is cut off at the timeout, and its reader then still has something to say.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// How a wait for slow drivers stands. See [`Monitor::snapshot_when_ready`](crate::Monitor::snapshot_when_ready).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Waiting {
+    /// How long it has lasted.
+    pub elapsed: Duration,
+    /// The longest that a call which is still waited for has run.
+    pub longest_call: Duration,
+    /// The devices listed so far.
+    pub devices: usize,
+    /// Those of them that are still waited for.
+    pub devices_pending: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Goal {
+    StaticFacts,
+    Readings,
+}
+
+pub(super) struct Look<'a> {
+    pub pass: &'a Arc<Pass>,
+    pub goal: Goal,
+    pub patience: Patience,
+    /// `Duration::MAX` to wait for as long as calls keep returning.
+    pub wait: Duration,
+}
+
+/// What this look has started for one source.
+#[derive(Default)]
+struct Started {
+    discovery: bool,
+    outline: bool,
+    /// The inventory that the rest is about. A new one is read afresh.
+    inventory: Arc<Inventory>,
+    readings: HashSet<DeviceId>,
+    search: bool,
+}
+
+impl Look<'_> {
+    /// Returns when all has answered or hangs, when the wait is over, or when `report` breaks.
+    pub fn run(
+        &self,
+        catalogs: &[Arc<Catalog>],
+        mut report: impl FnMut(&Waiting) -> ControlFlow<()>,
+    ) {
+        let crew = self.pass.crew();
+        let began = Instant::now();
+        let outline_at = OUTLINE_DELAY.min(self.wait / 2);
+        let mut report_at = REPORT_PAUSE;
+        let mut started: Vec<Started> = catalogs.iter().map(|_| Started::default()).collect();
+        loop {
+            let ended = crew.ended();
+            let mut waiting = Waiting {
+                elapsed: began.elapsed(),
+                ..Waiting::default()
+            };
+            let mut calls = Vec::new();
+            for (catalog, started) in catalogs.iter().zip(&mut started) {
+                self.start_due(catalog, started, waiting.elapsed >= outline_at);
+                self.add_pending(catalog, &mut calls, &mut waiting);
+            }
+            // A task that has ended meanwhile may have made more due.
+            let is_done = calls.is_empty() && crew.ended() == ended;
+            if is_done || waiting.elapsed >= self.wait {
+                return;
+            }
+            if waiting.elapsed >= report_at {
+                waiting.longest_call = calls
+                    .iter()
+                    .map(|call| call.silence)
+                    .max()
+                    .unwrap_or_default();
+                if report(&waiting).is_break() {
+                    return;
+                }
+                report_at = waiting.elapsed + REPORT_PAUSE;
+            }
+            let mut wake_at = report_at.min(self.wait);
+            if waiting.elapsed < outline_at {
+                wake_at = wake_at.min(outline_at);
+            }
+            crew.wait_for_more(ended, wake_at - waiting.elapsed);
+        }
+    }
+
+    fn start_due(&self, catalog: &Arc<Catalog>, started: &mut Started, may_outline: bool) {
+        let crew = self.pass.crew();
+        let share = || (Arc::clone(catalog), Arc::clone(self.pass));
+        if !catalog.discovering.is_running() {
+            catalog.expire_if_outdated(self.pass);
+            if catalog.is_expired() || (catalog.latest().is_none() && !started.discovery) {
+                let (to_discover, pass) = share();
+                let discover = move || drop(to_discover.inventory(&pass));
+                started.discovery = crew.start(&catalog.discovering, &Arc::default(), discover);
+            }
+        }
+        let Some(inventory) = catalog.latest() else {
+            if may_outline
+                && !started.outline
+                && catalog.discovering.is_running()
+                && catalog.outline().is_none()
+            {
+                let (to_outline, pass) = share();
+                let outline = move || to_outline.make_outline(&pass);
+                started.outline = crew.start(&catalog.outlining, &Arc::default(), outline);
+            }
+            return;
+        };
+        if self.goal == Goal::StaticFacts {
+            return;
+        }
+        if !Arc::ptr_eq(&inventory, &started.inventory) {
+            started.inventory = Arc::clone(&inventory);
+            started.readings.clear();
+            started.search = false;
+        }
+        for slot in &inventory.slots {
+            if slot.instruments.sensor.is_some() && !started.readings.contains(&slot.device.id) {
+                let (to_read, pass) = (Arc::clone(slot), Arc::clone(self.pass));
+                if crew.start(&slot.history.reading, &slot.history.pulse, move || {
+                    to_read.read(&pass)
+                }) {
+                    started.readings.insert(slot.device.id);
+                }
+            }
+        }
+        if !started.search
+            && inventory
+                .slots
+                .iter()
+                .any(|slot| slot.needs_search(self.pass))
+        {
+            let pass = Arc::clone(self.pass);
+            started.search = crew.start(&catalog.searching, &Arc::default(), move || {
+                for slot in &inventory.slots {
+                    slot.search(&pass);
+                }
+            });
+        }
+    }
+
+    /// Adds the calls of one source that are worth waiting for, and counts its devices.
+    fn add_pending(&self, catalog: &Catalog, calls: &mut Vec<Call>, waiting: &mut Waiting) {
+        let mut add = |call: Option<Call>| match call {
+            Some(call) if call.silence < call.allowed + GRACE => {
+                calls.push(call);
+                true
+            }
+            _ => false,
+        };
+        add(self.patience.call_of(&catalog.discovering));
+        let Some(inventory) = catalog.latest() else {
+            add(self.patience.call_of(&catalog.outlining));
+            return;
+        };
+        let wants_readings = self.goal == Goal::Readings;
+        if wants_readings {
+            add(self.patience.call_of(&catalog.searching));
+        }
+        for slot in &inventory.slots {
+            let is_described = !add(slot.awaited().and_then(|task| self.patience.call_of(task)));
+            let is_read = !(wants_readings && add(self.patience.reading_of(slot, &inventory)));
+            waiting.devices += 1;
+            if !is_described || !is_read {
+                waiting.devices_pending += 1;
+            }
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! Who the processes are. It is asked apart from the devices, so a slow name service costs only names.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::host::{self, Identity};
+use crate::model::Process;
+use crate::platforms::{Holder, PidSpace};
+use crate::system::{Contact, Pass, Task, lock};
+
+/// How long a look waits for `/proc`, and then for the name service.
+const IDENTITY_WAIT: Duration = Duration::from_secs(1);
+const NAME_WAIT: Duration = Duration::from_millis(300);
+
+/// Even a look whose time is up waits this long, so that one slow device does not cost all names.
+const LEAST_WAIT: Duration = Duration::from_millis(50);
+
+const MOST_NAMES: usize = 4096;
+const NAME_LIFETIME: Duration = Duration::from_secs(600);
+
+#[derive(Default)]
+pub(super) struct People {
+    identifying: Task,
+    /// By pid.
+    identities: Mutex<HashMap<u32, Identity>>,
+    naming: Task,
+    /// What the name service said, by uid.
+    names: Mutex<HashMap<u32, Name>>,
+}
+
+struct Name {
+    /// `None` for a uid that has none.
+    text: Option<String>,
+    asked: Instant,
+}
+
+impl People {
+    /// Finds out who the `holders` are. On threads it waits for no more than about `time_left`.
+    pub fn learn<'a>(
+        self: &Arc<Self>,
+        pass: &Arc<Pass>,
+        holders: impl Iterator<Item = &'a Holder>,
+        time_left: Duration,
+    ) {
+        let began = Instant::now();
+        let pids: BTreeSet<u32> = holders
+            .filter(|holder| is_ours(holder, pass))
+            .map(|holder| holder.process.pid)
+            .collect();
+        if pids.is_empty() {
+            return;
+        }
+        let (people, own_pass) = (Arc::clone(self), Arc::clone(pass));
+        let identify = move || people.identify(&own_pass, pids);
+        run(
+            pass,
+            &self.identifying,
+            IDENTITY_WAIT.min(time_left),
+            identify,
+        );
+
+        let uids = self.uids_to_name(pass.now());
+        if let Some(name_service) = pass.name_service
+            && !uids.is_empty()
+            && !self.naming.is_running()
+        {
+            let (people, now) = (Arc::clone(self), pass.now());
+            let wait = NAME_WAIT.min(time_left.saturating_sub(began.elapsed()));
+            run(pass, &self.naming, wait, move || {
+                for uid in uids {
+                    people.remember(
+                        uid,
+                        Name {
+                            text: name_service(uid),
+                            asked: now,
+                        },
+                    );
+                }
+            });
+        }
+    }
+
+    fn identify(&self, pass: &Pass, pids: BTreeSet<u32>) {
+        let mut identities = HashMap::new();
+        for pid in pids {
+            identities.insert(pid, host::identify(pass, pid));
+        }
+        *lock(&self.identities) = identities;
+    }
+
+    /// The users who are not in `/etc/passwd`, and of whom the name service was not lately asked.
+    fn uids_to_name(&self, now: Instant) -> BTreeSet<u32> {
+        let mut uids = BTreeSet::new();
+        for identity in lock(&self.identities).values() {
+            if let (Some(uid), None) = (identity.uid, &identity.local_user) {
+                uids.insert(uid);
+            }
+        }
+        let names = lock(&self.names);
+        let is_recent = |name: &Name| now.saturating_duration_since(name.asked) < NAME_LIFETIME;
+        uids.retain(|uid| !names.get(uid).is_some_and(is_recent));
+        uids
+    }
+
+    fn remember(&self, uid: u32, name: Name) {
+        let mut names = lock(&self.names);
+        names.insert(uid, name);
+        if names.len() > MOST_NAMES
+            && let Some((&oldest, _)) = names.iter().min_by_key(|(_, name)| name.asked)
+        {
+            names.remove(&oldest);
+        }
+    }
+
+    /// The holder's process, with all that has been learnt of it.
+    pub fn named(&self, holder: Holder, pass: &Pass) -> Process {
+        let is_ours = is_ours(&holder, pass);
+        let mut process = holder.process;
+        if is_ours && let Some(identity) = lock(&self.identities).get(&process.pid) {
+            process.command = identity.command.clone().or(process.command);
+            process.user = self.user_of(identity);
+            process.container = identity.job.container.clone();
+            process.slurm_job = identity.job.slurm_job.clone();
+        }
+        process
+    }
+
+    fn user_of(&self, identity: &Identity) -> Option<String> {
+        let uid = identity.uid?;
+        let from_service = lock(&self.names)
+            .get(&uid)
+            .and_then(|name| name.text.clone());
+        let name = identity.local_user.clone().or(from_service);
+        Some(name.unwrap_or_else(|| uid.to_string()))
+    }
+}
+
+/// A pid of another namespace would name some other process here, so it is not looked up.
+fn is_ours(holder: &Holder, pass: &Pass) -> bool {
+    match holder.space {
+        PidSpace::Ours => true,
+        PidSpace::Host => host::shares_host_pids(pass),
+        PidSpace::Fictional => false,
+    }
+}
+
+/// Runs `job` on a thread if the pass allows one, and otherwise here.
+fn run(pass: &Pass, task: &Task, wait: Duration, job: impl FnOnce() + Send + 'static) {
+    if pass.contact < Contact::Threads {
+        return job();
+    }
+    let crew = pass.crew();
+    if crew.start(task, &Arc::default(), job) {
+        crew.wait_for_all(std::slice::from_ref(task), wait.max(LEAST_WAIT));
+    }
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    use testkit::nvml::FakeNvml;
+    use testkit::{Machine, eventually};
+
+    use super::*;
+    use crate::model::State;
+    use crate::monitor::Monitor;
+    use crate::system::{Files, System};
+
+    #[test]
+    fn a_slow_name_service_costs_only_the_name_and_is_asked_once() {
+        static GATE: Mutex<()> = Mutex::new(());
+        static QUESTIONS: AtomicUsize = AtomicUsize::new(0);
+        fn slow_service(_uid: u32) -> Option<String> {
+            QUESTIONS.fetch_add(1, Ordering::Relaxed);
+            let _open = lock(&GATE);
+            Some("remote".to_owned())
+        }
+        let (machine, fake) = (Machine::of(&["host"]), FakeNvml::with(2, |_| {}));
+        machine.write("/proc/4242/status", "Uid:\t7777\n");
+        let system = System {
+            files: Files::under(machine.root()),
+            live: false,
+            nvml: Some(fake.path()),
+            timeout: Duration::from_secs(60),
+            name_service: Some(slow_service),
+            ..System::default()
+        };
+        let monitor = Monitor::of(crate::discovery::Machine::new(system, None));
+        let until_user_is = |wanted: &str| {
+            eventually(&format!("the user is {wanted}"), || {
+                let snapshot = monitor.snapshot_within(Duration::from_secs(60));
+                assert!(
+                    snapshot
+                        .devices
+                        .iter()
+                        .all(|status| status.state == State::Active)
+                );
+                let user = &snapshot.devices[1].processes.as_ref().unwrap()[0].user;
+                (user.as_deref() == Some(wanted)).then_some(())
+            })
+        };
+
+        let closed = lock(&GATE);
+        until_user_is("7777");
+        until_user_is("7777");
+        drop(closed);
+        until_user_is("remote");
+        until_user_is("remote");
+        assert_eq!(QUESTIONS.load(Ordering::Relaxed), 1);
+    }
+
+    #[test]
+    fn the_oldest_name_makes_room() {
+        let (people, start) = (People::default(), Instant::now());
+        for uid in 0..=MOST_NAMES as u32 {
+            people.remember(
+                uid,
+                Name {
+                    text: None,
+                    asked: start + Duration::from_secs(uid.into()),
+                },
+            );
+        }
+        let names = lock(&people.names);
+        assert_eq!((names.len(), names.contains_key(&0)), (MOST_NAMES, false));
+    }
+}

@@ -1,0 +1,121 @@
+//! What to say of a driver or device that has not answered: slow is not broken.
+//!
+//! Only the single call is timed. A job whose calls keep returning is never hung, however long it takes.
+
+use std::time::Duration;
+
+use super::catalog::{Catalog, Inventory};
+use super::outcome::{Outcome, hung_note, no_thread_note};
+use super::slot::Slot;
+use crate::model::{Note, NoteKind, State};
+use crate::system::Task;
+
+/// How long one call may run before it counts as hung.
+#[derive(Clone, Copy)]
+pub(super) struct Patience {
+    /// For a driver or device that is starting.
+    pub longest: Duration,
+    /// For a device that has always answered quickly.
+    pub shortest: Duration,
+}
+
+/// A call under way, and how long it may take.
+#[derive(Clone, Copy)]
+pub(super) struct Call {
+    pub silence: Duration,
+    pub allowed: Duration,
+}
+
+impl Call {
+    fn is_hung(self) -> bool {
+        self.silence >= self.allowed
+    }
+}
+
+impl Patience {
+    /// The call of a job that runs for the first time, or whose speed says nothing of a device.
+    pub fn call_of(self, task: &Task) -> Option<Call> {
+        Some(Call {
+            silence: task.silence()?,
+            allowed: self.longest,
+        })
+    }
+
+    /// The call that a device's reading is in.
+    pub fn reading_of(self, slot: &Slot, siblings: &Inventory) -> Option<Call> {
+        let mut call = self.call_of(&slot.history.reading)?;
+        if slot.has_been_read() {
+            // A device that has been slow before is allowed to be so again.
+            let usual = slot.history.pulse.longest_call() * 2;
+            call.allowed = usual.max(self.shortest).min(self.longest);
+        }
+        // While a driver starts one device, it can hold up the calls to all.
+        for sibling in &siblings.slots {
+            if sibling.instruments.sensor.is_none()
+                && let Some(start_up) = sibling.awaited().and_then(|task| self.call_of(task))
+                && !start_up.is_hung()
+            {
+                call = Call {
+                    silence: call.silence.min(start_up.silence),
+                    ..start_up
+                };
+            }
+        }
+        Some(call)
+    }
+
+    /// The note for a source whose first discovery has not ended.
+    pub fn note_on_driver(self, catalog: &Catalog) -> Note {
+        if let Some(cause) = catalog.discovering.refusal() {
+            return no_thread_note(&cause);
+        }
+        let driver = format!("the {} driver", catalog.source.name());
+        let note = if self
+            .call_of(&catalog.discovering)
+            .is_some_and(Call::is_hung)
+        {
+            hung_note(format!("{driver} has not answered"))
+        } else {
+            starting_note(&driver, catalog)
+        };
+        catalog.source.attribute(note)
+    }
+
+    /// A device's latest reading, unless its driver has yet to give one or now hangs.
+    ///
+    /// `inventory` is `None` for a device of an outline.
+    pub fn outcome_of(
+        self,
+        slot: &Slot,
+        inventory: Option<&Inventory>,
+        catalog: &Catalog,
+    ) -> Outcome {
+        let call = match (inventory, &slot.instruments.sensor, slot.awaited()) {
+            (Some(inventory), Some(_), _) => self.reading_of(slot, inventory),
+            // Once it is described, it still takes a discovery to list it so.
+            (Some(_), None, Some(task)) => {
+                self.call_of(task).or(self.call_of(&catalog.discovering))
+            }
+            (None, ..) if slot.device.accessible => self.call_of(&catalog.discovering),
+            _ => return Outcome::unread(State::Unavailable, None, None),
+        };
+        if call.is_some_and(Call::is_hung) {
+            return slot.unread(
+                State::Unavailable,
+                hung_note("a call to its driver has not returned"),
+            );
+        }
+        if let Some(cause) = slot.history.reading.refusal() {
+            return slot.unread(State::Unavailable, no_thread_note(&cause));
+        }
+        match slot.latest() {
+            Some(outcome) => outcome,
+            None => Outcome::unread(State::Unavailable, Some(starting_note("it", catalog)), None),
+        }
+    }
+}
+
+fn starting_note(subject: &str, catalog: &Catalog) -> Note {
+    Note::new(NoteKind::Starting, format!("{subject} is still starting"))
+        .with_fix(catalog.source.slow_start_fix())
+}

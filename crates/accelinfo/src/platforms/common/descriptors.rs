@@ -1,0 +1,113 @@
+//! Which processes have an accelerator's node open, from `/proc/*/fd`.
+//!
+//! A large machine has hundreds of thousands of descriptors, so a monitor reads them all only once.
+//! After that it searches new processes and those that had a node, and the rest in turn.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use crate::system::{Files, Pass, lock};
+
+/// The share of its time that a monitor gives to searching the rest.
+const TIME_SHARE: f64 = 0.03;
+
+/// However long ago the last search was, its turn is cut off here.
+const LONGEST_TURN: Duration = Duration::from_secs(2);
+
+/// So many are searched whatever it costs, which on a small machine is all of them.
+const LEAST_PROCESSES: usize = 200;
+
+#[derive(Clone)]
+pub(super) struct OpenNode {
+    pub pid: u32,
+    pub descriptor: u32,
+    pub node: String,
+}
+
+/// `None` where there is no `/proc`. Other users' descriptors are only seen with privilege.
+pub(super) struct OpenNodes(pub Option<Vec<OpenNode>>);
+
+pub(super) fn open_nodes(pass: &Pass) -> Arc<OpenNodes> {
+    pass.once(|| {
+        let index = pass.kept::<Mutex<Index>>();
+        OpenNodes(lock(&index).refresh(pass))
+    })
+}
+
+#[derive(Default)]
+struct Index {
+    /// Every process, with the nodes that it had when it was last searched.
+    processes: BTreeMap<u32, Vec<OpenNode>>,
+    /// The pid at which the rest's last turn ended.
+    cursor: u32,
+    refreshed: Option<Instant>,
+}
+
+impl Index {
+    fn refresh(&mut self, pass: &Pass) -> Option<Vec<OpenNode>> {
+        let table = pass.files.unrecorded().numbered("/proc", "", "");
+        // Even when nothing is found, a capture must show that there was a process table to search.
+        pass.files.exists(&table.first()?.1);
+
+        let known = std::mem::take(&mut self.processes);
+        let mut rest = Vec::new();
+        for (pid, _) in table {
+            if known.get(&pid).is_some_and(Vec::is_empty) {
+                rest.push(pid);
+                self.processes.insert(pid, Vec::new());
+            } else {
+                self.processes.insert(pid, search(pass, pid));
+            }
+        }
+        self.search_in_turn(pass, rest);
+        self.refreshed = Some(Instant::now());
+        Some(self.processes.values().flatten().cloned().collect())
+    }
+
+    fn search_in_turn(&mut self, pass: &Pass, mut pids: Vec<u32>) {
+        let since_last = self
+            .refreshed
+            .map(|time| time.elapsed())
+            .unwrap_or_default();
+        let budget = since_last.mul_f64(TIME_SHARE).min(LONGEST_TURN);
+        let had_their_turn = pids.partition_point(|&pid| pid <= self.cursor);
+        pids.rotate_left(had_their_turn);
+
+        let started = Instant::now();
+        for (searched, pid) in pids.into_iter().enumerate() {
+            if searched >= LEAST_PROCESSES && started.elapsed() >= budget {
+                break;
+            }
+            self.processes.insert(pid, search(pass, pid));
+            self.cursor = pid;
+        }
+    }
+}
+
+fn search(pass: &Pass, pid: u32) -> Vec<OpenNode> {
+    // What else a process has open is none of a capture's business.
+    let unrecorded = pass.files.unrecorded();
+    let mut open = Vec::new();
+    for (descriptor, link) in unrecorded.numbered(format!("/proc/{pid}/fd"), "", "") {
+        if accelerator_node(&unrecorded, &link, &pass.node_prefixes).is_some()
+            && let Some(node) = accelerator_node(&pass.files, &link, &pass.node_prefixes)
+        {
+            open.push(OpenNode {
+                pid,
+                descriptor,
+                node,
+            });
+        }
+    }
+    open
+}
+
+fn accelerator_node(files: &Files, link: &Path, prefixes: &[&str]) -> Option<String> {
+    let target = files.link(link)?.into_os_string().into_string().ok()?;
+    prefixes
+        .iter()
+        .any(|prefix| target.starts_with(prefix))
+        .then_some(target)
+}

@@ -1,0 +1,185 @@
+//! A GPU's processes, and the load of each.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
+
+use super::ffi::{Handle, LONGEST_RECORD_WORDS, ProcessList};
+use super::status::Status;
+use super::supported::{Call, Supported};
+use crate::platforms::common::sensor::{Holder, PidSpace};
+use crate::system::lock;
+use crate::text::{program_name, version_numbers};
+
+const USUAL_PROCESSES: usize = 64;
+const MOST_PROCESSES: usize = 16384;
+
+/// The driver's ring of load samples holds 100, and it refuses a smaller buffer.
+const LOAD_SAMPLES: usize = 256;
+
+/// The driver samples at least this often, so a busy process can lack a new sample for this long.
+const LOAD_PERIOD: Duration = Duration::from_secs(1);
+
+/// The highest pid of Linux. Those of Windows are not bounded.
+const HIGHEST_PID: u32 = if cfg!(windows) { u32::MAX - 1 } else { 1 << 22 };
+
+/// How this driver writes its process lists.
+#[derive(Clone, Copy)]
+pub(super) struct ProcessFormat {
+    pid_space: PidSpace,
+    v3_record_words: usize,
+}
+
+impl ProcessFormat {
+    pub fn of(pid_space: PidSpace, driver_version: Option<&str>) -> Self {
+        let version = version_numbers(driver_version.unwrap_or_default());
+        // Drivers 535.43 to 535.86 added a field without a new symbol.
+        let has_long_records = matches!(version[..], [535, 43..=86, ..]);
+        Self {
+            pid_space,
+            v3_record_words: if has_long_records { 4 } else { 3 },
+        }
+    }
+
+    fn record_words(self, version: u8) -> usize {
+        match version {
+            3 => self.v3_record_words,
+            2 => 3,
+            _ => 2,
+        }
+    }
+}
+
+pub(super) struct Processes {
+    format: ProcessFormat,
+    /// How many records to make room for. It only grows.
+    capacity: AtomicUsize,
+    loads: Mutex<Loads>,
+}
+
+#[derive(Default)]
+struct Loads {
+    /// The driver's time of the newest sample, from which the next question starts.
+    newest: u64,
+    /// Each pid's latest load, and when we got it.
+    recent: BTreeMap<u32, (u32, Instant)>,
+}
+
+impl Processes {
+    pub fn new(format: ProcessFormat) -> Self {
+        Self {
+            format,
+            capacity: AtomicUsize::new(USUAL_PROCESSES),
+            loads: Mutex::default(),
+        }
+    }
+
+    pub fn list(&self, handle: &Handle, supported: &Supported) -> Option<Vec<Holder>> {
+        let compute = self.newest_list(handle, supported, ProcessList::Compute);
+        let graphics = self.newest_list(handle, supported, ProcessList::Graphics);
+        let mut holders = compute?;
+        holders.extend(graphics.unwrap_or_default());
+        // A process in both lists has the same memory in both.
+        holders.sort_by_key(|holder| holder.process.pid);
+        holders.dedup_by_key(|holder| holder.process.pid);
+        if cfg!(windows) {
+            for Holder { process, .. } in &mut holders {
+                if let Ok(path) = handle.process_path(process.pid) {
+                    process.command = program_name(&path);
+                }
+            }
+        }
+        Some(holders)
+    }
+
+    /// Asks through the newest function that the driver has.
+    fn newest_list(
+        &self,
+        handle: &Handle,
+        supported: &Supported,
+        list: ProcessList,
+    ) -> Option<Vec<Holder>> {
+        let calls = match list {
+            ProcessList::Compute => [Call::ComputeV3, Call::ComputeV2, Call::ComputeV1],
+            ProcessList::Graphics => [Call::GraphicsV3, Call::GraphicsV2, Call::GraphicsV1],
+        };
+        for (call, version) in calls.into_iter().zip([3, 2, 1]) {
+            match supported.ask(call, || self.one_list(handle, list, version)) {
+                Err(status) if status.is_unsupported() => {}
+                answer => return answer.ok(),
+            }
+        }
+        None
+    }
+
+    fn one_list(
+        &self,
+        handle: &Handle,
+        list: ProcessList,
+        version: u8,
+    ) -> Result<Vec<Holder>, Status> {
+        let mut words = vec![0; self.capacity.load(Relaxed) * LONGEST_RECORD_WORDS];
+        let mut count = 0;
+        let mut outcome = handle.processes(list, version, &mut words, &mut count);
+        if outcome == Err(Status::INSUFFICIENT_SIZE) {
+            // Processes may start between the two calls.
+            let capacity = (count as usize)
+                .saturating_mul(2)
+                .clamp(USUAL_PROCESSES, MOST_PROCESSES);
+            self.capacity.fetch_max(capacity, Relaxed);
+            words.resize(capacity * LONGEST_RECORD_WORDS, 0);
+            outcome = handle.processes(list, version, &mut words, &mut count);
+        }
+        outcome?;
+        let mut holders = Vec::new();
+        for record in words
+            .chunks_exact(self.format.record_words(version))
+            .take(count as usize)
+        {
+            // The pid is the low half of the first word on every little-endian machine, and NVML runs on no other.
+            let pid = record[0] as u32;
+            let memory_bytes = (record[1] != u64::MAX).then_some(record[1]);
+            if (1..=HIGHEST_PID).contains(&pid) {
+                holders.push(Holder::new(pid, self.format.pid_space, memory_bytes));
+            }
+        }
+        Ok(holders)
+    }
+
+    /// The driver has samples only of processes that did some work, so the others are at zero.
+    pub fn add_loads(
+        &self,
+        handle: &Handle,
+        supported: &Supported,
+        holders: &mut [Holder],
+        now: Instant,
+    ) {
+        let since = lock(&self.loads).newest;
+        let capacity = LOAD_SAMPLES.max(holders.len() * 2);
+        let mut samples =
+            match supported.ask(Call::ProcessLoads, || handle.process_loads(since, capacity)) {
+                Ok(samples) => samples,
+                // That is how it says that there is no sample at all.
+                Err(Status::NOT_FOUND) => Vec::new(),
+                Err(_) => return,
+            };
+        samples.sort_by_key(|sample| sample.timeStamp);
+
+        let mut loads = lock(&self.loads);
+        loads
+            .recent
+            .retain(|_, (_, taken)| now.saturating_duration_since(*taken) < LOAD_PERIOD);
+        for sample in samples {
+            loads.newest = loads.newest.max(sample.timeStamp);
+            loads.recent.insert(sample.pid, (sample.smUtil, now));
+        }
+        for Holder { process, .. } in holders {
+            let percent = loads
+                .recent
+                .get(&process.pid)
+                .map_or(0, |(percent, _)| *percent);
+            process.utilization_percent = (percent <= 100).then_some(percent.into());
+        }
+    }
+}

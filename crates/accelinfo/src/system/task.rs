@@ -1,0 +1,159 @@
+//! Jobs on threads that the caller can stop waiting for. `monitor/look.rs` says which there are.
+
+use std::cell::OnceCell;
+use std::sync::{Arc, Condvar, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use super::lock;
+
+thread_local! {
+    /// The pulse of the job that this thread runs.
+    static PULSE: OnceCell<Arc<Pulse>> = const { OnceCell::new() };
+}
+
+/// Says that a call to a driver has returned, so that a slow job is not taken for a hung one.
+pub(crate) fn call_returned() {
+    // Late in a thread's exit there is no pulse left to beat.
+    let _ = PULSE.try_with(|pulse| {
+        if let Some(pulse) = pulse.get() {
+            pulse.beat();
+        }
+    });
+}
+
+/// When a job's driver last answered. Jobs whose calls queue behind each other share one.
+#[derive(Default)]
+pub(crate) struct Pulse(Mutex<Beats>);
+
+#[derive(Default)]
+struct Beats {
+    latest: Option<Instant>,
+    longest_call: Duration,
+}
+
+impl Pulse {
+    fn beat(&self) {
+        let now = Instant::now();
+        let mut beats = lock(&self.0);
+        if let Some(before) = beats.latest.replace(now) {
+            beats.longest_call = beats
+                .longest_call
+                .max(now.saturating_duration_since(before));
+        }
+    }
+
+    pub fn longest_call(&self) -> Duration {
+        lock(&self.0).longest_call
+    }
+}
+
+/// A job that is not started again while it runs, so that hung calls never pile up.
+#[derive(Clone, Default)]
+pub(crate) struct Task(Arc<Mutex<Stage>>);
+
+#[derive(Default)]
+enum Stage {
+    #[default]
+    Idle,
+    Running(Arc<Pulse>),
+    /// Why the system gave no thread.
+    Refused(String),
+}
+
+impl Task {
+    /// Returns how long its current call has run, or `None` if the job is not running.
+    pub fn silence(&self) -> Option<Duration> {
+        match &*lock(&self.0) {
+            Stage::Running(pulse) => lock(&pulse.0).latest.map(|latest| latest.elapsed()),
+            _ => None,
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        matches!(*lock(&self.0), Stage::Running(_))
+    }
+
+    /// Why the last try to start it failed, if it did.
+    pub fn refusal(&self) -> Option<String> {
+        match &*lock(&self.0) {
+            Stage::Refused(cause) => Some(cause.clone()),
+            _ => None,
+        }
+    }
+}
+
+/// Starts one monitor's tasks, and counts those that have ended so that a waiter misses none.
+#[derive(Default)]
+pub(crate) struct Crew {
+    ended: Mutex<u64>,
+    changed: Condvar,
+}
+
+/// Ends a task however its thread ends.
+struct Finish {
+    task: Task,
+    crew: Arc<Crew>,
+}
+
+impl Drop for Finish {
+    fn drop(&mut self) {
+        *lock(&self.task.0) = Stage::Idle;
+        *lock(&self.crew.ended) += 1;
+        self.crew.changed.notify_all();
+    }
+}
+
+impl Crew {
+    /// Returns false if the task is running already, or the system refuses a thread.
+    pub fn start(
+        self: &Arc<Self>,
+        task: &Task,
+        pulse: &Arc<Pulse>,
+        job: impl FnOnce() + Send + 'static,
+    ) -> bool {
+        {
+            let mut stage = lock(&task.0);
+            if matches!(*stage, Stage::Running(_)) {
+                return false;
+            }
+            lock(&pulse.0).latest = Some(Instant::now());
+            *stage = Stage::Running(Arc::clone(pulse));
+        }
+        let (own_task, crew, pulse) = (task.clone(), Arc::clone(self), Arc::clone(pulse));
+        let spawned = thread::Builder::new().spawn(move || {
+            let _finish = Finish {
+                task: own_task,
+                crew,
+            };
+            PULSE.with(|own| own.set(pulse).ok());
+            job();
+            call_returned();
+        });
+        if let Err(cause) = &spawned {
+            *lock(&task.0) = Stage::Refused(cause.to_string());
+        }
+        spawned.is_ok()
+    }
+
+    pub fn ended(&self) -> u64 {
+        *lock(&self.ended)
+    }
+
+    /// Waits until more than `seen` tasks have ended, for at most `limit`.
+    pub fn wait_for_more(&self, seen: u64, limit: Duration) {
+        drop(
+            self.changed
+                .wait_timeout_while(lock(&self.ended), limit, |ended| *ended == seen),
+        );
+    }
+
+    /// Waits until none of `tasks` runs, for at most `limit`.
+    pub fn wait_for_all(&self, tasks: &[Task], limit: Duration) {
+        let any_running = |_: &mut u64| tasks.iter().any(Task::is_running);
+        drop(
+            self.changed
+                .wait_timeout_while(lock(&self.ended), limit, any_running),
+        );
+    }
+}
