@@ -1,6 +1,8 @@
 //! Vendor tools, run under a deadline and a cap on their output.
 
 mod child;
+mod pipes;
+mod stuck;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,6 +12,7 @@ use std::time::Instant;
 use super::{Contact, Pass, ToolRun, lock};
 use crate::text::excerpt;
 use crate::{Error, ErrorKind};
+use child::Failure;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tool {
@@ -31,55 +34,34 @@ impl Tool {
     /// Looks in the tools folder if one was given. Otherwise, and only on this machine and with a
     /// `sign` of the vendor's hardware, looks on `PATH` and then in the `usual` places.
     pub fn find(pass: &Pass, name: &'static str, sign: bool, usual: &[PathBuf]) -> Option<Self> {
+        if pass.contact < Contact::Tools {
+            return None;
+        }
         let dirs = match &pass.tools_dir {
-            _ if pass.contact < Contact::Tools => return None,
             Some(dir) => vec![dir.clone()],
-            None if pass.live && sign => {
-                let path = pass.env.get("PATH").unwrap_or_default();
-                // A relative entry would run whatever lies in the working directory.
-                std::env::split_paths(&path)
-                    .chain(usual.iter().cloned())
-                    .filter(|dir| dir.is_absolute())
-                    .collect()
-            }
+            None if pass.live && sign => search_path(pass, usual),
             None => return None,
         };
         let file = format!("{name}{}", std::env::consts::EXE_SUFFIX);
-        dirs.iter()
-            .map(|dir| dir.join(&file))
-            .find(|path| path.is_file())
-            .map(|path| Self { name, path })
+        for dir in dirs {
+            let path = dir.join(&file);
+            if path.is_file() {
+                return Some(Self { name, path });
+            }
+        }
+        None
     }
 
     /// Runs the tool to its end, whatever its exit status.
     pub fn run(&self, pass: &Pass, arguments: &[&str]) -> Result<Output, Error> {
-        let name = self.name;
-        let deadline = *lock(&pass.once(Deadlines::default).0)
-            .entry(name)
-            .or_insert_with(|| Instant::now() + pass.timeout);
-        let output =
-            child::run(&self.path, arguments, deadline).map_err(|failure| match failure {
-                child::Failure::Late => Error::new(
-                    ErrorKind::Timeout,
-                    format!("{name} did not answer within {:?}", pass.timeout),
-                ),
-                child::Failure::StillStuck => Error::new(
-                    ErrorKind::Timeout,
-                    format!("an earlier {name} is still stuck in the driver"),
-                ),
-                child::Failure::Flood => Error::unavailable(format!(
-                    "{name} printed more than {} MiB",
-                    child::MAX_OUTPUT_BYTES >> 20
-                )),
-                child::Failure::Io(cause) => {
-                    Error::unavailable(format!("cannot run {name}: {cause}"))
-                }
-            })?;
-        if let Some(journal) = pass.files.journal().filter(|_| output.success) {
-            let arguments = arguments.iter().map(ToString::to_string).collect();
+        let output = child::run(&self.path, arguments, self.deadline(pass))
+            .map_err(|failure| self.explain(failure, pass))?;
+        if output.success
+            && let Some(journal) = pass.files.journal()
+        {
             journal.ran(ToolRun {
-                tool: name.to_owned(),
-                arguments,
+                tool: self.name.to_owned(),
+                arguments: arguments.iter().map(ToString::to_string).collect(),
                 output: output.stdout.clone(),
             });
         }
@@ -97,16 +79,46 @@ impl Tool {
     }
 
     pub fn failure(&self, output: &Output) -> Error {
-        let said = output
-            .stderr
-            .lines()
-            .chain(output.stdout.lines())
-            .map(str::trim)
-            .find(|line| !line.is_empty());
-        Error::unavailable(format!(
-            "{} failed: {}",
-            self.name,
-            excerpt(said.unwrap_or("it printed nothing"))
-        ))
+        let lines = output.stderr.lines().chain(output.stdout.lines());
+        let first_line = lines.map(str::trim).find(|line| !line.is_empty());
+        let said = excerpt(first_line.unwrap_or("it printed nothing"));
+        Error::unavailable(format!("{} failed: {said}", self.name))
     }
+
+    /// The tool's first run in a pass starts its clock.
+    fn deadline(&self, pass: &Pass) -> Instant {
+        let deadlines = pass.once(Deadlines::default);
+        let mut by_tool = lock(&deadlines.0);
+        *by_tool
+            .entry(self.name)
+            .or_insert_with(|| Instant::now() + pass.timeout)
+    }
+
+    fn explain(&self, failure: Failure, pass: &Pass) -> Error {
+        let name = self.name;
+        match failure {
+            Failure::Late => {
+                let message = format!("{name} did not answer within {:?}", pass.timeout);
+                Error::new(ErrorKind::Timeout, message)
+            }
+            Failure::StillStuck => {
+                let message = format!("an earlier {name} is still stuck in the driver");
+                Error::new(ErrorKind::Timeout, message)
+            }
+            Failure::Flood => {
+                let mebibytes = pipes::MAX_OUTPUT_BYTES >> 20;
+                Error::unavailable(format!("{name} printed more than {mebibytes} MiB"))
+            }
+            Failure::Io(cause) => Error::unavailable(format!("cannot run {name}: {cause}")),
+        }
+    }
+}
+
+fn search_path(pass: &Pass, usual: &[PathBuf]) -> Vec<PathBuf> {
+    let path = pass.env.get("PATH").unwrap_or_default();
+    let mut dirs: Vec<PathBuf> = std::env::split_paths(&path).collect();
+    dirs.extend_from_slice(usual);
+    // A relative entry would run whatever lies in the working directory.
+    dirs.retain(|dir| dir.is_absolute());
+    dirs
 }
