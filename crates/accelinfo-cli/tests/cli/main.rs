@@ -23,3 +23,5 @@ mod readme;
 mod serve;
 #[cfg(target_os = "linux")]
 mod terminal;
+#[cfg(target_os = "linux")]
+mod tools;

@@ -44,7 +44,7 @@ pub(super) fn run(
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
     #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    let _watcher = super::watcher::Watcher::over(&mut command);
     let mut child = command.spawn()?;
 
     let output = collect(&mut child, deadline);
@@ -81,7 +81,7 @@ fn wait_until(child: &mut Child, deadline: Instant) -> Option<bool> {
 }
 
 fn kill(child: &mut Child) {
-    // The tool may be a wrapper script, whose own children must go too.
+    // The tool leads a group if it has no watcher, or has left the watcher's as `timeout` does.
     #[cfg(unix)]
     let _ = rustix::process::kill_process_group(
         rustix::process::Pid::from_child(child),

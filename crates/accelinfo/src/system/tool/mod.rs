@@ -3,6 +3,8 @@
 mod child;
 mod pipes;
 mod stuck;
+#[cfg(unix)]
+mod watcher;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
