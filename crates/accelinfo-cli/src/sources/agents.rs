@@ -53,8 +53,7 @@ impl Agents {
         token: Option<Token>,
         timeout: Duration,
     ) -> Result<Self, Failure> {
-        let any_secure = endpoints.iter().any(|endpoint| endpoint.secure);
-        let client = Arc::new(Client::new(any_secure, token.as_ref(), timeout)?);
+        let client = Arc::new(Client::new(&endpoints, token.as_ref(), timeout)?);
         Ok(Self { client, endpoints })
     }
 

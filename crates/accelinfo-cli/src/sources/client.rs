@@ -9,20 +9,23 @@ use hyper::header::{ACCEPT, AUTHORIZATION, HeaderValue};
 use hyper::{Request, Response, StatusCode};
 use hyper_util::client::legacy::{self, connect::Connect, connect::HttpConnector};
 use hyper_util::rt::TokioExecutor;
+use tokio::sync::Semaphore;
 
+use super::descriptors;
+use super::endpoint::Endpoint;
 use super::token::Token;
 use crate::failure::Failure;
 
 type Pool<C> = legacy::Client<C, Empty<Bytes>>;
 
-#[derive(Clone)]
 pub struct Client {
     transport: Transport,
     authorization: Option<HeaderValue>,
     timeout: Duration,
+    /// A request holds one, so that there is a descriptor for it.
+    turns: Semaphore,
 }
 
-#[derive(Clone)]
 enum Transport {
     Plain(Box<Pool<HttpConnector>>),
     #[cfg(feature = "tls")]
@@ -35,29 +38,29 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
-fn pool<C: Connect + Clone>(connector: C) -> Box<Pool<C>> {
+fn pool<C: Connect + Clone>(connector: C, keep_alive: bool) -> Box<Pool<C>> {
     const LARGEST_READ: usize = 64 << 10;
-    Box::new(
-        legacy::Client::builder(TokioExecutor::new())
-            .http1_max_buf_size(LARGEST_READ)
-            .build(connector),
-    )
+    let mut builder = legacy::Client::builder(TokioExecutor::new());
+    builder.http1_max_buf_size(LARGEST_READ);
+    if !keep_alive {
+        builder.pool_max_idle_per_host(0);
+    }
+    Box::new(builder.build(connector))
 }
 
 impl Transport {
     /// Trusts the system's certificates, or those in `SSL_CERT_FILE`.
     #[cfg(feature = "tls")]
-    fn secure() -> Result<Self, Failure> {
+    fn secure(keep_alive: bool) -> Result<Self, Failure> {
         let builder = hyper_rustls::HttpsConnectorBuilder::new()
             .with_provider_and_native_roots(rustls::crypto::aws_lc_rs::default_provider())
             .map_err(Failure::cannot("load certificates for https"))?;
-        Ok(Self::Secure(pool(
-            builder.https_or_http().enable_http1().build(),
-        )))
+        let connector = builder.https_or_http().enable_http1().build();
+        Ok(Self::Secure(pool(connector, keep_alive)))
     }
 
     #[cfg(not(feature = "tls"))]
-    fn secure() -> Result<Self, Failure> {
+    fn secure(_keep_alive: bool) -> Result<Self, Failure> {
         Err(Failure::Input(
             "this build has no https; install it with the `tls` feature".to_owned(),
         ))
@@ -66,21 +69,30 @@ impl Transport {
 
 impl Client {
     /// Certificates are loaded only if some host is `secure`.
-    pub fn new(secure: bool, token: Option<&Token>, timeout: Duration) -> Result<Self, Failure> {
-        let transport = if secure {
-            Transport::secure()?
+    pub fn new(
+        hosts: &[Endpoint],
+        token: Option<&Token>,
+        timeout: Duration,
+    ) -> Result<Self, Failure> {
+        let most_requests = descriptors::most_requests(hosts.len());
+        let keep_alive = most_requests.is_none();
+        let transport = if hosts.iter().any(|host| host.secure) {
+            Transport::secure(keep_alive)?
         } else {
-            Transport::Plain(pool(HttpConnector::new()))
+            Transport::Plain(pool(HttpConnector::new(), keep_alive))
         };
         Ok(Self {
             transport,
             authorization: token.and_then(Token::header),
             timeout,
+            turns: Semaphore::new(most_requests.unwrap_or(Semaphore::MAX_PERMITS)),
         })
     }
 
     /// The error is a reason to show beside the host.
     pub async fn get_json(&self, url: &str, limit: usize) -> Result<Reply, String> {
+        // The wait for a turn is not the host's doing, so the clock starts after it.
+        let _turn = self.turns.acquire().await.map_err(root_cause)?;
         match tokio::time::timeout(self.timeout, self.exchange(url, limit)).await {
             Ok(outcome) => outcome,
             Err(_) => Err(format!("timed out after {:?}", self.timeout)),

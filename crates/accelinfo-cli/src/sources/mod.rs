@@ -4,6 +4,7 @@
 
 mod agents;
 mod client;
+mod descriptors;
 mod endpoint;
 mod hosts;
 pub mod local;

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::thread;
 
+use super::descriptors;
 use super::node::{Fleet, Inbox};
 use crate::failure::Failure;
 
 /// Runs network code on this thread. One is enough for thousands of connections.
 pub fn block_on<T>(work: impl Future<Output = T>) -> Result<T, Failure> {
-    #[cfg(unix)]
-    allow_many_descriptors();
+    descriptors::raise_limit();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()
@@ -38,19 +38,4 @@ pub fn poll_in_background(
         .spawn(poller)
         .map_err(Failure::cannot("start polling"))?;
     Ok(())
-}
-
-/// The usual soft limit of 1024 is less than a large fleet needs.
-#[cfg(unix)]
-fn allow_many_descriptors() {
-    use rustix::process::{Resource, getrlimit, setrlimit};
-
-    use super::hosts::MAX_HOSTS;
-
-    let mut limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(u64::MAX).min(4 * MAX_HOSTS as u64);
-    if limit.current.is_some_and(|current| current < wanted) {
-        limit.current = Some(wanted);
-        let _ = setrlimit(Resource::Nofile, limit);
-    }
 }

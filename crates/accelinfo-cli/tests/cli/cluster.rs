@@ -62,6 +62,41 @@ fn a_mock_holds_a_thousand_nodes() {
     );
 }
 
+/// Port numbers are scarce, and a stub answers at any path.
+fn hosts_at(address: &str, count: usize) -> String {
+    let hosts = (0..count).map(|number| format!("http://{address}/{number}"));
+    hosts.collect::<Vec<_>>().join(",")
+}
+
+fn nodes_read_with(descriptors: u32, arguments: &[&str]) -> serde_json::Value {
+    let script = format!("ulimit -n {descriptors}; exec \"$@\"");
+    let finished = Command::new("/bin/sh")
+        .env_clear()
+        .args(["-c", &script, "sh", BINARY, "status", "--json"])
+        .args(arguments)
+        .exits(0);
+    finished.json()["nodes"].take()
+}
+
+#[test]
+fn more_hosts_than_descriptors_are_all_read() {
+    let fleet = mock(1500, &["--simulate", "apu-laptop"]);
+    let nodes = nodes_read_with(1024, &["--hostfile", &fleet.hostfile, "--timeout", "60s"]);
+    assert_eq!(column(&nodes, "error"), json!(vec![(); 1500]));
+}
+
+#[test]
+fn the_wait_behind_silent_hosts_is_not_held_against_a_healthy_one() {
+    let silent = stub(|stream| std::io::copy(stream, &mut std::io::sink()).map(drop));
+    let fleet = mock(1, &[]);
+    // 64 descriptors give 20 turns, so the last host waits for three timeouts.
+    let hosts = format!("{},{}", hosts_at(&silent, 60), fleet.addresses[0]);
+    let nodes = nodes_read_with(64, &["--hosts", &hosts, "--timeout", "2s"]);
+    let mut errors = vec![Some("timed out after 2s"); 60];
+    errors.push(None);
+    assert_eq!(column(&nodes, "error"), json!(errors));
+}
+
 #[test]
 fn each_bad_host_is_down_with_its_reason_and_none_up_is_exit_3() {
     let endless = stub(|stream| {

@@ -1,11 +1,12 @@
 //! The binary in a real terminal.
 
+use std::io::{Read, Write};
 use std::process::Command;
 
 use tempfile::TempDir;
 use testkit::eventually;
 
-use crate::http::mock;
+use crate::http::{mock, stub};
 use crate::support::*;
 
 /// A private tmux server with one pane.
@@ -14,13 +15,21 @@ struct Tmux(TempDir);
 impl Tmux {
     /// The pane records the binary's pid, and afterwards says whether the terminal's modes are as before.
     fn running(environment: &str, arguments: &str) -> Self {
-        let tmux = Self(TempDir::new().unwrap());
+        Self::running_after("true", environment, arguments)
+    }
+
+    fn running_after(setup: &str, environment: &str, arguments: &str) -> Self {
         let job = format!(
             "sh -c 'echo $$ > pid; exec env -i TERM=$TERM {environment} {BINARY} {arguments}'"
         );
         let script = format!(
-            "before=$(stty -g); {job}; code=$?; [ \"$before\" = \"$(stty -g)\" ] && echo \"restored, exit $code\"; exec sleep 120"
+            "{setup}; before=$(stty -g); {job}; code=$?; [ \"$before\" = \"$(stty -g)\" ] && echo \"restored, exit $code\"; exec sleep 120"
         );
+        Self::with_script(&script)
+    }
+
+    fn with_script(script: &str) -> Self {
+        let tmux = Self(TempDir::new().unwrap());
         tmux.command(&[
             "new-session",
             "-d",
@@ -32,7 +41,7 @@ impl Tmux {
             text(tmux.0.path()),
             "sh",
             "-c",
-            &script,
+            script,
         ]);
         tmux
     }
@@ -143,4 +152,34 @@ fn top_opens_a_node_and_shows_when_it_was_last_seen() {
     tmux.showing("down, last seen");
     tmux.command(&["send-keys", "q"]);
     tmux.assert_restored();
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_reads_more_hosts_than_it_has_descriptors() {
+    let fleet = mock(1500, &["--simulate", "apu-laptop"]);
+    let arguments = format!("top --timeout 60s --hostfile {}", fleet.hostfile);
+    Tmux::running_after("ulimit -n 1024", "", &arguments).showing("1500/1500 nodes up");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_keeps_its_connections_to_a_fleet_that_fits() {
+    let agent = stub(|stream| {
+        let mut name = "first-answer";
+        loop {
+            let body = format!(r#"{{"schema":1,"host":{{"name":"{name}"}},"devices":[]}}"#);
+            let length = body.len();
+            write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n{body}"
+            )?;
+            if stream.read(&mut [0; 8192])? == 0 {
+                return Ok(());
+            }
+            name = "kept-alive";
+        }
+    });
+    let arguments = format!("top --interval 100ms --hosts {agent}");
+    Tmux::running_after("ulimit -n 1024", "", &arguments).showing("kept-alive");
 }

@@ -70,7 +70,7 @@ impl Source for Prometheus {
 
 impl Prometheus {
     pub fn new(server: Endpoint, token: Option<Token>, timeout: Duration) -> Result<Self, Failure> {
-        let client = Client::new(server.secure, token.as_ref(), timeout)?;
+        let client = Client::new(std::slice::from_ref(&server), token.as_ref(), timeout)?;
         Ok(Self { client, server })
     }
 
