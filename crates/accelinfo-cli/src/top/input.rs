@@ -13,8 +13,11 @@ pub fn handle(app: &mut App, key: KeyEvent) {
     if key.kind == KeyEventKind::Release {
         return;
     }
-    if key.code == KeyCode::Char('c') && key.modifiers.contains(KeyModifiers::CONTROL) {
+    let with_control = key.modifiers.contains(KeyModifiers::CONTROL);
+    if with_control && key.code == KeyCode::Char('c') {
         app.done = true;
+    } else if with_control && key.code == KeyCode::Char('z') {
+        app.must_suspend = true;
     } else if app.typing {
         while_typing(app, key.code);
     } else if key.code == KeyCode::Char('q') {

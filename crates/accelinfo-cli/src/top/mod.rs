@@ -1,27 +1,30 @@
 //! The live view. State, input and drawing are apart, and this loop joins them.
 
+mod console;
 mod draw;
 mod history;
 mod input;
+#[cfg(unix)]
+mod job_control;
 mod list;
+mod signals;
 mod state;
 #[cfg(test)]
 mod tests;
 
 use std::io;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 use std::sync::mpsc::{self, Receiver};
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
-use ratatui::DefaultTerminal;
 use ratatui::crossterm::event::{self, Event};
-use signal_hook::consts::TERM_SIGNALS;
 
 pub use state::App;
 
 use crate::sources::Inbox;
+use console::Console;
+use signals::Signals;
 
 /// How often news and signals are looked for. A key is answered at once.
 const TICK: Duration = Duration::from_millis(200);
@@ -34,39 +37,30 @@ const START_LENGTH: Duration = Duration::from_secs(1);
 const CLUSTER_FRAME: Duration = Duration::from_secs(1);
 
 pub fn run(app: App, inbox: &Inbox) -> io::Result<()> {
-    let stop = Arc::new(AtomicBool::new(false));
-    #[cfg(unix)]
-    signal_hook::flag::register(signal_hook::consts::SIGHUP, Arc::clone(&stop))?;
-    for &signal in TERM_SIGNALS {
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
-    let outcome = open_terminal_and_watch(app, inbox, &stop);
-    ratatui::try_restore()?;
-    outcome
+    let signals = Signals::catch()?;
+    let mut console = Console::take()?;
+    let watched = watch(&mut console, app, inbox, &signals);
+    console.give_back()?;
+    watched
 }
 
-fn open_terminal_and_watch(app: App, inbox: &Inbox, stop: &AtomicBool) -> io::Result<()> {
-    // This also installs a panic hook that restores the terminal.
-    let mut terminal = ratatui::try_init()?;
-    let watched = watch(&mut terminal, app, inbox, stop);
-    let cursor_shown = terminal.show_cursor();
-    // Its destructor, which shows the cursor after a panic, would itself panic on a closed terminal.
-    std::mem::forget(terminal);
-    watched.and(cursor_shown)
-}
-
-fn watch(
-    terminal: &mut DefaultTerminal,
-    mut app: App,
-    inbox: &Inbox,
-    stop: &AtomicBool,
-) -> io::Result<()> {
+fn watch(console: &mut Console, mut app: App, inbox: &Inbox, signals: &Signals) -> io::Result<()> {
     let events = events()?;
     let started = Instant::now();
     let mut last_drawn = started;
     let mut has_news = false;
     let mut must_draw = true;
-    while !app.done && !stop.load(Ordering::Relaxed) {
+    while !app.done && !signals.quit.load(Ordering::Relaxed) {
+        #[cfg(unix)]
+        if app.must_suspend || signals.suspend.load(Ordering::Relaxed) {
+            suspend(console, &mut app, signals)?;
+            // What woke us may be the shell's `kill`, and not its `fg`.
+            continue;
+        } else if signals.continued.swap(false, Ordering::Relaxed) {
+            console.take_again()?;
+            must_draw = true;
+        }
+
         let news = inbox.take();
         has_news |= !news.is_empty();
         app.receive(news);
@@ -74,7 +68,7 @@ fn watch(
         let is_starting = started.elapsed() < START_LENGTH;
         let news_can_wait = app.is_cluster && !is_starting && last_drawn.elapsed() < CLUSTER_FRAME;
         if must_draw || (has_news && !news_can_wait) {
-            terminal.draw(|frame| draw::screen(frame, &app, SystemTime::now()))?;
+            console.draw(|frame| draw::screen(frame, &app, SystemTime::now()))?;
             last_drawn = Instant::now();
             has_news = false;
             must_draw = false;
@@ -91,6 +85,29 @@ fn watch(
             next = events.try_recv().ok();
         }
     }
+    Ok(())
+}
+
+/// Gives the terminal back and stops. Returns once the process is continued.
+#[cfg(unix)]
+fn suspend(console: &mut Console, app: &mut App, signals: &Signals) -> io::Result<()> {
+    use job_control::Stop;
+
+    let whom = if app.must_suspend {
+        Stop::WholeJob
+    } else {
+        Stop::ThisProcess
+    };
+    app.must_suspend = false;
+    signals.suspend.store(false, Ordering::Relaxed);
+    signals.continued.store(false, Ordering::Relaxed);
+    console.give_back()?;
+    // Giving it back may itself have stopped us, and once is enough.
+    if !signals.continued.load(Ordering::Relaxed) {
+        job_control::stop(whom)?;
+    }
+    // A stop that the kernel dropped is followed by no SIGCONT.
+    signals.continued.store(true, Ordering::Relaxed);
     Ok(())
 }
 

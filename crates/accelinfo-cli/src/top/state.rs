@@ -31,6 +31,9 @@ pub struct App {
     /// Whether keys go to the filter.
     pub typing: bool,
     pub help: bool,
+    /// Ctrl-Z was pressed. Raw mode makes it a key, and not a signal.
+    #[cfg_attr(not(unix), allow(dead_code))]
+    pub must_suspend: bool,
     pub done: bool,
 }
 

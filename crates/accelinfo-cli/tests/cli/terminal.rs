@@ -70,8 +70,45 @@ impl Tmux {
         self.command(&["capture-pane", "-p", "-e"])
     }
 
+    /// An interactive shell, at which `job` is typed. `$top` is a script that runs `top`.
+    fn at_shell(shell: &str, job: &str) -> Self {
+        let top = format!("echo $$ > pid; exec {BINARY} --simulate dgx-h100 top");
+        let tmux = Self::with_script(&format!(
+            "exec env -i TERM=$TERM PATH=\"$PATH\" HISTFILE= PS1='ready> ' top='{top}' {shell} -i"
+        ));
+        tmux.showing("ready>");
+        tmux.enter(&format!("before=$(stty -g); {job}"));
+        tmux.showing("nvidia:7");
+        tmux
+    }
+
+    fn enter(&self, line: &str) {
+        self.command(&["send-keys", line, "Enter"]);
+    }
+
+    fn signal(&self, name: &str) {
+        Command::new("sh")
+            .args(["-c", &format!("kill -{name} $(cat pid)")])
+            .current_dir(&self.0)
+            .exits(0);
+    }
+
+    /// The whole view is there, and a key needs no Enter.
+    fn assert_top_is_live(&self) {
+        self.showing("nvidia:7");
+        self.showing("q quit");
+        self.command(&["send-keys", "?"]);
+        self.showing("Everywhere");
+        self.command(&["send-keys", "x"]);
+        self.showing("nvidia:7");
+    }
+
     fn assert_restored(&self) {
         self.showing("restored, exit 0");
+        self.assert_screen_is_the_shell_s();
+    }
+
+    fn assert_screen_is_the_shell_s(&self) {
         assert_eq!(
             self.command(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"]),
             "0 1\n"
@@ -108,12 +145,7 @@ fn top_survives_any_size_and_restores_the_terminal_on_quit_and_on_signals() {
         tmux.showing("Everywhere");
         match ending {
             "q" | "C-c" => drop(tmux.command(&["send-keys", ending])),
-            signal => drop(
-                Command::new("sh")
-                    .args(["-c", &format!("kill -{signal} $(cat pid)")])
-                    .current_dir(&tmux.0)
-                    .exits(0),
-            ),
+            signal => tmux.signal(signal),
         }
         tmux.assert_restored();
     }
@@ -182,4 +214,65 @@ fn top_keeps_its_connections_to_a_fleet_that_fits() {
     });
     let arguments = format!("top --interval 100ms --hosts {agent}");
     Tmux::running_after("ulimit -n 1024", "", &arguments).showing("kept-alive");
+}
+
+const BASH: &str = "bash --norc";
+const CLEAR: &str = r"printf '\033[2J\033[H'";
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_is_suspended_with_the_terminal_restored_and_comes_back() {
+    // Unlike bash, dash leaves the modes as a stopped job left them.
+    for shell in ["dash", BASH] {
+        let tmux = Tmux::at_shell(shell, r#"sh -c "$top""#);
+        for cause in ["C-z", "TSTP", "C-z"] {
+            match cause {
+                "C-z" => drop(tmux.command(&["send-keys", cause])),
+                signal => tmux.signal(signal),
+            }
+            tmux.showing("Stopped");
+            tmux.enter(r#"[ "$before" = "$(stty -g)" ] && echo restored, exit $?"#);
+            tmux.assert_restored();
+            tmux.enter(&format!("{CLEAR}; fg"));
+            tmux.assert_top_is_live();
+        }
+        tmux.command(&["send-keys", "q"]);
+        tmux.showing("ready>");
+        tmux.enter(r#"[ "$before" = "$(stty -g)" ] && echo restored, exit $?"#);
+        tmux.assert_restored();
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_redraws_in_raw_mode_after_sigstop() {
+    let tmux = Tmux::at_shell(BASH, r#"sh -c "$top""#);
+    tmux.signal("STOP");
+    tmux.showing("Stopped");
+    tmux.enter(&format!("{CLEAR}; echo wiped $?"));
+    tmux.showing("wiped 0");
+    tmux.enter("fg");
+    tmux.assert_top_is_live();
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn ctrl_z_also_stops_the_script_that_started_top() {
+    let tmux = Tmux::at_shell(BASH, r#"sh -c 'sh -c "$top"; true'"#);
+    tmux.command(&["send-keys", "C-z"]);
+    tmux.showing("Stopped");
+    tmux.assert_screen_is_the_shell_s();
+    tmux.enter("fg");
+    tmux.assert_top_is_live();
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn ctrl_z_does_not_stop_top_where_no_shell_could_continue_it() {
+    let tmux = Tmux::running("", "--simulate dgx-h100 top");
+    tmux.showing("nvidia:7");
+    tmux.command(&["send-keys", "C-z", "?"]);
+    tmux.showing("Everywhere");
+    tmux.command(&["send-keys", "q"]);
+    tmux.assert_restored();
 }

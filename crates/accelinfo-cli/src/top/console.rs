@@ -1,0 +1,69 @@
+//! The terminal: taken from the shell, lent back during a suspension, and returned at the end.
+
+use std::io;
+use std::mem::ManuallyDrop;
+
+use ratatui::crossterm::execute;
+use ratatui::crossterm::terminal::{self, LeaveAlternateScreen};
+use ratatui::{DefaultTerminal, Frame};
+
+pub struct Console {
+    /// Its destructor, which shows the cursor, would panic on a closed terminal.
+    terminal: ManuallyDrop<DefaultTerminal>,
+    is_ours: bool,
+}
+
+impl Console {
+    pub fn take() -> io::Result<Self> {
+        // This also installs a panic hook that restores the terminal's modes.
+        match ratatui::try_init() {
+            Ok(terminal) => Ok(Self {
+                terminal: ManuallyDrop::new(terminal),
+                is_ours: true,
+            }),
+            Err(cause) => {
+                ratatui::try_restore()?;
+                Err(cause)
+            }
+        }
+    }
+
+    pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> io::Result<()> {
+        self.terminal.draw(paint)?;
+        Ok(())
+    }
+
+    pub fn give_back(&mut self) -> io::Result<()> {
+        if !self.is_ours {
+            return Ok(());
+        }
+        self.is_ours = false;
+        // The modes come last: changing them stops us if the shell has already taken over.
+        let cursor_shown = self.terminal.show_cursor();
+        let screen_left = execute!(io::stdout(), LeaveAlternateScreen);
+        terminal::disable_raw_mode()?;
+        cursor_shown.and(screen_left)
+    }
+
+    /// After a stop, when the shell may have changed the modes and written anywhere.
+    #[cfg(unix)]
+    pub fn take_again(&mut self) -> io::Result<()> {
+        // After SIGSTOP crossterm believes that raw mode is still on, and would do nothing.
+        terminal::disable_raw_mode()?;
+        terminal::enable_raw_mode()?;
+        self.is_ours = true;
+        execute!(io::stdout(), terminal::EnterAlternateScreen)?;
+        // Unlike `clear`, this does not wait for the terminal to say where its cursor is.
+        let size = self.terminal.size()?;
+        self.terminal.resize(size.into())
+    }
+}
+
+/// For the way out that a panic takes.
+impl Drop for Console {
+    fn drop(&mut self) {
+        if self.is_ours {
+            let _ = self.terminal.show_cursor();
+        }
+    }
+}
