@@ -12,17 +12,27 @@ mod assemble;
 mod endpoint;
 #[path = "../../crates/accelinfo-cli/src/sources/hosts.rs"]
 mod hosts;
+#[path = "../../crates/accelinfo-cli/src/sources/node.rs"]
+mod node;
+#[path = "../../crates/accelinfo-cli/src/sources/prometheus/room.rs"]
+mod room;
 #[path = "../../crates/accelinfo-cli/src/series.rs"]
 mod series;
+#[path = "../../crates/accelinfo-cli/src/sources/shape.rs"]
+mod shape;
 #[path = "../../crates/accelinfo-cli/src/size.rs"]
 mod size;
-#[path = "../../crates/accelinfo-cli/src/sources/node.rs"]
-mod sources;
 
+mod sources {
+    pub use crate::node::{MAX_NODE_DEVICES, Node};
+    pub(crate) use crate::shape;
+}
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = size::parse(text);
     let _ = hosts::HostList::default().add_file(text);
-    let _ = api::Vector::parse(200, text.as_bytes()).map(|vector| assemble::nodes(&vector.samples));
+    if let Ok(series) = api::Vector::parse(200, text.as_bytes()) {
+        let _ = assemble::nodes(&series, &mut room::Room::for_answer(text.len()));
+    }
     let _ = serde_json::from_str(text).map(|snapshot| accelinfo::Summary::of(&snapshot));
 });

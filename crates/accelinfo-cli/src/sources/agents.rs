@@ -8,14 +8,13 @@ use tokio::time::{Instant, Interval, MissedTickBehavior};
 
 use super::client::Client;
 use super::endpoint::Endpoint;
-use super::node::{Fleet, Inbox, Node};
+use super::node::{Fleet, Inbox, MAX_NODE_DEVICES, Node};
 use super::runtime::{block_on, poll_in_background};
 use super::source::Source;
 use super::token::Token;
 use crate::failure::Failure;
 
 const MAX_SNAPSHOT_BYTES: usize = 4 << 20;
-const MAX_SNAPSHOT_DEVICES: usize = 2048;
 
 /// Hosts are asked in batches: one wake-up serves many, and few answers are in memory at once.
 const BATCH: usize = 32;
@@ -121,8 +120,8 @@ async fn fetch_snapshot(client: &Client, endpoint: &Endpoint) -> Result<Snapshot
     // Checking the whole text once is quicker than checking each string.
     let text = str::from_utf8(&reply.body).map_err(not_a_snapshot)?;
     let snapshot: Snapshot = serde_json::from_str(text).map_err(not_a_snapshot)?;
-    if snapshot.devices.len() > MAX_SNAPSHOT_DEVICES {
-        return Err(format!("it lists more than {MAX_SNAPSHOT_DEVICES} devices"));
+    if snapshot.devices.len() > MAX_NODE_DEVICES {
+        return Err(format!("it lists more than {MAX_NODE_DEVICES} devices"));
     }
     Ok(snapshot)
 }

@@ -147,6 +147,11 @@ async fn json_body(response: Response<Incoming>, limit: usize) -> Result<Vec<u8>
                 "its answer is too large (the limit is {mebibytes} MiB)"
             ));
         }
+        if body.capacity() - body.len() < bytes.len() {
+            // Plain doubling could ask for nearly twice the limit.
+            let doubled = 2 * body.len() + bytes.len();
+            body.reserve_exact(doubled.min(limit) - body.len());
+        }
         body.extend_from_slice(&bytes);
     }
     if !started {

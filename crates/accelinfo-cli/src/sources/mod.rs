@@ -12,11 +12,12 @@ mod node;
 mod options;
 mod prometheus;
 mod runtime;
+mod shape;
 mod source;
 mod token;
 
 pub use hosts::MAX_HOSTS;
-pub use node::{Fleet, Inbox, News, Node};
+pub use node::{Fleet, Inbox, MAX_NODE_DEVICES, News, Node};
 pub use options::ClusterOptions;
 pub use runtime::block_on;
 pub use token::Token;

@@ -7,6 +7,9 @@ use std::time::SystemTime;
 use accelinfo::Snapshot;
 use serde::ser::{Serialize, SerializeStruct, Serializer};
 
+/// A node that lists more is down.
+pub const MAX_NODE_DEVICES: usize = 2048;
+
 /// A machine that is up has a snapshot, one that is down has an error, and one not yet asked has neither.
 #[derive(Clone, Debug, Default)]
 pub struct Node {

@@ -1,7 +1,8 @@
 //! Input past each limit is refused within a cap on memory and on CPU time.
 
 use std::fs::{self, File};
-use std::io::Write;
+use std::io::{BufRead, BufReader, Write};
+use std::net::TcpListener;
 use std::process::Command;
 
 use serde_json::json;
@@ -120,5 +121,138 @@ fn http_bodies() {
             .exits(3)
             .stdout,
         "limit is 4 MiB",
+    );
+}
+
+/// A Prometheus that gives this answer to the query for our series, and an empty one to the others.
+fn prometheus_with(series: &str, warnings: &str) -> Command {
+    let vector = |series: &str, warnings: &str| -> &'static str {
+        let data = format!(r#"{{"resultType":"vector","result":[{series}]}}"#);
+        format!(r#"{{"status":"success","warnings":[{warnings}],"data":{data}}}"#).leak()
+    };
+    let full = vector(series, warnings);
+    let empty = vector("", "");
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let mut request = String::new();
+            for line in BufReader::new(&stream).lines().map_while(Result::ok) {
+                if line.is_empty() {
+                    break;
+                }
+                request += &line;
+            }
+            let body = if request.contains("__name__") {
+                full
+            } else {
+                empty
+            };
+            let _ = write!(stream, "HTTP/1.0 200 OK\r\n\r\n{body}");
+        }
+    });
+    capped(&["--prometheus", &address, "--timeout", "60s"])
+}
+
+fn list_of(count: usize, item: impl Fn(usize) -> String) -> String {
+    (0..count).map(item).collect::<Vec<_>>().join(",")
+}
+
+fn series(name: &str, node: usize, labels: &str) -> String {
+    let metric = format!(r#"{{"__name__":"accelinfo_{name}","instance":"n{node}"{labels}}}"#);
+    format!(r#"{{"metric":{metric},"value":[0,"1"]}}"#)
+}
+
+fn device_series(node: usize, index: usize) -> String {
+    series("device_up", node, &format!(r#","id":"amd:{index}""#))
+}
+
+#[test]
+fn prometheus_s_tiny_series_and_warnings_are_not_kept() {
+    let tiny = list_of(1_200_000, |_| r#"{"metric":{"":""}}"#.to_owned());
+    assert_has(
+        prometheus_with(&tiny, "").exits(3).stderr,
+        "no accelinfo metrics",
+    );
+    let warnings = list_of(4_000_000, |_| r#""w""#.to_owned());
+    assert_has(
+        prometheus_with("", &warnings).exits(3).stderr,
+        "and 3999984 more",
+    );
+}
+
+#[test]
+fn prometheus_s_answer_is_refused_before_it_multiplies() {
+    let refuses = |series: String, cause| {
+        assert_has(prometheus_with(&series, "").exits(3).stderr, cause);
+    };
+    let crowded = "nodes, devices, users and notes, the limit for its size";
+    refuses(
+        list_of(100_000, |node| series("simulated", node, "")),
+        crowded,
+    );
+    refuses(
+        list_of(100_000, |n| device_series(n / 100, n % 100)),
+        crowded,
+    );
+    refuses(list_of(100_000, |_| series("driver_fault", 0, "")), crowded);
+    let process = |n: usize| {
+        let labels = format!(r#","id":"amd:0","pid":"{n}","user":"{n}""#);
+        series("process_memory_bytes", n / 10, &labels)
+    };
+    refuses(list_of(100_000, process), crowded);
+    let impossible = |n: usize| {
+        let name = ["power_watts", "utilization_ratio"][n % 2];
+        series(name, n / 2, r#","id":"amd:0""#).replace(r#""1"]"#, r#""-1"]"#)
+    };
+    refuses(list_of(16_000, impossible), crowded);
+    refuses(
+        series("x", 0, &r#","":"""#.repeat(2000)),
+        "limit of 1024 labels",
+    );
+    refuses(format!("\"{}\"", "\x7f".repeat(2 << 20)), "limit of 1 MiB");
+}
+
+#[test]
+fn one_oversized_node_in_prometheus_leaves_the_others_up() {
+    let long_name = format!(r#","id":"amd:0","name":"x{}""#, "é".repeat(1000));
+    let all = [
+        list_of(2049, |index| device_series(0, index)),
+        list_of(4097, |_| device_series(1, 0)),
+        list_of(2048, |index| device_series(2, index)),
+        series("device_info", 2, &long_name),
+    ];
+    let document = prometheus_with(&all.join(","), "")
+        .arg("--json")
+        .exits(0)
+        .json();
+    assert_eq!(
+        column(&document["nodes"], "error"),
+        json!([
+            "it lists more than 2048 devices",
+            "amd:0 has more than 4096 series",
+            null
+        ])
+    );
+    let name = &document["nodes"][2]["snapshot"]["devices"][0]["name"];
+    assert_eq!(name.as_str().unwrap().len(), 1023);
+}
+
+/// The series are fewer than a real agent's, which leaves the fleet less room.
+#[test]
+fn prometheus_may_hold_five_thousand_nodes_of_eight_devices() {
+    let uuid = "GPU-".to_owned() + &"0".repeat(36);
+    let fleet = list_of(5000 * 8 * 3, |number| {
+        let name = ["device_info", "device_up", "power_watts"][number % 3];
+        let device = number / 3;
+        let labels = format!(
+            r#","job":"gpus","id":"nvidia:{}","uuid":"{uuid}""#,
+            device % 8
+        );
+        series(name, device / 8, &labels)
+    });
+    assert_has(
+        prometheus_with(&fleet, "").exits(0).stdout,
+        "5000/5000 nodes up · 40000 devices",
     );
 }

@@ -1,45 +1,78 @@
 //! Turns series back into snapshots: the reverse of the exporter, as far as metrics carry.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::SystemTime;
 
 use accelinfo::{
     Arch, Device, DeviceId, DeviceStatus, Kind, Note, NoteKind, Process, Snapshot, State, Vendor,
 };
 
-use super::api::Sample;
+use super::api::{Sample, Vector};
+use super::room::Room;
 use crate::series;
-use crate::sources::Node;
+use crate::sources::{MAX_NODE_DEVICES, Node};
+
+/// Each process or throttle reason is compared with those before it.
+const MAX_DEVICE_SERIES: usize = 4096;
 
 #[derive(Default)]
 struct Machine {
     host: accelinfo::Host,
     simulated: bool,
     faults: Vec<Note>,
-    devices: BTreeMap<DeviceId, DeviceStatus>,
+    /// Boxed, as a map takes room for eleven entries at a time.
+    devices: BTreeMap<DeviceId, Box<Gathered>>,
+    /// The limit that it went past. That takes down this node, and not the fleet.
+    excess: Option<String>,
+}
+
+struct Gathered {
+    status: DeviceStatus,
+    series: usize,
 }
 
 /// A node for each `instance`, by its address.
-pub fn nodes(samples: &[Sample]) -> BTreeMap<String, Node> {
-    let mut machines: BTreeMap<&str, Machine> = BTreeMap::new();
-    for sample in samples {
+pub fn nodes(series: &Vector, room: &mut Room) -> Result<BTreeMap<String, Node>, String> {
+    let mut machines: BTreeMap<String, Machine> = BTreeMap::new();
+    let mut users = HashSet::new();
+    series.read_series(|sample| {
         let name = sample
             .label("__name__")
             .and_then(|name| name.strip_prefix("accelinfo_"));
         let (Some(instance), Some(name)) = (sample.label("instance"), name) else {
-            continue;
+            return Ok(());
         };
-        let machine = machines.entry(instance).or_default();
-        if let Some(value) = sample.value {
+        if !machines.contains_key(instance) {
+            room.take(1)?;
+        }
+        // Each user becomes a row of a table.
+        if name == "process_memory_bytes" && users.insert(own_text(sample, "user")) {
+            room.take(1)?;
+        }
+        let machine = machines.entry(instance.to_owned()).or_default();
+        let parts_before = machine.parts();
+        if let Some(value) = sample.value
+            && machine.excess.is_none()
+        {
             machine.add(name, sample, value);
         }
-    }
+        room.take(machine.parts() - parts_before)
+    })?;
+
     let mut nodes = BTreeMap::new();
     for (instance, machine) in machines {
-        let node = Node::remote(instance.to_owned(), machine.into_snapshot());
-        nodes.insert(instance.to_owned(), node);
+        let faults = machine.faults.len();
+        let node = match machine.excess {
+            Some(reason) => Node::down(instance.clone(), reason, None),
+            None => Node::remote(instance.clone(), machine.into_snapshot()),
+        };
+        // Each impossible reading has become a note too.
+        if let Some(snapshot) = &node.snapshot {
+            room.take(snapshot.notes.len() - faults)?;
+        }
+        nodes.insert(instance, node);
     }
-    nodes
+    Ok(nodes)
 }
 
 /// Where a target has a label of the same name, Prometheus renames ours.
@@ -68,26 +101,42 @@ impl Machine {
                 let Some(Ok(id)) = sample.label("id").map(str::parse) else {
                     return;
                 };
-                let status = self.devices.entry(id).or_insert_with(|| undescribed(id));
-                add_to_device(status, name, sample, value);
+                let device = self.devices.entry(id).or_insert_with(|| {
+                    let status = undescribed(id);
+                    Box::new(Gathered { status, series: 0 })
+                });
+                add_to_device(&mut device.status, name, sample, value);
+                device.series += 1;
+                if device.series > MAX_DEVICE_SERIES {
+                    self.excess = Some(format!("{id} has more than {MAX_DEVICE_SERIES} series"));
+                } else if self.devices.len() > MAX_NODE_DEVICES {
+                    self.excess = Some(format!("it lists more than {MAX_NODE_DEVICES} devices"));
+                }
             }
         }
     }
 
-    fn into_snapshot(mut self) -> Snapshot {
-        let parents: Vec<DeviceId> = self
-            .devices
-            .values()
+    fn parts(&self) -> usize {
+        self.devices.len() + self.faults.len()
+    }
+
+    fn into_snapshot(self) -> Snapshot {
+        let mut devices = Vec::with_capacity(self.devices.len());
+        for device in self.devices.into_values() {
+            devices.push(device.status);
+        }
+        let parents: Vec<DeviceId> = devices
+            .iter()
             .filter_map(|status| status.device.parent)
             .collect();
-        for status in self.devices.values_mut() {
+        for status in &mut devices {
             status.device.partitioned = parents.contains(&status.device.id);
             if status.state != State::Active && status.sample == Some(accelinfo::Sample::default())
             {
                 status.sample = None;
             }
         }
-        let mut snapshot = Snapshot::new(self.devices.into_values().collect());
+        let mut snapshot = Snapshot::new(devices);
         snapshot.host = self.host;
         snapshot.simulated = self.simulated;
         snapshot.timestamp = Some(SystemTime::now());
@@ -162,7 +211,7 @@ fn process(sample: &Sample, memory_bytes: f64) -> Option<Process> {
 mod tests {
     use proptest::prelude::*;
 
-    use super::super::api::Vector;
+    use super::{Room, Vector};
 
     proptest! {
         #![proptest_config(testkit::seeded(500))]
@@ -176,7 +225,8 @@ mod tests {
             let body = format!(
                 r#"{{"status":"success","data":{{"resultType":"vector","result":[{{"metric":{{"__name__":"accelinfo_{name}","instance":"a","id":"{id}","pid":"1"}},"value":[0,"{value}"]}}]}}}}"#
             );
-            let nodes = super::nodes(&Vector::parse(200, body.as_bytes()).unwrap().samples);
+            let series = Vector::parse(200, body.as_bytes()).unwrap();
+            let nodes = super::nodes(&series, &mut Room::for_answer(body.len())).unwrap();
             let json = serde_json::to_string(nodes["a"].snapshot.as_deref().unwrap()).unwrap();
             prop_assert!(serde_json::from_str::<accelinfo::Snapshot>(&json).is_ok());
         }

@@ -2,6 +2,7 @@
 
 mod api;
 mod assemble;
+mod room;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
@@ -14,6 +15,7 @@ use super::source::Source;
 use super::token::Token;
 use crate::failure::Failure;
 use api::Vector;
+use room::Room;
 
 const USUAL_PORT: u16 = 9090;
 
@@ -94,11 +96,12 @@ impl Prometheus {
     async fn fetch(&self) -> Result<Fleet, String> {
         let (series, down, last_seen) =
             tokio::try_join!(self.ask(SERIES), self.ask(DOWN), self.ask(LAST_SEEN))?;
+        let room = Room::for_answer(series.body.len());
         let series = Vector::parse(series.status.as_u16(), &series.body)?;
         let down = Vector::parse(down.status.as_u16(), &down.body)?;
         let last_seen = Vector::parse(last_seen.status.as_u16(), &last_seen.body)?;
 
-        let mut fleet = Fleet::of(nodes(&series, &down, &last_seen));
+        let mut fleet = Fleet::of(nodes(&series, &down, &last_seen, room)?);
         for warning in [series.warnings, down.warnings, last_seen.warnings].concat() {
             fleet.warnings.push(format!("Prometheus warns: {warning}"));
         }
@@ -124,27 +127,35 @@ impl Prometheus {
 }
 
 /// Joins the answers to the three queries.
-fn nodes(series: &Vector, down: &Vector, last_seen: &Vector) -> Vec<Node> {
-    let mut nodes = assemble::nodes(&series.samples);
-    for sample in &down.samples {
+fn nodes(
+    series: &Vector,
+    down: &Vector,
+    last_seen: &Vector,
+    mut room: Room,
+) -> Result<Vec<Node>, String> {
+    let mut nodes = assemble::nodes(series, &mut room)?;
+    down.read_series(|sample| {
         if sample.value == Some(0.0)
             && let Some(instance) = sample.label("instance")
             && !nodes.contains_key(instance)
         {
+            room.take(1)?;
             let reason = "Prometheus cannot scrape it".to_owned();
             let node = Node::down(instance.to_owned(), reason, None);
             nodes.insert(instance.to_owned(), node);
         }
-    }
-    for sample in &last_seen.samples {
+        Ok(())
+    })?;
+    last_seen.read_series(|sample| {
         if let Some(instance) = sample.label("instance")
             && let Some(node) = nodes.get_mut(instance)
             && !node.is_up()
         {
             node.last_seen = sample.value.and_then(unix_time);
         }
-    }
-    nodes.into_values().collect()
+        Ok(())
+    })?;
+    Ok(nodes.into_values().collect())
 }
 
 fn unix_time(seconds: f64) -> Option<SystemTime> {
