@@ -10,11 +10,16 @@ use super::client::Client;
 use super::endpoint::Endpoint;
 use super::node::{Fleet, Inbox, MAX_NODE_DEVICES, Node};
 use super::runtime::{block_on, poll_in_background};
+use super::shape::Shape;
 use super::source::Source;
 use super::token::Token;
 use crate::failure::Failure;
 
 const MAX_SNAPSHOT_BYTES: usize = 4 << 20;
+
+/// An entry as short as `0,` takes 32 bytes or more once parsed. An agent's own are about 20 bytes.
+const BYTES_PER_ENTRY: usize = 12;
+const FREE_ENTRIES: usize = 1024;
 
 /// Hosts are asked in batches: one wake-up serves many, and few answers are in memory at once.
 const BATCH: usize = 32;
@@ -116,6 +121,12 @@ async fn fetch_snapshot(client: &Client, endpoint: &Endpoint) -> Result<Snapshot
     let reply = client.get_json(&url, MAX_SNAPSHOT_BYTES).await?;
     if !reply.status.is_success() {
         return Err(format!("HTTP {}", reply.status));
+    }
+    let most_entries = FREE_ENTRIES + reply.body.len() / BYTES_PER_ENTRY;
+    if Shape::of(&reply.body).entries > most_entries {
+        return Err(not_a_snapshot(format!(
+            "it has more than {most_entries} values, the limit for its size"
+        )));
     }
     // Checking the whole text once is quicker than checking each string.
     let text = str::from_utf8(&reply.body).map_err(not_a_snapshot)?;

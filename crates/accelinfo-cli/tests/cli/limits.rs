@@ -8,7 +8,7 @@ use std::process::Command;
 use serde_json::json;
 use testkit::Machine;
 
-use crate::http::stub;
+use crate::http::{stub, stub_with};
 use crate::support::*;
 
 /// 256 MiB of data and 20 CPU seconds. Thread stacks count as data, so they are kept small.
@@ -254,5 +254,34 @@ fn prometheus_may_hold_five_thousand_nodes_of_eight_devices() {
     assert_has(
         prometheus_with(&fleet, "").exits(0).stdout,
         "5000/5000 nodes up · 40000 devices",
+    );
+}
+
+fn snapshot_with_processes(processes: &str) -> String {
+    let device = r#""id":"amd:0","vendor":"amd","kind":"gpu","index":0,"accessible":true,"name":"x","state":"active""#;
+    format!(r#"{{"schema":1,"devices":[{{{device},"processes":[{processes}]}}]}}"#)
+}
+
+#[test]
+fn an_agent_s_tiny_values_are_refused_and_its_many_processes_are_not() {
+    let tiny = list_of(400_000, |_| r#"{"pid":1}"#.to_owned());
+    let agent = stub_with(200, snapshot_with_processes(&tiny));
+    let hosts = format!("http://{agent}/[1-8]");
+    let page = capped(&["--hosts", &hosts, "--timeout", "60s"])
+        .exits(3)
+        .stdout;
+    assert_has(page, "values, the limit for its size");
+
+    // A process of which nothing is known is the densest thing that an agent writes.
+    let bare = serde_json::to_string(&accelinfo::Process::new(1)).unwrap();
+    let agent = stub_with(
+        200,
+        snapshot_with_processes(&list_of(30_000, |_| bare.clone())),
+    );
+    assert_has(
+        capped(&["--hosts", &agent, "--timeout", "60s"])
+            .exits(0)
+            .stdout,
+        "1/1 nodes up",
     );
 }
