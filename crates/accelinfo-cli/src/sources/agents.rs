@@ -8,14 +8,18 @@ use tokio::time::{Instant, Interval, MissedTickBehavior};
 
 use super::client::Client;
 use super::endpoint::Endpoint;
-use super::node::{Fleet, Inbox, Node};
+use super::node::{Fleet, Inbox, MAX_NODE_DEVICES, Node};
 use super::runtime::{block_on, poll_in_background};
+use super::shape::Shape;
 use super::source::Source;
 use super::token::Token;
 use crate::failure::Failure;
 
 const MAX_SNAPSHOT_BYTES: usize = 4 << 20;
-const MAX_SNAPSHOT_DEVICES: usize = 2048;
+
+/// An entry as short as `0,` takes 32 bytes or more once parsed. An agent's own are about 20 bytes.
+const BYTES_PER_ENTRY: usize = 12;
+const FREE_ENTRIES: usize = 1024;
 
 /// Hosts are asked in batches: one wake-up serves many, and few answers are in memory at once.
 const BATCH: usize = 32;
@@ -53,8 +57,7 @@ impl Agents {
         token: Option<Token>,
         timeout: Duration,
     ) -> Result<Self, Failure> {
-        let any_secure = endpoints.iter().any(|endpoint| endpoint.secure);
-        let client = Arc::new(Client::new(any_secure, token.as_ref(), timeout)?);
+        let client = Arc::new(Client::new(&endpoints, token.as_ref(), timeout)?);
         Ok(Self { client, endpoints })
     }
 
@@ -119,11 +122,17 @@ async fn fetch_snapshot(client: &Client, endpoint: &Endpoint) -> Result<Snapshot
     if !reply.status.is_success() {
         return Err(format!("HTTP {}", reply.status));
     }
+    let most_entries = FREE_ENTRIES + reply.body.len() / BYTES_PER_ENTRY;
+    if Shape::of(&reply.body).entries > most_entries {
+        return Err(not_a_snapshot(format!(
+            "it has more than {most_entries} values, the limit for its size"
+        )));
+    }
     // Checking the whole text once is quicker than checking each string.
     let text = str::from_utf8(&reply.body).map_err(not_a_snapshot)?;
     let snapshot: Snapshot = serde_json::from_str(text).map_err(not_a_snapshot)?;
-    if snapshot.devices.len() > MAX_SNAPSHOT_DEVICES {
-        return Err(format!("it lists more than {MAX_SNAPSHOT_DEVICES} devices"));
+    if snapshot.devices.len() > MAX_NODE_DEVICES {
+        return Err(format!("it lists more than {MAX_NODE_DEVICES} devices"));
     }
     Ok(snapshot)
 }

@@ -4,6 +4,7 @@
 
 mod agents;
 mod client;
+mod descriptors;
 mod endpoint;
 mod hosts;
 pub mod local;
@@ -11,12 +12,13 @@ mod node;
 mod options;
 mod prometheus;
 mod runtime;
+mod shape;
 mod source;
 mod token;
 mod wait;
 
 pub use hosts::MAX_HOSTS;
-pub use node::{Fleet, Inbox, News, Node};
+pub use node::{Fleet, Inbox, MAX_NODE_DEVICES, News, Node};
 pub use options::ClusterOptions;
 pub use runtime::block_on;
 pub use token::Token;

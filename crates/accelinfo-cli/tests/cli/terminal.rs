@@ -1,11 +1,12 @@
 //! The binary in a real terminal.
 
+use std::io::{Read, Write};
 use std::process::Command;
 
 use tempfile::TempDir;
 use testkit::eventually;
 
-use crate::http::mock;
+use crate::http::{mock, stub};
 use crate::support::*;
 
 /// A private tmux server with one pane.
@@ -14,13 +15,21 @@ struct Tmux(TempDir);
 impl Tmux {
     /// The pane records the binary's pid, and afterwards says whether the terminal's modes are as before.
     fn running(environment: &str, arguments: &str) -> Self {
-        let tmux = Self(TempDir::new().unwrap());
+        Self::running_after("true", environment, arguments)
+    }
+
+    fn running_after(setup: &str, environment: &str, arguments: &str) -> Self {
         let job = format!(
             "sh -c 'echo $$ > pid; exec env -i TERM=$TERM {environment} {BINARY} {arguments}'"
         );
         let script = format!(
-            "before=$(stty -g); {job}; code=$?; [ \"$before\" = \"$(stty -g)\" ] && echo \"restored, exit $code\"; exec sleep 120"
+            "{setup}; before=$(stty -g); {job}; code=$?; [ \"$before\" = \"$(stty -g)\" ] && echo \"restored, exit $code\"; exec sleep 120"
         );
+        Self::with_script(&script)
+    }
+
+    fn with_script(script: &str) -> Self {
+        let tmux = Self(TempDir::new().unwrap());
         tmux.command(&[
             "new-session",
             "-d",
@@ -32,7 +41,7 @@ impl Tmux {
             text(tmux.0.path()),
             "sh",
             "-c",
-            &script,
+            script,
         ]);
         tmux
     }
@@ -61,8 +70,45 @@ impl Tmux {
         self.command(&["capture-pane", "-p", "-e"])
     }
 
+    /// An interactive shell, at which `job` is typed. `$top` is a script that runs `top`.
+    fn at_shell(shell: &str, job: &str) -> Self {
+        let top = format!("echo $$ > pid; exec {BINARY} --simulate dgx-h100 top");
+        let tmux = Self::with_script(&format!(
+            "exec env -i TERM=$TERM PATH=\"$PATH\" HISTFILE= PS1='ready> ' top='{top}' {shell} -i"
+        ));
+        tmux.showing("ready>");
+        tmux.enter(&format!("before=$(stty -g); {job}"));
+        tmux.showing("nvidia:7");
+        tmux
+    }
+
+    fn enter(&self, line: &str) {
+        self.command(&["send-keys", line, "Enter"]);
+    }
+
+    fn signal(&self, name: &str) {
+        Command::new("sh")
+            .args(["-c", &format!("kill -{name} $(cat pid)")])
+            .current_dir(&self.0)
+            .exits(0);
+    }
+
+    /// The whole view is there, and a key needs no Enter.
+    fn assert_top_is_live(&self) {
+        self.showing("nvidia:7");
+        self.showing("q quit");
+        self.command(&["send-keys", "?"]);
+        self.showing("Everywhere");
+        self.command(&["send-keys", "x"]);
+        self.showing("nvidia:7");
+    }
+
     fn assert_restored(&self) {
         self.showing("restored, exit 0");
+        self.assert_screen_is_the_shell_s();
+    }
+
+    fn assert_screen_is_the_shell_s(&self) {
         assert_eq!(
             self.command(&["display-message", "-p", "#{alternate_on} #{cursor_flag}"]),
             "0 1\n"
@@ -99,12 +145,7 @@ fn top_survives_any_size_and_restores_the_terminal_on_quit_and_on_signals() {
         tmux.showing("Everywhere");
         match ending {
             "q" | "C-c" => drop(tmux.command(&["send-keys", ending])),
-            signal => drop(
-                Command::new("sh")
-                    .args(["-c", &format!("kill -{signal} $(cat pid)")])
-                    .current_dir(&tmux.0)
-                    .exits(0),
-            ),
+            signal => tmux.signal(signal),
         }
         tmux.assert_restored();
     }
@@ -141,6 +182,97 @@ fn top_opens_a_node_and_shows_when_it_was_last_seen() {
     tmux.showing("dgx-h100-0002");
     drop(fleet);
     tmux.showing("down, last seen");
+    tmux.command(&["send-keys", "q"]);
+    tmux.assert_restored();
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_reads_more_hosts_than_it_has_descriptors() {
+    let fleet = mock(1500, &["--simulate", "apu-laptop"]);
+    let arguments = format!("top --timeout 60s --hostfile {}", fleet.hostfile);
+    Tmux::running_after("ulimit -n 1024", "", &arguments).showing("1500/1500 nodes up");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_keeps_its_connections_to_a_fleet_that_fits() {
+    let agent = stub(|stream| {
+        let mut name = "first-answer";
+        loop {
+            let body = format!(r#"{{"schema":1,"host":{{"name":"{name}"}},"devices":[]}}"#);
+            let length = body.len();
+            write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n{body}"
+            )?;
+            if stream.read(&mut [0; 8192])? == 0 {
+                return Ok(());
+            }
+            name = "kept-alive";
+        }
+    });
+    let arguments = format!("top --interval 100ms --hosts {agent}");
+    Tmux::running_after("ulimit -n 1024", "", &arguments).showing("kept-alive");
+}
+
+const BASH: &str = "bash --norc";
+const CLEAR: &str = r"printf '\033[2J\033[H'";
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_is_suspended_with_the_terminal_restored_and_comes_back() {
+    // Unlike bash, dash leaves the modes as a stopped job left them.
+    for shell in ["dash", BASH] {
+        let tmux = Tmux::at_shell(shell, r#"sh -c "$top""#);
+        for cause in ["C-z", "TSTP", "C-z"] {
+            match cause {
+                "C-z" => drop(tmux.command(&["send-keys", cause])),
+                signal => tmux.signal(signal),
+            }
+            tmux.showing("Stopped");
+            tmux.enter(r#"[ "$before" = "$(stty -g)" ] && echo restored, exit $?"#);
+            tmux.assert_restored();
+            tmux.enter(&format!("{CLEAR}; fg"));
+            tmux.assert_top_is_live();
+        }
+        tmux.command(&["send-keys", "q"]);
+        tmux.showing("ready>");
+        tmux.enter(r#"[ "$before" = "$(stty -g)" ] && echo restored, exit $?"#);
+        tmux.assert_restored();
+    }
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_redraws_in_raw_mode_after_sigstop() {
+    let tmux = Tmux::at_shell(BASH, r#"sh -c "$top""#);
+    tmux.signal("STOP");
+    tmux.showing("Stopped");
+    tmux.enter(&format!("{CLEAR}; echo wiped $?"));
+    tmux.showing("wiped 0");
+    tmux.enter("fg");
+    tmux.assert_top_is_live();
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn ctrl_z_also_stops_the_script_that_started_top() {
+    let tmux = Tmux::at_shell(BASH, r#"sh -c 'sh -c "$top"; true'"#);
+    tmux.command(&["send-keys", "C-z"]);
+    tmux.showing("Stopped");
+    tmux.assert_screen_is_the_shell_s();
+    tmux.enter("fg");
+    tmux.assert_top_is_live();
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn ctrl_z_does_not_stop_top_where_no_shell_could_continue_it() {
+    let tmux = Tmux::running("", "--simulate dgx-h100 top");
+    tmux.showing("nvidia:7");
+    tmux.command(&["send-keys", "C-z", "?"]);
+    tmux.showing("Everywhere");
     tmux.command(&["send-keys", "q"]);
     tmux.assert_restored();
 }
