@@ -15,9 +15,11 @@ use crate::platforms;
 /// # Ok::<(), accelinfo::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]
 pub struct Diagnosis {
     /// The version of the JSON format.
+    #[cfg_attr(feature = "schema", schemars(extend("const" = Snapshot::SCHEMA)))]
     pub schema: u32,
     /// Whether a rig stood in for the hardware.
     pub simulated: bool,
@@ -34,6 +36,7 @@ pub struct Diagnosis {
 
 /// How one device fares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]
 pub struct DeviceDiagnosis {
     /// The device.
@@ -48,6 +51,7 @@ pub struct DeviceDiagnosis {
 
 /// True is a pass. `None` means that a check does not apply, or that an earlier failure prevents it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]
 pub struct Checks {
     /// A compute driver is bound to it.

@@ -9,6 +9,8 @@ mod man;
 mod mock;
 mod pick;
 mod run;
+#[cfg(all(test, feature = "schema"))]
+mod schema;
 mod serve;
 mod status;
 mod targets;

@@ -53,10 +53,15 @@ impl Needs {
 }
 
 #[derive(Default, Serialize)]
-struct Document {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+pub(super) struct Document {
+    /// The devices, in the order that the job will see them.
     devices: Vec<DeviceId>,
+    /// The variables to set for the job.
     env: BTreeMap<String, String>,
+    /// Whether a rig stood in for the hardware.
     simulated: bool,
+    /// Why nothing fits.
     refusal: Option<Refusal>,
 }
 

@@ -21,9 +21,39 @@ pub struct Options {
 }
 
 #[derive(Serialize)]
-struct ClusterDocument<'a> {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+pub(super) struct ClusterDocument<'a> {
+    #[cfg_attr(feature = "schema", schemars(extend("const" = output::SCHEMA)))]
     schema: u32,
-    nodes: &'a [Node],
+    nodes: Vec<NodeDocument<'a>>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+struct NodeDocument<'a> {
+    address: &'a str,
+    #[cfg_attr(feature = "schema", schemars(extend("examples" = ["up", "down"])))]
+    state: &'a str,
+    error: Option<&'a str>,
+    #[cfg_attr(feature = "schema", schemars(schema_with = "status_or_null"))]
+    snapshot: Option<&'a Snapshot>,
+}
+
+impl<'a> NodeDocument<'a> {
+    fn of(node: &'a Node) -> Self {
+        Self {
+            address: &node.address,
+            state: node.state(),
+            error: node.error.as_deref(),
+            snapshot: node.snapshot.as_deref(),
+        }
+    }
+}
+
+/// A snapshot is a document of its own, and is described once.
+#[cfg(feature = "schema")]
+fn status_or_null(_generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    schemars::json_schema!({"anyOf": [{"$ref": "#/$defs/status"}, {"type": "null"}]})
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
@@ -74,7 +104,7 @@ fn print_cluster(view: &View, nodes: &[Node]) -> Result<(), Failure> {
     if view.json {
         output::print_json(&ClusterDocument {
             schema: output::SCHEMA,
-            nodes,
+            nodes: nodes.iter().map(NodeDocument::of).collect(),
         })
     } else if view.csv {
         csv::print_nodes(nodes)

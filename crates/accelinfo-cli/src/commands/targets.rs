@@ -33,16 +33,20 @@ pub struct Options {
 }
 
 #[derive(Serialize)]
-struct Document<'a> {
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+pub(super) struct Document<'a> {
+    #[cfg_attr(feature = "schema", schemars(extend("const" = output::SCHEMA)))]
     schema: u32,
     simulated: bool,
     #[serde(flatten)]
     targets: &'a Targets,
+    /// The answer to `--check`.
     check: Option<&'a Check>,
     notes: &'a [Note],
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 struct Check {
     ok: bool,
     verdicts: Vec<Verdict>,

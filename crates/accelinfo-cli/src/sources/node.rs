@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use accelinfo::Snapshot;
-use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 /// A machine that is up has a snapshot, one that is down has an error, and one not yet asked has neither.
 #[derive(Clone, Debug, Default)]
@@ -67,17 +66,6 @@ impl Node {
 
     pub fn state(&self) -> &'static str {
         if self.is_up() { "up" } else { "down" }
-    }
-}
-
-impl Serialize for Node {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut node = serializer.serialize_struct("Node", 4)?;
-        node.serialize_field("address", &self.address)?;
-        node.serialize_field("state", self.state())?;
-        node.serialize_field("error", &self.error)?;
-        node.serialize_field("snapshot", &self.snapshot.as_deref())?;
-        node.end()
     }
 }
 

@@ -67,3 +67,21 @@ fn every_command_s_json_follows_the_schema() {
             .json(),
     );
 }
+
+#[test]
+fn what_the_first_release_wrote_still_follows_the_schema() {
+    let stored = include_str!("../../../accelinfo/tests/stored/schema-1.json");
+    assert_conforms("status", &serde_json::from_str(stored).unwrap());
+
+    let refusal = json!({
+        "count": 2,
+        "memory_bytes": null,
+        "total_available_bytes": null,
+        "rejections": [{"device": "nvidia:0", "reason": "too few fit"}],
+        "notes": [],
+    });
+    assert_conforms(
+        "pick",
+        &json!({"devices": [], "env": {}, "simulated": false, "refusal": refusal}),
+    );
+}

@@ -35,6 +35,8 @@ pub enum Compatibility {
     Native,
 }
 
+schema_as_text!(Compatibility, "examples": [Self::Native, Self::Ptx, Self::Incompatible, Self::Unknown]);
+
 impl Compatibility {
     /// Returns whether it is known to run.
     pub fn is_usable(self) -> bool {
@@ -55,6 +57,7 @@ impl fmt::Display for Compatibility {
 
 /// How a build runs on one GPU.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]
 pub struct Verdict {
     /// The GPU.

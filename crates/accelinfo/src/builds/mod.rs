@@ -16,6 +16,7 @@ use crate::model::{Arch, Device, DeviceId, Kind, Survey, Vendor};
 
 /// What a build for a machine must target: the JSON of `accelinfo targets`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]
 pub struct Targets {
     /// The NVIDIA architectures as `TORCH_CUDA_ARCH_LIST` takes them: `8.6;9.0`.

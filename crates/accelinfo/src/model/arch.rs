@@ -89,6 +89,7 @@ impl fmt::Display for Arch {
 }
 
 serde_as_text!(Arch, |label| Ok(Self::from_label(label)));
+schema_as_text!(Arch);
 
 #[cfg(test)]
 mod tests {

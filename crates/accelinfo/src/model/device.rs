@@ -9,6 +9,11 @@ use super::{Arch, Backend, DeviceId, Kind, PciAddress, Vendor};
 
 /// What does not change while a device runs. `None` means that the platform does not say.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "device")
+)]
 #[non_exhaustive]
 pub struct Device {
     /// Its name on this machine, which masks do not change.
@@ -65,6 +70,7 @@ pub struct Device {
 
 /// Where a MIG instance sits in its board. Instances of one GPU instance share its memory.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 pub struct MigInstance {
     /// The GPU instance id.
     pub gpu_instance: u32,

@@ -4,6 +4,11 @@ use serde::{Deserialize, Serialize};
 
 /// The machine around the devices.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "host")
+)]
 #[non_exhaustive]
 pub struct Host {
     /// The host name.

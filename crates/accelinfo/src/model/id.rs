@@ -83,3 +83,18 @@ fn parse(text: &str) -> Option<DeviceId> {
 }
 
 serde_as_text!(DeviceId, str::parse);
+
+#[cfg(feature = "schema")]
+impl schemars::JsonSchema for DeviceId {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "id".into()
+    }
+
+    fn json_schema(_generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        schemars::json_schema!({
+            "type": "string",
+            "pattern": r"^[!-~]*:[0-9]+(\.[0-9]+)?$",
+            "examples": ["nvidia:0", "amd:0.1"],
+        })
+    }
+}

@@ -53,6 +53,26 @@ macro_rules! serde_as_text {
     };
 }
 
+/// Describes a type as a string, with any further keywords of JSON Schema.
+macro_rules! schema_as_text {
+    ($type:ty $(, $keyword:literal: $value:expr)*) => {
+        #[cfg(feature = "schema")]
+        impl schemars::JsonSchema for $type {
+            fn inline_schema() -> bool {
+                true
+            }
+
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"type": "string" $(, $keyword: $value)*})
+            }
+        }
+    };
+}
+
 /// Declares an enum whose JSON keeps unknown names, while `FromStr` rejects them as typing errors.
 macro_rules! open_enum {
     ($(#[$doc:meta])* $name:ident { $($(#[$variant_doc:meta])* $variant:ident = $text:literal,)* }) => {
@@ -106,5 +126,6 @@ macro_rules! open_enum {
         }
 
         serde_as_text!($name, |name| Ok(Self::from_name(name)));
+        schema_as_text!($name, "examples": Self::KNOWN);
     };
 }

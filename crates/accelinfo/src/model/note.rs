@@ -64,6 +64,11 @@ impl NoteKind {
 
 /// What happened, and what to do about it. Match on the kind: the wording may change in any release.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "note")
+)]
 #[non_exhaustive]
 pub struct Note {
     /// What it is about.
@@ -75,6 +80,7 @@ pub struct Note {
     /// What happened.
     pub message: String,
     /// What to do. It may name a setting of [`ProbeBuilder`](crate::ProbeBuilder), such as `wake`.
+    #[cfg_attr(feature = "schema", schemars(description = "What to do."))]
     pub fix: Option<String>,
 }
 

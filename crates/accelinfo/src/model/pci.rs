@@ -63,6 +63,7 @@ fn parse(text: &str) -> Option<PciAddress> {
 }
 
 serde_as_text!(PciAddress, str::parse);
+schema_as_text!(PciAddress);
 
 #[cfg(test)]
 mod tests {

@@ -6,6 +6,11 @@ use serde::{Deserialize, Serialize};
 ///
 /// Names are as the process chose them: escape them before they reach a terminal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "process")
+)]
 #[non_exhaustive]
 pub struct Process {
     /// The pid as the driver gives it. Inside a container it can be the host's, and is then left unnamed.

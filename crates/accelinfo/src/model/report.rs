@@ -16,15 +16,18 @@ pub type Snapshot = Report<DeviceStatus>;
 
 /// A machine's devices, with a note for whatever is missing. See [`Survey`] and [`Snapshot`].
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]
 pub struct Report<D> {
     /// The version of the JSON format.
+    #[cfg_attr(feature = "schema", schemars(extend("const" = Survey::SCHEMA)))]
     pub schema: u32,
     /// Whether a rig stood in for the hardware.
     #[serde(default)]
     pub simulated: bool,
     /// When it was taken. JSON keeps whole seconds.
     #[serde(default, with = "rfc3339")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
     pub timestamp: Option<SystemTime>,
     /// The machine.
     #[serde(default)]
@@ -51,6 +54,11 @@ impl PartialEq for Hidden {
 
 /// A device with its live values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "device_status")
+)]
 #[non_exhaustive]
 pub struct DeviceStatus {
     /// The static facts.

@@ -45,6 +45,11 @@ impl ThrottleReason {
 
 /// One reading of a device. `None` means that it was not reported; it never stands for zero.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "sample")
+)]
 #[non_exhaustive]
 pub struct Sample {
     /// Memory in use by all processes.

@@ -20,8 +20,11 @@ pub struct Placement {
     pub notes: Vec<Note>,
 }
 
-/// Why a job does not fit. `Display` gives the reason for each device.
+/// Why a job does not fit.
+///
+/// `Display` gives the reason for each device.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]
 pub struct Refusal {
     /// The number of devices asked for.
@@ -36,17 +39,20 @@ pub struct Refusal {
     pub notes: Vec<Note>,
     /// Whether waiting can help: the job would fit once other jobs end and faults pass.
     #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
     pub may_fit_later: bool,
 }
 
 /// Why one device was not chosen.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]
 pub struct Rejection {
     /// The device.
     pub device: DeviceId,
     /// The reason, for programs.
     #[serde(default = "RejectionKind::unstated")]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
     pub kind: RejectionKind,
     /// The reason, for people. Its wording may change in any release.
     pub reason: String,
