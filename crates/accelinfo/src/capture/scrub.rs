@@ -5,6 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::homes::Homes;
+use super::tree::Tree;
 use crate::host;
 use crate::model::Snapshot;
 use crate::platforms::{self, PLATFORMS, Platform, Pseudonyms, Secret};
@@ -62,7 +64,8 @@ impl Scrubber {
     pub fn snapshot(&mut self, snapshot: &mut Snapshot) {
         self.names.replace(Secret::Host, &mut snapshot.host.name);
         for note in &mut snapshot.notes {
-            note.message = without_private_paths(&note.message);
+            note.message = without_private_paths(&without_a_cut_word(&note.message));
+            note.fix = note.fix.as_deref().map(without_private_paths);
         }
         for status in &mut snapshot.devices {
             let platform = platforms::platform_of(&status.device).unwrap_or(&Platform::PLAIN);
@@ -76,8 +79,28 @@ impl Scrubber {
         }
     }
 
+    pub fn into_pseudonyms(self) -> Pseudonyms {
+        self.names
+    }
+
+    /// The `entries` that a capture keeps.
+    pub fn tree(&mut self, entries: &BTreeMap<PathBuf, Entry>, homes: &Homes) -> Tree {
+        let mut tree = Tree::default();
+        for (path, entry) in entries {
+            let Some(saved_path) = self.path(path, homes) else {
+                continue;
+            };
+            let entry = match entry {
+                Entry::File(bytes) => Entry::File(self.file(path, bytes)),
+                _ => entry.clone(),
+            };
+            tree.0.insert(saved_path, entry);
+        }
+        tree
+    }
+
     /// Where an entry goes in the capture, if anywhere.
-    pub fn path(&mut self, path: &Path) -> Option<PathBuf> {
+    fn path(&mut self, path: &Path, homes: &Homes) -> Option<PathBuf> {
         for platform in PLATFORMS {
             for usual in platform.movable_files {
                 if path.ends_with(usual.ending) {
@@ -88,7 +111,7 @@ impl Scrubber {
         let is_personal = ["home", "root", "Users", "opt"]
             .iter()
             .any(|top| path.starts_with(top));
-        if is_personal {
+        if is_personal || homes.are_in(&format!("/{}", path.display())) {
             return None;
         }
         match path.to_str()?.split_once("cgroup/") {
@@ -112,7 +135,7 @@ impl Scrubber {
     }
 
     /// `path` is from the root.
-    pub fn file(&mut self, path: &Path, bytes: &[u8]) -> Vec<u8> {
+    fn file(&mut self, path: &Path, bytes: &[u8]) -> Vec<u8> {
         if bytes.is_empty() {
             return Vec::new();
         }
@@ -196,6 +219,24 @@ impl Scrubber {
     }
 }
 
+/// Passes the snapshot's free text through `rewrite`.
+pub(super) fn rewrite_notes_and_details(
+    snapshot: &mut Snapshot,
+    mut rewrite: impl FnMut(&str) -> String,
+) {
+    for note in &mut snapshot.notes {
+        note.message = rewrite(&note.message);
+        if let Some(fix) = &mut note.fix {
+            *fix = rewrite(fix);
+        }
+    }
+    for status in &mut snapshot.devices {
+        for value in status.device.detail.values_mut() {
+            *value = rewrite(value);
+        }
+    }
+}
+
 fn only_the_job(groups: &str) -> String {
     let job = host::job_of(groups);
     let mut parts = Vec::new();
@@ -204,6 +245,14 @@ fn only_the_job(groups: &str) -> String {
     }
     parts.extend(job.container);
     format!("0::/{}\n", parts.join("/"))
+}
+
+/// A long quotation is cut short, and half a name would not be recognised.
+fn without_a_cut_word(message: &str) -> String {
+    match message.rsplit_once(' ') {
+        Some((whole_words, last)) if last.ends_with("...") => format!("{whole_words} ..."),
+        _ => message.to_owned(),
+    }
 }
 
 fn without_private_paths(message: &str) -> String {

@@ -1,7 +1,9 @@
 use std::fs;
+use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
-use accelinfo::{ErrorKind, Probe, Snapshot};
+use accelinfo::{ErrorKind, NoteKind, Probe, Snapshot};
 use tempfile::TempDir;
 use testkit::{Machine, NO_ENV};
 
@@ -112,6 +114,135 @@ fn private_paths_are_replaced_and_still_replay() {
         ),
         (Some(4096), Some("7.1.0"))
     );
+}
+
+fn capture(machine: &Machine, dir: &TempDir) -> Snapshot {
+    steady(
+        builder(machine)
+            .build()
+            .unwrap()
+            .capture(dir.path())
+            .unwrap(),
+    )
+}
+
+fn replay_of_files(dir: &TempDir) -> Snapshot {
+    let builder = Probe::builder()
+        .sysroot(dir.path().join("root"))
+        .env(NO_ENV);
+    let monitor = builder.build().unwrap().monitor();
+    steady(monitor.snapshot_with_rates(Duration::from_secs(60)))
+}
+
+/// Every path, link target and file.
+fn all_text(dir: &Path) -> String {
+    let mut text = String::new();
+    for file in Machine::files_under(dir) {
+        let content = match fs::read_link(&file) {
+            Ok(target) => target.display().to_string(),
+            Err(_) => String::from_utf8_lossy(&fs::read(&file).unwrap()).into_owned(),
+        };
+        text += &format!("{}\n{content}\n", file.strip_prefix(dir).unwrap().display());
+    }
+    text
+}
+
+#[track_caller]
+fn assert_no_secret(dir: &TempDir) {
+    for line in all_text(dir.path()).lines() {
+        assert!(!line.contains("secret"), "{line}");
+    }
+}
+
+#[test]
+fn what_a_failing_tool_says_is_scrubbed() {
+    let padding = "x".repeat(91);
+    for (said, kept) in [
+        (
+            "secret-me@secret-host: no '/home/secret-me/secret-plan' or lib=/big/secret-7/secret.so",
+            "user1@host1: no '/home/user1' or lib=/home/user1",
+        ),
+        ("held by secret-other", "held by user1"),
+        (&format!("{padding} secret-host"), "x ..."),
+    ] {
+        let machine = Machine::of(&["host", "rebellions"]);
+        machine.tool("rbln-smi", &format!("echo \"{said}\" >&2; exit 1"));
+        let dir = TempDir::new().unwrap();
+        let caller = [("USER", "secret-me"), ("HOME", "/big/secret-7")];
+        let probe = builder(&machine).env(caller).build().unwrap();
+        let saved = probe.capture(dir.path()).unwrap();
+        assert_has(notes(&saved, NoteKind::ToolFailed), kept);
+        assert_no_secret(&dir);
+    }
+}
+
+#[test]
+fn a_tool_s_output_is_scrubbed_beyond_its_known_fields() {
+    let machine = Machine::of(&["host", "nvidia-smi"]);
+    machine.add("tools/output--version = CUDA Version : 12.8\\nsecret-user on secret-host");
+    let dir = TempDir::new().unwrap();
+    capture(&machine, &dir);
+    assert_has(all_text(&dir.path().join("commands")), "user1 on host1");
+    assert_no_secret(&dir);
+}
+
+#[test]
+fn unknown_files_links_and_paths_are_scrubbed_and_still_replay() {
+    let machine = Machine::of(&["host", "amd-radeon"]);
+    let card = format!(
+        "/sys/devices/pci0/{}",
+        snapshot(&machine).device("amd:0").pci_address.unwrap()
+    );
+    machine
+        .write(
+            "/srv/secret-host/vbios",
+            "by secret-user in /home/secret-user/secret-bios\n",
+        )
+        .link(format!("{card}/vbios_version"), "/srv/secret-host/vbios");
+    let dir = TempDir::new().unwrap();
+    let saved = capture(&machine, &dir);
+    assert_eq!(
+        saved.device("amd:0").detail["vbios"],
+        "by user1 in /home/user1"
+    );
+    assert!(dir.path().join("root/srv/host1/vbios").is_file());
+    assert_no_secret(&dir);
+    assert_eq!(replay_of_files(&dir), saved);
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 3);
+}
+
+#[test]
+fn a_binary_file_is_saved_as_it_is() {
+    let machine = Machine::of(&["host", "amd-radeon"]);
+    let address = snapshot(&machine).device("amd:0").pci_address.unwrap();
+    let path = format!("sys/devices/pci0/{address}/gpu_metrics");
+    let table = b"\x78\x00\x01\x03 secret-host \xff\x00\x00";
+    machine.write(format!("/{path}"), table);
+    let dir = TempDir::new().unwrap();
+    capture(&machine, &dir);
+    assert_eq!(fs::read(dir.path().join("root").join(path)).unwrap(), table);
+}
+
+#[test]
+fn a_name_that_the_machine_uses_for_something_else_does_no_harm() {
+    for (hardware, host, user) in [
+        ("nvidia-smi", "nvidia", "root"),
+        ("amd-radeon", "amd", "render"),
+        ("amd-radeon", "0", "user1"),
+        ("amd-radeon", "amdgpu", "drm"),
+        ("jetson-orin", "gpu", "user"),
+        ("jetson-orin", "tegra234", "thermal"),
+        ("tenstorrent", "sys", "proc"),
+    ] {
+        let machine = Machine::of(&["host", hardware]);
+        let (usual_dir, dir) = (TempDir::new().unwrap(), TempDir::new().unwrap());
+        let usual = capture(&machine, &usual_dir);
+        machine
+            .write("/proc/sys/kernel/hostname", host)
+            .write("/etc/passwd", format!("{user}:x:1000:1000::/home/{user}:"));
+        assert_eq!(capture(&machine, &dir), usual, "{host}");
+        assert_eq!(replay_of_files(&dir), replay_of_files(&usual_dir), "{host}");
+    }
 }
 
 #[test]

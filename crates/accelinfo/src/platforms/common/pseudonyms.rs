@@ -29,6 +29,12 @@ impl Pseudonyms {
         }
     }
 
+    /// Whether `word` has the form of a host's or a user's stand-in.
+    pub fn could_be_one(word: &str) -> bool {
+        let number = word.strip_prefix("user").or(word.strip_prefix("host"));
+        number.is_some_and(|number| !number.starts_with('0') && number.parse::<u8>().is_ok())
+    }
+
     /// Counts distinct values from 1. `None` is for a value that hides nothing.
     pub fn number_of(&mut self, secret: Secret, value: &str) -> Option<usize> {
         let value = value.trim();
