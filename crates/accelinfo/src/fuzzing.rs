@@ -60,6 +60,7 @@ mod tests {
         "MIG Device\n", "Index : 0\n", "FB Memory Usage\n", "Total :", "    Processes\n", "GPU instance ID :", "  MIG 1g Device 0: (UUID: ",
         "Unable to determine the device handle for ", "+-o <class AGXAccelerator\n", "\"model\" = ", "\"PerformanceStatistics\" = ", "10de ", "\t2330 ",
         r#"{"devices":["#, r#"{"device":"rbln0","npu":0,"card_power":"#, r#"[{"vendor":"amd""#, r#","vram_mb":"#, r#","count":"#, "}]", "0::/job_", "docker-",
+        "slurmstepd.scope/s", "5K1KKYAYG5D00",
     ];
 
     proptest! {

@@ -45,8 +45,10 @@ impl Scrubber {
 
     fn learn_own_groups(&mut self, groups: &str) {
         for line in groups.lines() {
+            let slurm_job = host::job_of(line).slurm_job;
             for part in line.split('/').skip(1) {
-                let is_job_id = host::job_of(part) != Default::default();
+                let is_job_id =
+                    host::job_of(part) != Default::default() || slurm_job.as_deref() == Some(part);
                 if !part.is_empty() && !is_job_id {
                     self.own_groups.insert(part.to_owned());
                 }
@@ -125,10 +127,13 @@ impl Scrubber {
     fn group_path(&mut self, path: &str) -> String {
         let mut parts = Vec::new();
         for part in path.split('/') {
-            if self.own_groups.contains(part) {
-                parts.push(self.names.of(Secret::Group, part));
-            } else {
+            if !self.own_groups.contains(part) {
                 parts.push(part.to_owned());
+            } else if let Some(node) = part.strip_suffix(host::SLURM_SCOPE) {
+                // A job is known by this ending.
+                parts.push(self.names.of(Secret::Group, node) + host::SLURM_SCOPE);
+            } else {
+                parts.push(self.names.of(Secret::Group, part));
             }
         }
         parts.join("/")
@@ -163,7 +168,7 @@ impl Scrubber {
             ["proc", _, "status"] => map_lines(text, |line| self.status_line(line)),
             // Our own group leads to the memory limit. Those of others name their applications.
             ["proc", pid, "cgroup"] if pid != "self" && Some(pid) != self.own_pid.as_deref() => {
-                only_the_job(text)
+                format!("0::{}\n", host::job_of(text).group_path())
             }
             ["proc", _, "cgroup"] => map_lines(text, |line| Some(self.group_path(line))),
             ["proc", _, "mountinfo"] => map_lines(text, |line| self.cgroup_mount(line)),
@@ -235,16 +240,6 @@ pub(super) fn rewrite_notes_and_details(
             *value = rewrite(value);
         }
     }
-}
-
-fn only_the_job(groups: &str) -> String {
-    let job = host::job_of(groups);
-    let mut parts = Vec::new();
-    if let Some(id) = job.slurm_job {
-        parts.push(format!("job_{id}"));
-    }
-    parts.extend(job.container);
-    format!("0::/{}\n", parts.join("/"))
 }
 
 /// A long quotation is cut short, and half a name would not be recognised.

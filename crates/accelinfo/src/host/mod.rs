@@ -4,7 +4,7 @@ mod cgroup;
 mod job;
 mod process;
 
-pub(crate) use job::job_of;
+pub(crate) use job::{SLURM_SCOPE, job_of};
 pub(crate) use process::{identify, shares_host_pids};
 
 use std::collections::BTreeSet;

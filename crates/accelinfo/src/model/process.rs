@@ -25,7 +25,7 @@ pub struct Process {
     pub utilization_percent: Option<f64>,
     /// The id of the container that it runs in.
     pub container: Option<String>,
-    /// The id of the Slurm job that it belongs to.
+    /// The id of the Slurm job that it belongs to: its number, or since Slurm 26.05 its SLUID.
     pub slurm_job: Option<String>,
 }
 

@@ -246,6 +246,35 @@ fn a_name_that_the_machine_uses_for_something_else_does_no_harm() {
 }
 
 #[test]
+fn a_job_named_by_its_sluid_replays() {
+    const GROUP: &str = "/secret.slice/secret-node_slurmstepd.scope/s5K1KKYAYG5D00";
+    for is_our_own in [false, true] {
+        let machine = Machine::of(&["host", "amd-radeon"]);
+        machine.write(
+            "/proc/4242/cgroup",
+            format!("0::{GROUP}/step_0/user/task_0\n"),
+        );
+        if is_our_own {
+            machine
+                .remove("/proc/self")
+                .link("/proc/self", "4242")
+                .write(format!("/sys/fs/cgroup{GROUP}/memory.max"), "4096\n");
+        }
+        let dir = TempDir::new().unwrap();
+        let saved = capture(&machine, &dir);
+        let processes = saved.status("amd:0").processes.as_ref().unwrap();
+        let job = processes
+            .iter()
+            .find(|process| process.pid == 4242)
+            .unwrap();
+        assert_eq!(job.slurm_job.as_deref(), Some("s5K1KKYAYG5D00"));
+        assert_eq!(saved.host.memory_limit_bytes.is_some(), is_our_own);
+        assert_eq!(replay_of_files(&dir), saved);
+        assert_no_secret(&dir);
+    }
+}
+
+#[test]
 fn equal_serials_stay_equal_and_keep_their_board_type() {
     let (machine, dir) = (Machine::of(&["tenstorrent"]), TempDir::new().unwrap());
     let saved = builder(&machine)
