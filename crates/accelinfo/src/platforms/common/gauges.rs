@@ -51,7 +51,9 @@ pub(crate) struct Gauges(Vec<(Gauge, PathBuf)>);
 impl Gauges {
     /// Adds a file, if there is one. Of several for one value, the first that reads is used.
     pub fn with(mut self, gauge: Gauge, path: impl Into<Option<PathBuf>>) -> Self {
-        self.0.extend(path.into().map(|path| (gauge, path)));
+        if let Some(path) = path.into() {
+            self.0.push((gauge, path));
+        }
         self
     }
 
@@ -59,9 +61,10 @@ impl Gauges {
     pub fn read(&self, files: &Files, reading: &mut Reading) {
         for (gauge, path) in &self.0 {
             let (value, divisor) = gauge.place(&mut reading.sample);
-            if value.is_none() {
-                *value = number::<i64>(files, path, &mut reading.notes)
-                    .map(|number| number as f64 / divisor);
+            if value.is_none()
+                && let Some(number) = number::<i64>(files, path, &mut reading.notes)
+            {
+                *value = Some(number as f64 / divisor);
             }
         }
     }
@@ -69,7 +72,10 @@ impl Gauges {
 
 /// Reads a live number. A file that is absent, empty or refuses to be read is normal; a garbled one gets a note.
 pub(crate) fn number<T: FromStr>(files: &Files, path: &Path, notes: &mut Vec<Note>) -> Option<T> {
-    let text = files.text(path).filter(|text| !text.trim().is_empty())?;
+    let text = files.text(path)?;
+    if text.trim().is_empty() {
+        return None;
+    }
     let number = text.trim().parse().ok();
     if number.is_none() {
         notes.push(Note::new(

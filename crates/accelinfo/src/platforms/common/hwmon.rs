@@ -13,11 +13,8 @@ pub(crate) struct Hwmon<'a> {
 impl<'a> Hwmon<'a> {
     /// The first under a device's directory: a card has been seen with two alike.
     pub fn of(files: &'a Files, device_dir: &Path) -> Self {
-        let dir = files
-            .numbered(device_dir.join("hwmon"), "hwmon", "")
-            .into_iter()
-            .next()
-            .map(|(_, dir)| dir);
+        let dirs = files.numbered(device_dir.join("hwmon"), "hwmon", "");
+        let dir = dirs.into_iter().next().map(|(_, dir)| dir);
         Self { files, dir }
     }
 
@@ -27,22 +24,33 @@ impl<'a> Hwmon<'a> {
 
     /// The path of an attribute, if the device has it.
     pub fn file(&self, name: &str) -> Option<PathBuf> {
-        Some(self.dir.as_ref()?.join(name)).filter(|path| self.files.exists(path))
+        let path = self.dir.as_ref()?.join(name);
+        if self.files.exists(&path) {
+            Some(path)
+        } else {
+            None
+        }
     }
 
     /// The number of the first channel of this `kind` whose label is `label`.
     pub fn channel(&self, kind: &str, label: &str) -> Option<u32> {
-        let labels = self.files.numbered(self.dir.as_ref()?, kind, "_label");
-        labels
-            .into_iter()
-            .find(|(_, path)| self.files.line(path).is_some_and(|text| text == label))
-            .map(|(number, _)| number)
+        for (number, path) in self.files.numbered(self.dir.as_ref()?, kind, "_label") {
+            if self.files.line(path).as_deref() == Some(label) {
+                return Some(number);
+            }
+        }
+        None
     }
 
     /// The `attribute` file of the channel with the first of `labels` that exists.
     pub fn labelled(&self, kind: &str, labels: &[&str], attribute: &str) -> Option<PathBuf> {
-        labels.iter().find_map(|label| {
-            self.file(&format!("{kind}{}_{attribute}", self.channel(kind, label)?))
-        })
+        for label in labels {
+            if let Some(channel) = self.channel(kind, label)
+                && let Some(path) = self.file(&format!("{kind}{channel}_{attribute}"))
+            {
+                return Some(path);
+            }
+        }
+        None
     }
 }

@@ -33,36 +33,41 @@ struct Bus(Vec<Function>);
 
 /// One vendor's functions of these classes, by address.
 pub(crate) fn functions(pass: &Pass, vendor_id: u16, classes: &[u16]) -> Vec<Function> {
-    let wanted = |function: &&Function| {
-        function.vendor_id == Some(vendor_id)
-            && function.class.is_some_and(|class| classes.contains(&class))
-    };
-    pass.once(|| scan(&pass.files))
-        .0
-        .iter()
-        .filter(wanted)
-        .cloned()
-        .collect()
+    let bus = pass.once(|| scan(&pass.files));
+    let mut functions = Vec::new();
+    for function in &bus.0 {
+        if function.vendor_id == Some(vendor_id)
+            && let Some(class) = function.class
+            && classes.contains(&class)
+        {
+            functions.push(function.clone());
+        }
+    }
+    functions
 }
 
 fn scan(files: &Files) -> Bus {
-    // A server has hundreds of functions, and most are dismissed by one read.
-    let may_compute = |class| {
-        class::DISPLAY.contains(&class)
-            || [class::SIGNAL_PROCESSOR, class::ACCELERATOR].contains(&class)
-    };
     let entries = files.entries("/sys/bus/pci/devices", |name| {
         name.parse::<PciAddress>().ok()
     });
-    let candidates = entries.into_iter().filter(|(_, dir)| {
-        files
-            .line(dir.join("class"))
-            .and_then(|text| class_of(&text))
-            .is_none_or(may_compute)
-    });
-    Bus(candidates
-        .map(|(address, _)| Function::at(files, address))
-        .collect())
+    let mut functions = Vec::new();
+    for (address, dir) in entries {
+        // A server has hundreds of functions, and most are dismissed by one read.
+        if let Some(text) = files.line(dir.join("class"))
+            && let Some(class) = class_of(&text)
+            && !may_compute(class)
+        {
+            continue;
+        }
+        functions.push(Function::at(files, address));
+    }
+    Bus(functions)
+}
+
+fn may_compute(class: u16) -> bool {
+    class::DISPLAY.contains(&class)
+        || class == class::SIGNAL_PROCESSOR
+        || class == class::ACCELERATOR
 }
 
 fn class_of(text: &str) -> Option<u16> {
@@ -78,24 +83,28 @@ impl Function {
     pub fn at(files: &Files, address: PciAddress) -> Self {
         let dir = PathBuf::from(format!("/sys/bus/pci/devices/{address}"));
         let uevent = files.text(dir.join("uevent")).unwrap_or_default();
-        let event = |key| text::field(&uevent, key, '=');
-        let ids = event("PCI_ID").and_then(|ids| ids.split_once(':'));
-        let read = |name, parse: fn(&str) -> Option<u16>, spare: Option<&str>| {
-            files
-                .line(dir.join(name))
-                .and_then(|text| parse(&text))
-                .or_else(|| parse(spare?))
+        let event = |key| text::field(&uevent, key, '=').unwrap_or_default();
+        let file = |name| files.line(dir.join(name)).unwrap_or_default();
+        let (event_vendor, event_device) = event("PCI_ID").split_once(':').unwrap_or_default();
+        let driver = match text::field(&uevent, "DRIVER", '=') {
+            Some(driver) => Some(driver.to_owned()),
+            None => files.link_name(dir.join("driver")),
         };
         Self {
             address,
-            vendor_id: read("vendor", id_of, ids.map(|ids| ids.0)),
-            device_id: read("device", id_of, ids.map(|ids| ids.1)),
-            class: read("class", class_of, event("PCI_CLASS")),
-            driver: event("DRIVER")
-                .map(str::to_owned)
-                .or_else(|| files.link_name(dir.join("driver"))),
+            vendor_id: id_of(&file("vendor")).or(id_of(event_vendor)),
+            device_id: id_of(&file("device")).or(id_of(event_device)),
+            class: class_of(&file("class")).or(class_of(event("PCI_CLASS"))),
+            driver,
             dir,
         }
+    }
+
+    /// Whether one of the devices `found` has this function's address.
+    pub fn is_among(&self, found: &[Found]) -> bool {
+        found
+            .iter()
+            .any(|found| found.device.pci_address == Some(self.address))
     }
 
     pub fn id(&self, files: &Files, name: &str) -> Option<u16> {
@@ -112,9 +121,8 @@ impl Function {
 
     /// Whether runtime power management has it asleep. Asking does not wake it.
     pub fn is_asleep(&self, files: &Files) -> bool {
-        files
-            .line(self.dir.join("power/runtime_status"))
-            .is_some_and(|status| status == "suspended" || status == "suspending")
+        let status = files.line(self.dir.join("power/runtime_status"));
+        matches!(status.as_deref(), Some("suspended" | "suspending"))
     }
 
     /// Whether it must be left asleep in this pass.
@@ -123,36 +131,39 @@ impl Function {
     }
 
     pub fn require_awake(&self, pass: &Pass) -> Result<(), Error> {
-        match self.must_sleep(pass) {
-            true => Err(Error::new(
+        if self.must_sleep(pass) {
+            return Err(Error::new(
                 ErrorKind::Suspended,
                 "it is asleep, and was not woken",
-            )),
-            false => Ok(()),
+            ));
         }
+        Ok(())
     }
 
     /// The name in the system's `pci.ids`, with the vendor's in front.
     pub fn listed_name(&self, pass: &Pass, vendor: Vendor) -> Option<String> {
         let name = pci_names::find(pass, self.vendor_id?, self.device_id?)?;
-        Some(if name.starts_with(vendor.brand()) {
-            name
-        } else {
-            format!("{} {name}", vendor.brand())
-        })
+        if name.starts_with(vendor.brand()) {
+            return Some(name);
+        }
+        Some(format!("{} {name}", vendor.brand()))
+    }
+
+    /// The listed name, or else one such as `AMD GPU 744c`.
+    fn fallback_name(&self, pass: &Pass, vendor: Vendor, kind: Kind) -> String {
+        if let Some(name) = self.listed_name(pass, vendor) {
+            return name;
+        }
+        let name = format!("{} {}", vendor.brand(), kind.as_str().to_uppercase());
+        match self.device_id {
+            Some(id) => format!("{name} {id:04x}"),
+            None => name,
+        }
     }
 
     /// Starts a record with this function's facts. Without a `name` it is looked up, or made of the id.
     pub fn device(&self, pass: &Pass, vendor: Vendor, kind: Kind, name: Option<String>) -> Device {
-        let name = name
-            .or_else(|| self.listed_name(pass, vendor))
-            .unwrap_or_else(|| {
-                let id = self
-                    .device_id
-                    .map(|id| format!(" {id:04x}"))
-                    .unwrap_or_default();
-                format!("{} {}{id}", vendor.brand(), kind.as_str().to_uppercase())
-            });
+        let name = name.unwrap_or_else(|| self.fallback_name(pass, vendor, kind));
         Device {
             pci_address: Some(self.address),
             pci_vendor_id: self.vendor_id,

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
-use crate::system::{Pass, lock};
+use crate::system::{Files, Pass, lock};
 
 const PLACES: [&str; 3] = [
     "/usr/share/hwdata/pci.ids",
@@ -17,14 +17,18 @@ struct Database {
     answers: Mutex<HashMap<(u16, u16), Option<String>>>,
 }
 
+impl Database {
+    fn read(files: &Files) -> Self {
+        let text = PLACES.iter().find_map(|path| files.text(path));
+        Self {
+            text: text.unwrap_or_default(),
+            answers: Mutex::default(),
+        }
+    }
+}
+
 pub(super) fn find(pass: &Pass, vendor: u16, device: u16) -> Option<String> {
-    let database = pass.once(|| Database {
-        text: PLACES
-            .iter()
-            .find_map(|path| pass.files.text(path))
-            .unwrap_or_default(),
-        answers: Mutex::default(),
-    });
+    let database = pass.once(|| Database::read(&pass.files));
     let mut answers = lock(&database.answers);
     answers
         .entry((vendor, device))
@@ -32,19 +36,35 @@ pub(super) fn find(pass: &Pass, vendor: u16, device: u16) -> Option<String> {
         .clone()
 }
 
-/// Entries read `GH100 [H100 PCIe]`, where the brackets hold the product.
+/// A vendor's line is followed by those of its devices, each indented by a tab.
 pub(super) fn look_up(text: &str, vendor: u16, device: u16) -> Option<String> {
-    let (vendor, device) = (format!("{vendor:04x} "), format!("\t{device:04x} "));
-    let after_vendor = text
+    let vendor_start = format!("{vendor:04x} ");
+    let device_start = format!("\t{device:04x} ");
+    let from_vendor = text
         .lines()
-        .skip_while(|line| !line.starts_with(&vendor))
-        .skip(1);
-    let mut section =
-        after_vendor.take_while(|line| line.is_empty() || line.starts_with(['\t', '#']));
-    let entry = section.find_map(|line| line.strip_prefix(&device))?.trim();
-    let product = entry
-        .split_once('[')
-        .and_then(|(_, rest)| rest.split_once(']'))
-        .map_or(entry, |(inside, _)| inside);
-    (!product.is_empty()).then(|| product.to_owned())
+        .skip_while(|line| !line.starts_with(&vendor_start));
+    for line in from_vendor.skip(1) {
+        if let Some(entry) = line.strip_prefix(&device_start) {
+            return product(entry);
+        }
+        let is_next_vendor = !line.is_empty() && !line.starts_with(['\t', '#']);
+        if is_next_vendor {
+            break;
+        }
+    }
+    None
+}
+
+/// Entries read `GH100 [H100 PCIe]`, where the brackets hold the product.
+fn product(entry: &str) -> Option<String> {
+    let mut name = entry.trim();
+    if let Some((_, rest)) = name.split_once('[')
+        && let Some((inside, _)) = rest.split_once(']')
+    {
+        name = inside;
+    }
+    if name.is_empty() {
+        return None;
+    }
+    Some(name.to_owned())
 }
