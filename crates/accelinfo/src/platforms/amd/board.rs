@@ -27,121 +27,166 @@ pub(super) struct Rocm {
     pub withholds_nodes: bool,
 }
 
+/// The memory that ROCm allocates from.
+struct Memory {
+    total_bytes: Option<u64>,
+    pool: Option<Pool>,
+    is_apu: bool,
+}
+
 impl Board {
     pub fn describe(&self, pass: &Pass, rocm: &Rocm) -> Found {
-        let (files, function) = (&pass.files, &self.function);
+        let files = &pass.files;
+        let function = &self.function;
         let node = self.nodes.first();
-        let arch = node.and_then(|node| node.arch.clone());
-        let name = names::marketing_name(pass, function)
-            .or_else(|| function.listed_name(pass, Vendor::Amd))
-            .or_else(|| Some(format!("AMD {}", arch.as_ref()?)));
-        let device = Device {
-            arch,
-            ..function.device(pass, Vendor::Amd, Kind::Gpu, name)
-        };
+        let mut device = function.device(pass, Vendor::Amd, Kind::Gpu, self.name(pass));
+        device.arch = self.arch().cloned();
         if node.is_none() && !function.is_driven(files, &[DRIVER], "drm") {
             return function.without_driver(device, DRIVER);
         }
 
         let attribute = |name| files.line(function.dir.join(name));
         let mode = attribute("current_compute_partition");
-        let partitioned = self.nodes.len() > 1
-            || (node.is_some() && matches!(mode.as_deref(), Some("DPX" | "TPX" | "QPX" | "CPX")));
-        let vram_bytes = files.number(function.dir.join("mem_info_vram_total"));
-        let bank_bytes = node
-            .and_then(|node| node.bank_bytes)
-            .filter(|_| !partitioned);
-        let apu = bank_bytes
-            .zip(vram_bytes)
-            .is_some_and(|(bank, vram)| bank > vram)
-            || self.looks_like_an_apu(pass);
-        let (total, pool) = match node {
-            Some(_) if apu && !partitioned => {
-                (bank_bytes, self.apu_pool(files, bank_bytes, vram_bytes))
-            }
-            _ => (vram_bytes.or(bank_bytes), Some(Pool::Vram)),
-        };
-        let unique_id = node
-            .and_then(|node| node.unique_id)
-            .or_else(|| hex(&attribute("unique_id")?));
-        let device = Device {
-            partitioned,
-            uuid: uuid(unique_id),
-            node_number: node
-                .and_then(|node| node.render_minor)
-                .or_else(|| drm::render_minor(files, function)),
-            driver_version: pci::module_version(files, DRIVER),
-            library_version: rocm.version.clone(),
-            memory_total_bytes: total,
-            unified_memory: Some(apu),
-            ..device
-        }
-        .with_detail("vbios", attribute("vbios_version"))
-        .with_detail("compute_partition", mode)
-        .with_detail("memory_partition", attribute("current_memory_partition"))
-        .with_detail(
-            "compute_units",
-            node.and_then(|node| node.compute_units)
-                .filter(|_| !partitioned),
-        )
-        .with_detail("xgmi_hive", node.and_then(|node| node.hive_id))
-        .with_detail("memory_pool", pool.filter(|_| apu))
-        .with_detail(
-            "power_covers",
-            apu.then_some("the whole package, CPU included"),
-        );
+        let partitioned = self.is_partitioned(mode.as_deref());
+        // A partition's node says nothing of the whole board's memory, cores or processes.
+        let own_node = if partitioned { None } else { node };
+        let memory = self.memory(pass, own_node);
 
-        let gpu_id = node.and_then(|node| node.gpu_id).filter(|_| !partitioned);
-        let sensor = BoardSensor::new(files, function.clone(), &device, pool, gpu_id);
-        let mut found = Found::new(device).with_sensor(sensor);
-        if !partitioned {
-            let obstacle = node.map_or_else(
-                || Some(self.absence_from_kfd(files, rocm)),
-                |node| node_obstacle(files, node, rocm),
-            );
-            return found.barred_by(obstacle);
+        device.partitioned = partitioned;
+        device.uuid = uuid(self.unique_id(files));
+        device.node_number = self.render_minor(files);
+        device.driver_version = pci::module_version(files, DRIVER);
+        device.library_version = rocm.version.clone();
+        device.memory_total_bytes = memory.total_bytes;
+        device.unified_memory = Some(memory.is_apu);
+        device = device
+            .with_detail("vbios", attribute("vbios_version"))
+            .with_detail("compute_partition", mode)
+            .with_detail("memory_partition", attribute("current_memory_partition"))
+            .with_detail(
+                "compute_units",
+                own_node.and_then(|node| node.compute_units),
+            )
+            .with_detail("xgmi_hive", node.and_then(|node| node.hive_id));
+        if memory.is_apu {
+            device = device
+                .with_detail("memory_pool", memory.pool)
+                .with_detail("power_covers", Some("the whole package, CPU included"));
         }
+
+        let gpu_id = own_node.and_then(|node| node.gpu_id);
+        let sensor = BoardSensor::new(files, function.clone(), &device, memory.pool, gpu_id);
+        let found = Found::new(device).with_sensor(sensor);
+        match node {
+            None => found.barred_by(self.absence_from_kfd(files, rocm)),
+            Some(_) if partitioned => self.with_partitions(files, found, rocm),
+            Some(node) => found.barred_by(node_obstacle(files, node, rocm)),
+        }
+    }
+
+    fn arch(&self) -> Option<&Arch> {
+        self.nodes.first()?.arch.as_ref()
+    }
+
+    fn name(&self, pass: &Pass) -> Option<String> {
+        if let Some(name) = names::marketing_name(pass, &self.function) {
+            return Some(name);
+        }
+        if let Some(name) = self.function.listed_name(pass, Vendor::Amd) {
+            return Some(name);
+        }
+        Some(format!("AMD {}", self.arch()?))
+    }
+
+    fn is_partitioned(&self, mode: Option<&str>) -> bool {
+        match self.nodes.len() {
+            0 => false,
+            // A cgroup can hide all partitions but one.
+            1 => matches!(mode, Some("DPX" | "TPX" | "QPX" | "CPX")),
+            _ => true,
+        }
+    }
+
+    fn unique_id(&self, files: &Files) -> Option<u64> {
+        if let Some(node) = self.nodes.first()
+            && node.unique_id.is_some()
+        {
+            return node.unique_id;
+        }
+        hex(&files.line(self.function.dir.join("unique_id"))?)
+    }
+
+    fn render_minor(&self, files: &Files) -> Option<u32> {
+        if let Some(node) = self.nodes.first()
+            && node.render_minor.is_some()
+        {
+            return node.render_minor;
+        }
+        drm::render_minor(files, &self.function)
+    }
+
+    fn memory(&self, pass: &Pass, own_node: Option<&Node>) -> Memory {
+        let files = &pass.files;
+        let vram_bytes = files.number(self.function.dir.join("mem_info_vram_total"));
+        let bank_bytes = own_node.and_then(|node| node.bank_bytes);
+        let is_apu = match (bank_bytes, vram_bytes) {
+            (Some(bank), Some(vram)) if bank > vram => true,
+            _ => self.looks_like_an_apu(pass),
+        };
+        if is_apu && own_node.is_some() {
+            return Memory {
+                total_bytes: bank_bytes,
+                pool: self.apu_pool(files, bank_bytes, vram_bytes),
+                is_apu,
+            };
+        }
+        Memory {
+            total_bytes: vram_bytes.or(bank_bytes),
+            pool: Some(Pool::Vram),
+            is_apu,
+        }
+    }
+
+    /// The board is accessible if any of its partitions is.
+    fn with_partitions(&self, files: &Files, mut board: Found, rocm: &Rocm) -> Found {
         // The number in a node's location stays right when a cgroup hides its siblings, but not every driver writes one.
-        let numbered = self
+        let is_numbered = self
             .nodes
             .is_sorted_by(|a, b| a.location.function < b.location.function);
-        let numbers = self.nodes.iter().zip(0..).map(|(node, position)| {
-            if numbered {
+        let mut any_accessible = false;
+        for (position, node) in (0..).zip(&self.nodes) {
+            let number = if is_numbered {
                 node.location.function.into()
             } else {
                 position
-            }
-        });
-        found.partitions = numbers
-            .zip(
-                self.nodes
-                    .iter()
-                    .map(|node| partition(files, &found.device, node, rocm)),
-            )
-            .collect();
-        found.device.accessible = found
-            .partitions
-            .iter()
-            .any(|(_, partition)| partition.device.accessible);
-        found
+            };
+            let partition = partition(files, &board.device, node, rocm);
+            any_accessible |= partition.device.accessible;
+            board.partitions.push((number, partition));
+        }
+        board.device.accessible = any_accessible;
+        board
     }
 
     /// The kernel's own flag needs an ioctl, but any one of these signs is enough.
     fn looks_like_an_apu(&self, pass: &Pass) -> bool {
-        let (files, function) = (&pass.files, &self.function);
-        let target = self.nodes.first().and_then(|node| node.arch.as_ref());
-        let has_apu_metrics = || {
-            files
-                .bytes(function.dir.join("gpu_metrics"))
-                .is_ok_and(|table| matches!(table.get(2), Some(2 | 3)))
-        };
-        matches!(target, Some(&Arch::Gfx { major, minor, stepping })
-            if matches!((major, minor, stepping), (9, 0, 2 | 12) | (10, 1, 3) | (10, 3, 3 | 5 | 6) | (11, 0, 3) | (11, 5, _)))
-            || function.device_id == Some(MI300A)
-            || Hwmon::of(files, &function.dir)
-                .channel("in", "vddnb")
-                .is_some()
-            || (!function.is_asleep(files) && has_apu_metrics())
+        let files = &pass.files;
+        let function = &self.function;
+        if self.arch().is_some_and(is_apu_target) || function.device_id == Some(MI300A) {
+            return true;
+        }
+        let northbridge_voltage = Hwmon::of(files, &function.dir).channel("in", "vddnb");
+        if northbridge_voltage.is_some() {
+            return true;
+        }
+        if function.is_asleep(files) {
+            return false;
+        }
+        let metrics = files
+            .bytes(function.dir.join("gpu_metrics"))
+            .unwrap_or_default();
+        let format_revision = metrics.get(2);
+        matches!(format_revision, Some(2 | 3))
     }
 
     /// ROCm allocates from the carve-out or from GTT, never both, and KFD's bank has that pool's size.
@@ -152,41 +197,60 @@ impl Board {
         vram_bytes: Option<u64>,
     ) -> Option<Pool> {
         let bank = bank_bytes?;
-        match vram_bytes {
-            Some(vram) => Some(if vram == bank { Pool::Vram } else { Pool::Gtt }),
-            None if self.function.device_id == Some(MI300A) => Some(Pool::Gtt),
-            None => (files.number(self.function.dir.join("mem_info_gtt_total")) == Some(bank))
-                .then_some(Pool::Gtt),
+        if vram_bytes == Some(bank) {
+            return Some(Pool::Vram);
         }
+        if vram_bytes.is_some() || self.function.device_id == Some(MI300A) {
+            return Some(Pool::Gtt);
+        }
+        let gtt_bytes = files.number(self.function.dir.join("mem_info_gtt_total"));
+        if gtt_bytes == Some(bank) {
+            return Some(Pool::Gtt);
+        }
+        None
     }
 
-    fn absence_from_kfd(&self, files: &Files, rocm: &Rocm) -> Note {
-        let node = drm::render_minor(files, &self.function)
-            .map_or_else(|| "its render node".to_owned(), drm::render_node);
-        nodes::obstacle_of(Access::Forbidden, &node)
-            .filter(|_| rocm.withholds_nodes)
-            .unwrap_or_else(|| {
-                Note::new(
-                    NoteKind::DriverMissing,
-                    "KFD has no node for it, so ROCm cannot use it",
-                )
-                .with_fix(
-                    "use a kernel built with CONFIG_HSA_AMD; an old card may have no ROCm support",
-                )
-            })
+    fn absence_from_kfd(&self, files: &Files, rocm: &Rocm) -> Option<Note> {
+        if rocm.withholds_nodes {
+            let node = match drm::render_minor(files, &self.function) {
+                Some(minor) => drm::render_node(minor),
+                None => "its render node".to_owned(),
+            };
+            return nodes::obstacle_of(Access::Forbidden, &node);
+        }
+        let message = "KFD has no node for it, so ROCm cannot use it";
+        let fix = "use a kernel built with CONFIG_HSA_AMD; an old card may have no ROCm support";
+        Some(Note::new(NoteKind::DriverMissing, message).with_fix(fix))
     }
+}
+
+fn is_apu_target(arch: &Arch) -> bool {
+    let &Arch::Gfx {
+        major,
+        minor,
+        stepping,
+    } = arch
+    else {
+        return false;
+    };
+    matches!(
+        (major, minor, stepping),
+        (9, 0, 2 | 12) | (10, 1, 3) | (10, 3, 3 | 5 | 6) | (11, 0, 3) | (11, 5, _)
+    )
 }
 
 fn uuid(unique_id: Option<u64>) -> Option<String> {
-    unique_id
-        .filter(|&id| id != 0)
-        .map(|id| format!("GPU-{id:016x}"))
+    match unique_id? {
+        0 => None,
+        id => Some(format!("GPU-{id:016x}")),
+    }
 }
 
 fn node_obstacle(files: &Files, node: &Node, rocm: &Rocm) -> Option<Note> {
-    rocm.obstacle
-        .clone()
-        .or_else(|| nodes::obstacle(files, &node.render_node()?))
+    if rocm.obstacle.is_some() {
+        return rocm.obstacle.clone();
+    }
+    nodes::obstacle(files, &node.render_node()?)
 }
 
 fn partition(files: &Files, board: &Device, node: &Node, rocm: &Rocm) -> Found {

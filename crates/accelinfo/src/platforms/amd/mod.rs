@@ -12,7 +12,8 @@ use super::common::pci::{self, Function, class};
 use super::common::platform::{MovableFile, Platform, Runtime};
 use super::common::{accel, nodes};
 use crate::model::{Backend, Kind, Note, PciAddress, Vendor};
-use crate::system::{Access, Pass};
+use crate::system::{Access, Files, Pass};
+use crate::text;
 use board::Board;
 
 pub(super) const PLATFORM: Platform = Platform {
@@ -42,6 +43,12 @@ pub(super) const PLATFORM: Platform = Platform {
 };
 
 const GPU_VENDOR_ID: u16 = 0x1002;
+const GPU_CLASSES: &[u16] = &[
+    class::VGA,
+    class::GRAPHICS_3D,
+    class::OTHER_DISPLAY,
+    class::ACCELERATOR,
+];
 const CPU_VENDOR_ID: u16 = 0x1022;
 const NPU_DEVICE_IDS: [u16; 2] = [0x1502, 0x17f0];
 
@@ -52,113 +59,106 @@ fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
 }
 
 fn gpus(pass: &Pass) -> Vec<Found> {
-    let functions = pci::functions(
-        pass,
-        GPU_VENDOR_ID,
-        &[
-            class::VGA,
-            class::GRAPHICS_3D,
-            class::OTHER_DISPLAY,
-            class::ACCELERATOR,
-        ],
-    );
+    let functions = pci::functions(pass, GPU_VENDOR_ID, GPU_CLASSES);
     let topology = kfd::Topology::read(&pass.files);
+    let boards = boards(&pass.files, topology.nodes, functions);
+    if boards.is_empty() {
+        return Vec::new();
+    }
+    let rocm = board::Rocm {
+        version: rocm_version(pass),
+        obstacle: start_up_obstacle(&pass.files, &boards),
+        withholds_nodes: topology.has_withheld_nodes,
+    };
+    let mut found = Vec::new();
+    for board in &boards {
+        found.push(board.describe(pass, &rocm));
+    }
+    found
+}
+
+/// The boards in KFD's order, and then those that KFD lacks.
+fn boards(files: &Files, nodes: Vec<kfd::Node>, functions: Vec<Function>) -> Vec<Board> {
     let mut boards: Vec<Board> = Vec::new();
-    for node in topology.nodes {
-        // A partition's number is written where the PCI function's would be.
-        let is_function = functions
-            .iter()
-            .any(|function| function.address == node.location);
-        let address = if is_function {
-            node.location
-        } else {
-            PciAddress {
-                function: 0,
-                ..node.location
-            }
-        };
-        match boards
-            .iter_mut()
-            .find(|board| board.function.address == address)
-        {
+    for node in nodes {
+        let address = board_address(&node, &functions);
+        match board_at(&mut boards, address) {
             Some(board) => board.nodes.push(node),
             None => boards.push(Board {
-                function: Function::at(&pass.files, address),
+                function: Function::at(files, address),
                 nodes: vec![node],
             }),
         }
     }
     for function in functions {
-        if !boards
-            .iter()
-            .any(|board| board.function.address == function.address)
-        {
+        if board_at(&mut boards, function.address).is_none() {
             boards.push(Board {
                 function,
                 nodes: Vec::new(),
             });
         }
     }
-    if boards.is_empty() {
-        return Vec::new();
-    }
-    let rocm = board::Rocm {
-        version: rocm_version(pass),
-        obstacle: start_up_obstacle(pass, &boards),
-        withholds_nodes: topology.has_withheld_nodes,
-    };
     boards
-        .iter()
-        .map(|board| board.describe(pass, &rocm))
-        .collect()
+}
+
+fn board_at(boards: &mut [Board], address: PciAddress) -> Option<&mut Board> {
+    boards
+        .iter_mut()
+        .find(|board| board.function.address == address)
+}
+
+/// A partition's number is written where the PCI function's would be.
+fn board_address(node: &kfd::Node, functions: &[Function]) -> PciAddress {
+    let mut address = node.location;
+    if !functions.iter().any(|function| function.address == address) {
+        address.function = 0;
+    }
+    address
 }
 
 /// What stops ROCm from starting at all: `/dev/kfd`, or any one render node that the user may not open.
-fn start_up_obstacle(pass: &Pass, boards: &[Board]) -> Option<Note> {
-    nodes::obstacle(&pass.files, "/dev/kfd").or_else(|| {
-        let mut render_nodes = boards
-            .iter()
-            .flat_map(|board| &board.nodes)
-            .filter_map(kfd::Node::render_node);
-        let denied = render_nodes.find(|node| pass.files.access(node) == Access::Denied)?;
-        let note = nodes::obstacle_of(Access::Denied, &denied)?;
-        Some(Note {
-            message: format!("{}, so ROCm cannot start", note.message),
-            ..note
-        })
-    })
+fn start_up_obstacle(files: &Files, boards: &[Board]) -> Option<Note> {
+    if let Some(note) = nodes::obstacle(files, "/dev/kfd") {
+        return Some(note);
+    }
+    for node in boards.iter().flat_map(|board| &board.nodes) {
+        if let Some(path) = node.render_node()
+            && files.access(&path) == Access::Denied
+        {
+            let mut note = nodes::obstacle_of(Access::Denied, &path)?;
+            note.message.push_str(", so ROCm cannot start");
+            return Some(note);
+        }
+    }
+    None
 }
 
 fn rocm_version(pass: &Pass) -> Option<String> {
-    let home = pass.env.get("ROCM_PATH").filter(|path| !path.is_empty());
-    let text = pass.files.line(format!(
-        "{}/.info/version",
-        home.as_deref().unwrap_or("/opt/rocm")
-    ))?;
-    let numbers: Vec<String> = crate::text::version_numbers(&text)
-        .iter()
-        .take(3)
-        .map(u32::to_string)
-        .collect();
-    (numbers.len() > 1).then(|| numbers.join("."))
+    let home = match pass.env.get("ROCM_PATH") {
+        Some(path) if !path.is_empty() => path,
+        _ => "/opt/rocm".to_owned(),
+    };
+    let line = pass.files.line(format!("{home}/.info/version"))?;
+    match text::version_numbers(&line)[..] {
+        [major, minor] => Some(format!("{major}.{minor}")),
+        [major, minor, patch, ..] => Some(format!("{major}.{minor}.{patch}")),
+        _ => None,
+    }
 }
 
-fn npus(pass: &Pass) -> impl Iterator<Item = Found> {
+fn npus(pass: &Pass) -> Vec<Found> {
     const DRIVER: &str = "amdxdna";
-    let is_npu = |function: &Function| {
-        function.driver.as_deref() == Some(DRIVER)
-            || function
-                .device_id
-                .is_some_and(|id| NPU_DEVICE_IDS.contains(&id))
-    };
-    pci::functions(pass, CPU_VENDOR_ID, &[class::SIGNAL_PROCESSOR])
-        .into_iter()
-        .filter(is_npu)
-        .map(|function| {
-            let name = pass
-                .files
-                .line(function.dir.join("vbnv"))
-                .unwrap_or_else(|| "AMD Ryzen AI NPU".to_owned());
-            accel::npu(pass, function, Vendor::Amd, DRIVER, Some(name))
-        })
+    let mut found = Vec::new();
+    for function in pci::functions(pass, CPU_VENDOR_ID, &[class::SIGNAL_PROCESSOR]) {
+        let has_npu_id = function
+            .device_id
+            .is_some_and(|id| NPU_DEVICE_IDS.contains(&id));
+        if !has_npu_id && function.driver.as_deref() != Some(DRIVER) {
+            continue;
+        }
+        let name = pass.files.line(function.dir.join("vbnv"));
+        let name = name.unwrap_or_else(|| "AMD Ryzen AI NPU".to_owned());
+        found.push(accel::npu(pass, function, Vendor::Amd, DRIVER, Some(name)));
+    }
+    found
 }

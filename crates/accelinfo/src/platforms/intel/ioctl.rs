@@ -42,13 +42,17 @@ struct I915Item {
 
 /// Asks once for the size of the reply, and once for the reply.
 pub(super) fn memory_regions(node: &File, driver: Driver) -> Option<Vec<u8>> {
-    let ask = if driver == Driver::Xe {
-        ask_xe
-    } else {
-        ask_i915
+    let ask = match driver {
+        Driver::Xe => ask_xe,
+        Driver::I915 => ask_i915,
     };
-    let mut reply = vec![0; ask(node, &mut []).filter(|&size| size <= LARGEST_REPLY)?];
-    ask(node, &mut reply).map(|_| reply)
+    let size = ask(node, &mut [])?;
+    if size > LARGEST_REPLY {
+        return None;
+    }
+    let mut reply = vec![0; size];
+    ask(node, &mut reply)?;
+    Some(reply)
 }
 
 fn ask_xe(node: &File, reply: &mut [u8]) -> Option<usize> {

@@ -13,8 +13,8 @@ use super::common::pci::{self, Function, class};
 use super::common::platform::{Platform, Runtime};
 use super::common::{accel, drm, nodes};
 use crate::host;
-use crate::model::{Backend, Device, Kind, Note, PciAddress, Vendor};
-use crate::system::Pass;
+use crate::model::{Backend, Kind, Note, PciAddress, Vendor};
+use crate::system::{Files, Pass};
 use sensor::GpuSensor;
 
 pub(super) const PLATFORM: Platform = Platform {
@@ -53,81 +53,79 @@ enum Driver {
     Xe,
 }
 
+impl Driver {
+    /// Where sysfs does not name the driver, xe's own folder gives it away.
+    fn of(files: &Files, function: &Function) -> Self {
+        let is_xe = match &function.driver {
+            Some(driver) => driver == "xe",
+            None => files.exists(function.dir.join("tile0")),
+        };
+        if is_xe { Self::Xe } else { Self::I915 }
+    }
+}
+
 fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
-    let mut found: Vec<Found> = pci::functions(pass, VENDOR_ID, class::DISPLAY)
-        .into_iter()
-        .map(|function| gpu(pass, function))
-        .collect();
+    let mut found = Vec::new();
+    for function in pci::functions(pass, VENDOR_ID, class::DISPLAY) {
+        found.push(gpu(pass, function));
+    }
     // Level Zero counts discrete cards first.
     found.sort_by_key(|gpu| (gpu.sensor.is_none(), gpu.device.is_unified()));
-    found.extend(
-        pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR])
-            .into_iter()
-            .filter_map(|function| npu(pass, function)),
-    );
+    for function in pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]) {
+        let name = npu_name(&function);
+        if name.is_some() || function.driver.as_deref() == Some(NPU_DRIVER) {
+            found.push(accel::npu(pass, function, Vendor::Intel, NPU_DRIVER, name));
+        }
+    }
     found
 }
 
 fn gpu(pass: &Pass, function: Function) -> Found {
     let files = &pass.files;
-    let device = function.device(pass, Vendor::Intel, Kind::Gpu, None);
+    let mut device = function.device(pass, Vendor::Intel, Kind::Gpu, None);
     if !function.is_driven(files, &["i915", "xe"], "drm") {
         return function.without_driver(device, "xe or i915");
     }
-    let is_xe = function.driver.as_ref().map_or_else(
-        || files.exists(function.dir.join("tile0")),
-        |driver| driver == "xe",
-    );
-    let driver = if is_xe { Driver::Xe } else { Driver::I915 };
+    let driver = Driver::of(files, &function);
     let render_minor = drm::render_minor(files, &function);
     let node = render_minor.map(drm::render_node);
     let asleep = function.must_sleep(pass);
 
-    let vram = node
-        .as_ref()
-        .filter(|_| !asleep)
-        .and_then(|node| vram::query(pass, node, driver));
-    let in_cpu_slot = matches!(
-        function.address,
-        PciAddress {
-            domain: 0,
-            bus: 0,
-            device: 2,
-            ..
-        }
-    );
+    let vram = match &node {
+        Some(node) if !asleep => vram::query(pass, node, driver),
+        _ => None,
+    };
     let integrated = match vram {
         Some(vram) => vram.total_bytes == 0,
-        None => in_cpu_slot && !Hwmon::of(files, &function.dir).is_present(),
+        None => is_cpu_slot(function.address) && !Hwmon::of(files, &function.dir).is_present(),
     };
-    let total = if integrated {
+    device.node_number = render_minor;
+    device.unified_memory = Some(integrated);
+    device.memory_total_bytes = if integrated {
         host::memory(pass).map(|host| host.total_bytes)
     } else {
         vram.map(|vram| vram.total_bytes)
     };
-    let device = Device {
-        node_number: render_minor,
-        memory_total_bytes: total,
-        unified_memory: Some(integrated),
-        ..device
-    };
+
     let obstacle = node.as_ref().and_then(|node| nodes::obstacle(files, node));
     let sensor = GpuSensor::new(files, function, driver, node, integrated, asleep);
-    Found {
-        asleep,
-        ..Found::new(device)
-    }
-    .barred_by(obstacle)
-    .with_sensor(sensor)
+    let mut found = Found::new(device).barred_by(obstacle).with_sensor(sensor);
+    found.asleep = asleep;
+    found
 }
 
-fn npu(pass: &Pass, function: Function) -> Option<Found> {
-    let generation = NPU_GENERATIONS
-        .iter()
-        .find(|(id, _)| Some(*id) == function.device_id);
-    let name = generation.map(|(_, generation)| format!("Intel {generation} NPU"));
-    (name.is_some() || function.driver.as_deref() == Some(NPU_DRIVER))
-        .then(|| accel::npu(pass, function, Vendor::Intel, NPU_DRIVER, name))
+/// Integrated graphics are always at 0000:00:02.
+fn is_cpu_slot(address: PciAddress) -> bool {
+    address.domain == 0 && address.bus == 0 && address.device == 2
+}
+
+fn npu_name(function: &Function) -> Option<String> {
+    for (id, generation) in NPU_GENERATIONS {
+        if function.device_id == Some(id) {
+            return Some(format!("Intel {generation} NPU"));
+        }
+    }
+    None
 }
 
 #[cfg(any(test, fuzzing))]

@@ -12,7 +12,9 @@ pub(super) struct Vram {
 
 /// Asks the driver, which wakes a sleeping card.
 pub(super) fn query(pass: &Pass, node: &str, driver: Driver) -> Option<Vram> {
-    Vram::parse(&memory_regions(&pass.open_node(node)?, driver)?, driver)
+    let node = pass.open_node(node)?;
+    let reply = memory_regions(&node, driver)?;
+    Vram::parse(&reply, driver)
 }
 
 #[cfg(target_os = "linux")]
@@ -30,25 +32,24 @@ impl Vram {
         const DEVICE_MEMORY: u16 = 1;
         let header_bytes = if driver == Driver::Xe { 8 } else { 16 };
         let count = u32::from_ne_bytes(*reply.first_chunk()?) as usize;
-        let regions = reply
-            .get(header_bytes..)?
-            .as_chunks::<REGION_BYTES>()
-            .0
-            .get(..count)?;
-        let (mut total_bytes, mut used_bytes) = (0u64, 0u64);
-        for region in regions
-            .iter()
-            .filter(|region| region.starts_with(&DEVICE_MEMORY.to_ne_bytes()))
-        {
-            let words = region.as_chunks().0;
-            let (size, figure) = (u64::from_ne_bytes(words[1]), u64::from_ne_bytes(words[2]));
-            total_bytes = total_bytes.checked_add(size)?;
+        let (regions, _) = reply.get(header_bytes..)?.as_chunks::<REGION_BYTES>();
+
+        let mut total_bytes: u64 = 0;
+        let mut used_bytes: u64 = 0;
+        for region in regions.get(..count)? {
+            if !region.starts_with(&DEVICE_MEMORY.to_ne_bytes()) {
+                continue;
+            }
+            let (words, _) = region.as_chunks();
+            let size = u64::from_ne_bytes(words[1]);
+            let figure = u64::from_ne_bytes(words[2]);
             // xe gives what is used, and i915 what is not.
-            used_bytes = used_bytes.checked_add(if driver == Driver::Xe {
-                figure
-            } else {
-                size.saturating_sub(figure)
-            })?;
+            let used = match driver {
+                Driver::Xe => figure,
+                Driver::I915 => size.saturating_sub(figure),
+            };
+            total_bytes = total_bytes.checked_add(size)?;
+            used_bytes = used_bytes.checked_add(used)?;
         }
         // Without CAP_PERFMON both drivers say that nothing is used.
         Some(Self {
