@@ -80,14 +80,12 @@ struct Chip {
 fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
     let mut found = rngd::discover(pass);
     found.extend(warboy::discover(pass));
+    // A chip whose address is unknown may be any of the functions.
     let all_placed = found.iter().all(|chip| chip.device.pci_address.is_some());
     for function in pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]) {
-        if all_placed
-            && !found
-                .iter()
-                .any(|chip| chip.device.pci_address == Some(function.address))
-        {
-            found.push(function.without_driver(pci_device(pass, &function), "FuriosaAI"));
+        if all_placed && !function.is_among(&found) {
+            let device = pci_device(pass, &function);
+            found.push(function.without_driver(device, "FuriosaAI"));
         }
     }
     found
@@ -97,16 +95,15 @@ fn pci_device(pass: &Pass, function: &Function) -> Device {
     let product = PRODUCTS
         .iter()
         .find(|product| Some(product.device_id) == function.device_id);
-    Device {
-        memory_total_bytes: product.and_then(|product| product.memory_bytes),
-        unified_memory: Some(false),
-        ..function.device(
-            pass,
-            Vendor::Furiosa,
-            Kind::Npu,
-            product.map(|product| format!("Furiosa {}", product.name)),
-        )
-    }
+    let name = product.map(|product| format!("Furiosa {}", product.name));
+    let mut device = function.device(pass, Vendor::Furiosa, Kind::Npu, name);
+    device.memory_total_bytes = product.and_then(|product| product.memory_bytes);
+    device.unified_memory = Some(false);
+    device
+}
+
+fn is_uuid(text: &str) -> bool {
+    text.chars().all(|c| c.is_ascii_hexdigit() || c == '-')
 }
 
 impl Chip {
@@ -114,16 +111,14 @@ impl Chip {
     fn describe(&self, pass: &Pass, family: &str) -> (Found, Option<Function>) {
         let files = &pass.files;
         let attribute = |name| files.line(self.dir.join(name));
-        let function = files
-            .number(self.dir.join("busname"))
-            .map(|address| Function::at(files, address));
+        let address = files.number(self.dir.join("busname"));
+        let function = address.map(|address| Function::at(files, address));
         let device = match &function {
             Some(function) => pci_device(pass, function),
             None => new_device(Vendor::Furiosa, Kind::Npu, format!("Furiosa {family}")),
         };
         let device = Device {
-            uuid: attribute("device_uuid")
-                .filter(|uuid| uuid.chars().all(|c| c.is_ascii_hexdigit() || c == '-')),
+            uuid: attribute("device_uuid").filter(|text| is_uuid(text)),
             arch: Some(Arch::from_label(&family.to_lowercase())),
             node_number: Some(self.number),
             driver_version: files.version(self.dir.join("version")),
@@ -137,28 +132,32 @@ impl Chip {
 
     /// Whether `name` is a node that runs work on this chip: `npu0`, `npu0pe1` or `npu0pe0-3`.
     fn is_core_node(&self, name: &str) -> bool {
-        name.strip_prefix(&format!("npu{}", self.number))
-            .is_some_and(|cores| cores.is_empty() || cores.starts_with("pe"))
+        match name.strip_prefix(&format!("npu{}", self.number)) {
+            Some(cores) => cores.is_empty() || cores.starts_with("pe"),
+            None => false,
+        }
     }
 
     fn is_core_path(&self, path: &str) -> bool {
-        Path::new(path)
-            .strip_prefix(self.nodes_dir)
-            .ok()
-            .and_then(Path::to_str)
-            .is_some_and(|name| self.is_core_node(name))
+        match Path::new(path).strip_prefix(self.nodes_dir) {
+            Ok(name) => self.is_core_node(&name.to_string_lossy()),
+            Err(_) => false,
+        }
     }
 
     /// A container can be given part of a card, so one core's node is enough.
     fn obstacle(&self, files: &Files) -> Option<Note> {
-        let cores = files.entries(self.nodes_dir, |name| self.is_core_node(name).then_some(()));
-        let access = cores
-            .iter()
-            .map(|(_, node)| files.access(node))
-            .min_by_key(|&access| access != Access::Granted);
-        nodes::obstacle_of(
-            access.unwrap_or(Access::Missing),
-            &format!("{}/npu{}pe*", self.nodes_dir, self.number),
-        )
+        let mut accesses = Vec::new();
+        for ((), node) in
+            files.entries(self.nodes_dir, |name| self.is_core_node(name).then_some(()))
+        {
+            accesses.push(files.access(node));
+        }
+        if accesses.contains(&Access::Granted) {
+            return None;
+        }
+        let access = accesses.first().copied().unwrap_or(Access::Missing);
+        let pattern = format!("{}/npu{}pe*", self.nodes_dir, self.number);
+        nodes::obstacle_of(access, &pattern)
     }
 }

@@ -5,7 +5,7 @@ mod report;
 mod scrub;
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::common::example::{Example, Reported::*};
@@ -48,71 +48,60 @@ const VENDOR_ID: u16 = 0x1eff;
 const CLASS: &str = "/sys/class/rebellions";
 
 fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
-    let files = &pass.files;
-    let mut functions = pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]);
-    functions.retain(|function| {
-        files
-            .number::<u32>(function.dir.join("sriov_numvfs"))
-            .is_none_or(|count| count == 0)
-    });
-    let mut numbers: BTreeSet<u32> = files
-        .numbered(CLASS, "rbln", "")
-        .into_iter()
-        .map(|(number, _)| number)
-        .collect();
+    let mut numbers = BTreeSet::new();
+    for (number, _) in pass.files.numbered(CLASS, "rbln", "") {
+        numbers.insert(number);
+    }
 
-    let usual = ["/usr/local/bin".into(), "/run/rbln/driver/usr/bin".into()];
-    let tool = TOOLS
-        .iter()
-        .find_map(|name| Tool::find(pass, name, !numbers.is_empty(), &usual));
+    let tool = find_tool(pass, !numbers.is_empty());
     let answer = tool.as_ref().map(|tool| ask(pass, tool));
-    let report = match answer.as_deref() {
-        Some(Ok(report)) => Some(report),
-        Some(Err(error)) => {
-            notes.push(Note::of_tool_failure(error));
-            None
-        }
-        None if numbers.is_empty() || pass.contact == Contact::Files => None,
+    let mut report = None;
+    match answer.as_deref() {
+        Some(Ok(answer)) => report = Some(answer),
+        Some(Err(error)) => notes.push(Note::of_tool_failure(error)),
+        None if numbers.is_empty() || pass.contact == Contact::Files => {}
         None => {
             let message = "neither rbln-smi nor rbln-stat was found, so only memory is known";
-            notes.push(
-                Note::new(NoteKind::ToolMissing, message)
-                    .with_fix("install the driver's tools, or name their folder with `tools`"),
-            );
-            None
-        }
-    };
-    numbers.extend(
-        report
-            .iter()
-            .flat_map(|report| &report.rows)
-            .map(|row| row.number),
-    );
-    let tool = tool.filter(|_| report.is_some());
-    let mut found: Vec<Found> = numbers
-        .into_iter()
-        .map(|number| npu(pass, number, report, tool.clone()))
-        .collect();
-
-    // Only the tool pairs entries with addresses. Without it, a function may be one already listed.
-    let all_placed = found.iter().all(|npu| npu.device.pci_address.is_some());
-    for function in functions {
-        let taken_away = function
-            .driver
-            .as_deref()
-            .is_some_and(|driver| driver.starts_with("vfio"));
-        if (all_placed || taken_away)
-            && !found
-                .iter()
-                .any(|npu| npu.device.pci_address == Some(function.address))
-        {
-            found.push(function.without_driver(
-                function.device(pass, Vendor::Rebellions, Kind::Npu, None),
-                "rebellions",
-            ));
+            let fix = "install the driver's tools, or name their folder with `tools`";
+            notes.push(Note::new(NoteKind::ToolMissing, message).with_fix(fix));
         }
     }
+    // A tool that failed is not run again for each reading.
+    let mut working_tool = None;
+    if let Some(report) = report {
+        numbers.extend(report.rows.iter().map(|row| row.number));
+        working_tool = tool;
+    }
+
+    let mut found = Vec::new();
+    for number in numbers {
+        found.push(npu(pass, number, report, working_tool.clone()));
+    }
+    add_functions_without_driver(pass, &mut found);
     found
+}
+
+fn find_tool(pass: &Pass, has_devices: bool) -> Option<Tool> {
+    let usual = ["/usr/local/bin".into(), "/run/rbln/driver/usr/bin".into()];
+    TOOLS
+        .iter()
+        .find_map(|name| Tool::find(pass, name, has_devices, &usual))
+}
+
+fn add_functions_without_driver(pass: &Pass, found: &mut Vec<Found>) {
+    // Only the tool pairs entries with addresses. Without it, a function may be one already listed.
+    let all_placed = found.iter().all(|npu| npu.device.pci_address.is_some());
+    for function in pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]) {
+        let virtual_functions: Option<u32> = pass.files.number(function.dir.join("sriov_numvfs"));
+        if virtual_functions.is_some_and(|count| count > 0) || function.is_among(found) {
+            continue;
+        }
+        let driver = function.driver.as_deref().unwrap_or_default();
+        if all_placed || driver.starts_with("vfio") {
+            let device = function.device(pass, Vendor::Rebellions, Kind::Npu, None);
+            found.push(function.without_driver(device, "rebellions"));
+        }
+    }
 }
 
 fn ask(pass: &Pass, tool: &Tool) -> Arc<Result<Report, Error>> {
@@ -123,50 +112,53 @@ fn npu(pass: &Pass, number: u32, report: Option<&Report>, tool: Option<Tool>) ->
     let files = &pass.files;
     let dir = PathBuf::from(format!("{CLASS}/rbln{number}"));
     let row = report.and_then(|report| report.row(number));
-    let name = row
-        .and_then(|row| row.name.clone())
-        .or_else(|| files.line(dir.join("card_name")));
-    let device = match row.and_then(|row| row.address) {
-        Some(address) => {
-            Function::at(files, address).device(pass, Vendor::Rebellions, Kind::Npu, name)
-        }
-        None => new_device(
-            Vendor::Rebellions,
-            Kind::Npu,
-            name.unwrap_or_else(|| "Rebellions NPU".to_owned()),
-        ),
-    };
-    let total_bytes = files
-        .number(dir.join("dram_total"))
-        .or_else(|| row?.total_bytes);
-    let power_owner = report
-        .and_then(|report| report.power_owner(number))
-        .filter(|&owner| owner != number);
-    let device = Device {
-        uuid: row.and_then(|row| row.uuid.clone()),
-        node_number: Some(number),
-        numa_node: device.numa_node.or_else(|| row?.numa_node),
-        driver_version: report
-            .and_then(|report| report.driver_version.clone())
-            .or_else(|| files.version(dir.join("kernel_version"))),
-        memory_total_bytes: total_bytes,
-        unified_memory: Some(false),
-        ..device
+
+    let mut device = named_device(pass, &dir, row);
+    device.node_number = Some(number);
+    device.unified_memory = Some(false);
+    device.memory_total_bytes = files.number(dir.join("dram_total"));
+    if let Some(row) = row {
+        device.uuid = row.uuid.clone();
+        device.numa_node = device.numa_node.or(row.numa_node);
+        device.memory_total_bytes = device.memory_total_bytes.or(row.total_bytes);
+        device = device
+            .with_detail("serial", row.serial.as_ref())
+            .with_detail("firmware", row.firmware.as_ref());
     }
-    .with_detail("serial", row.and_then(|row| row.serial.as_ref()))
-    .with_detail("firmware", row.and_then(|row| row.firmware.as_ref()))
-    .with_detail(
-        "power_counted_on",
-        power_owner.map(|owner| format!("rbln{owner}")),
-    );
-    Found::new(device)
-        .barred_by(nodes::obstacle(files, &format!("/dev/rbln{number}")))
-        .with_sensor(Npu {
-            number,
-            used: dir.join("dram_used"),
-            total_bytes,
-            tool,
-        })
+    if let Some(report) = report {
+        device.driver_version = report.driver_version.clone();
+        if let Some(owner) = report.power_owner(number)
+            && owner != number
+        {
+            device = device.with_detail("power_counted_on", Some(format!("rbln{owner}")));
+        }
+    }
+    if device.driver_version.is_none() {
+        device.driver_version = files.version(dir.join("kernel_version"));
+    }
+
+    let sensor = Npu {
+        number,
+        used: dir.join("dram_used"),
+        total_bytes: device.memory_total_bytes,
+        tool,
+    };
+    let obstacle = nodes::obstacle(files, &format!("/dev/rbln{number}"));
+    Found::new(device).barred_by(obstacle).with_sensor(sensor)
+}
+
+/// Starts a record with the name, and with the PCI facts if the tool gives an address.
+fn named_device(pass: &Pass, dir: &Path, row: Option<&Row>) -> Device {
+    let mut name = row.and_then(|row| row.name.clone());
+    if name.is_none() {
+        name = pass.files.line(dir.join("card_name"));
+    }
+    if let Some(address) = row.and_then(|row| row.address) {
+        let function = Function::at(&pass.files, address);
+        return function.device(pass, Vendor::Rebellions, Kind::Npu, name);
+    }
+    let name = name.as_deref().unwrap_or("Rebellions NPU");
+    new_device(Vendor::Rebellions, Kind::Npu, name)
 }
 
 struct Npu {
@@ -180,50 +172,52 @@ impl Npu {
     fn add_telemetry(&self, report: &Report, row: &Row, reading: &mut Reading) {
         reading.sample.utilization_percent = row.utilization_percent;
         reading.sample.temperature_celsius = row.temperature_celsius;
-        reading.sample.power_watts = row
-            .card_watts
-            .filter(|_| report.power_owner(self.number) == Some(self.number));
+        if report.power_owner(self.number) == Some(self.number) {
+            reading.sample.power_watts = row.card_watts;
+        }
         reading.holders = report.holders(row);
         if reading.holders.is_none() && report.contexts.is_some() {
             let message =
                 "the tool numbers devices by group, so some processes cannot be placed on a device";
             reading.notes.push(Note::new(NoteKind::Info, message));
         }
-        if let Some(status) = row.status.as_ref().filter(|status| *status != "normal") {
-            reading.notes.push(Note::new(
-                NoteKind::Info,
-                format!("the tool gives its status as {status:?}"),
-            ));
+        if let Some(status) = &row.status
+            && status != "normal"
+        {
+            let message = format!("the tool gives its status as {status:?}");
+            reading.notes.push(Note::new(NoteKind::Info, message));
+        }
+    }
+
+    fn used_bytes(&self, pass: &Pass) -> Option<u64> {
+        if let Some(bytes) = pass.files.number(&self.used) {
+            return Some(bytes);
+        }
+        // Early drivers have no memory files.
+        match &*ask(pass, self.tool.as_ref()?) {
+            Ok(report) => report.row(self.number)?.used_bytes,
+            Err(_) => None,
         }
     }
 }
 
 impl Sensor for Npu {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
-        // Early drivers have no memory files.
-        let from_tool = || {
-            ask(pass, self.tool.as_ref()?)
-                .as_ref()
-                .as_ref()
-                .ok()?
-                .row(self.number)?
-                .used_bytes
-        };
-        Ok(Usage::of(
-            self.total_bytes,
-            pass.files.number(&self.used).or_else(from_tool),
-        ))
+        Ok(Usage::of(self.total_bytes, self.used_bytes(pass)))
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let mut reading = Reading::new(self.memory(pass)?);
-        match self.tool.as_ref().map(|tool| ask(pass, tool)).as_deref() {
-            Some(Ok(report)) => report
-                .row(self.number)
-                .into_iter()
-                .for_each(|row| self.add_telemetry(report, row, &mut reading)),
-            Some(Err(error)) => reading.notes.push(Note::of_tool_failure(error)),
-            None => {}
+        let Some(tool) = &self.tool else {
+            return Ok(reading);
+        };
+        match &*ask(pass, tool) {
+            Ok(report) => {
+                if let Some(row) = report.row(self.number) {
+                    self.add_telemetry(report, row, &mut reading);
+                }
+            }
+            Err(error) => reading.notes.push(Note::of_tool_failure(error)),
         }
         Ok(reading)
     }
@@ -232,9 +226,9 @@ impl Sensor for Npu {
 #[cfg(any(test, fuzzing))]
 fn parse_as_everything(text: &str) {
     if let Ok(report) = Report::parse(text) {
-        report
-            .rows
-            .iter()
-            .for_each(|row| drop((report.holders(row), report.power_owner(row.number))));
+        for row in &report.rows {
+            report.holders(row);
+            report.power_owner(row.number);
+        }
     }
 }

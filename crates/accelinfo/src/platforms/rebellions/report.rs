@@ -1,5 +1,7 @@
 //! The JSON of `rbln-smi` and `rbln-stat`. SDK versions differ in what they write as a string.
 
+use std::fmt::Display;
+
 use serde_json::Value;
 
 use crate::Error;
@@ -40,9 +42,10 @@ pub(super) struct Context {
 
 fn string(value: &Value) -> Option<String> {
     match value {
-        Value::String(text) => {
-            Some(text.trim().to_owned()).filter(|text| !text.is_empty() && text != "N/A")
-        }
+        Value::String(text) => match text.trim() {
+            "" | "N/A" => None,
+            text => Some(text.to_owned()),
+        },
         Value::Number(number) => Some(number.to_string()),
         _ => None,
     }
@@ -60,30 +63,33 @@ fn bytes(value: &Value) -> Option<u64> {
 fn measure(value: &Value, units: &[(&str, f64)]) -> Option<f64> {
     let text = string(value)?;
     let (number, unit) = text::number_and_unit(&text);
-    Some(number.parse::<f64>().ok()? / units.iter().find(|(name, _)| *name == unit)?.1)
+    let number: f64 = number.parse().ok()?;
+    let (_, divisor) = units.iter().find(|(name, _)| *name == unit)?;
+    Some(number / divisor)
+}
+
+fn malformed(cause: impl Display) -> Error {
+    Error::unavailable(format!(
+        "the Rebellions tool printed no usable JSON: {cause}"
+    ))
 }
 
 impl Report {
     pub fn parse(json: &str) -> Result<Self, Error> {
-        let malformed = |cause: &dyn std::fmt::Display| {
-            Error::unavailable(format!(
-                "the Rebellions tool printed no usable JSON: {cause}"
-            ))
+        let root: Value = serde_json::from_str(json).map_err(malformed)?;
+        let Some(devices) = root["devices"].as_array() else {
+            return Err(malformed("it has no device list"));
         };
-        let root: Value = serde_json::from_str(json).map_err(|cause| malformed(&cause))?;
-        let devices = root["devices"]
-            .as_array()
-            .ok_or_else(|| malformed(&"it has no device list"))?;
+        // One more than is kept, so that the limit is noted.
+        let rows = devices.iter().filter_map(Row::parse).take(MAX_DEVICES + 1);
+        let mut contexts = None;
+        if let Some(listed) = root["contexts"].as_array() {
+            contexts = Some(listed.iter().filter_map(Context::parse).collect());
+        }
         Ok(Self {
             driver_version: string(&root["KMD_version"]),
-            rows: devices
-                .iter()
-                .filter_map(Row::parse)
-                .take(MAX_DEVICES + 1)
-                .collect(),
-            contexts: root["contexts"]
-                .as_array()
-                .map(|contexts| contexts.iter().filter_map(Context::parse).collect()),
+            rows: rows.collect(),
+            contexts,
         })
     }
 
@@ -94,40 +100,37 @@ impl Report {
     /// Each device of a card repeats the card's power, so it is kept on the card's lowest number.
     pub fn power_owner(&self, number: u32) -> Option<u32> {
         let serial = &self.row(number)?.serial;
-        let card = self
-            .rows
-            .iter()
-            .filter(|row| row.number == number || (serial.is_some() && row.serial == *serial));
-        card.map(|row| row.number).min()
+        let mut lowest = number;
+        for row in &self.rows {
+            if serial.is_some() && row.serial == *serial {
+                lowest = lowest.min(row.number);
+            }
+        }
+        Some(lowest)
     }
 
     /// `None` if a context could be on this device or on another with the same `npu` number.
     pub fn holders(&self, row: &Row) -> Option<Vec<Holder>> {
         let npu = row.npu?;
-        let contexts = self
-            .contexts
-            .as_ref()?
-            .iter()
-            .filter(|context| context.npu == npu);
-        let holders = Holder::merge(contexts.map(|context| context.holder.clone()));
-        let unique = self
-            .rows
-            .iter()
-            .filter(|other| other.npu == row.npu)
-            .count()
-            == 1;
-        (unique || holders.is_empty()).then_some(holders)
+        let mut holders = Vec::new();
+        for context in self.contexts.as_ref()? {
+            if context.npu == npu {
+                holders.push(context.holder.clone());
+            }
+        }
+        let namesakes = self.rows.iter().filter(|other| other.npu == row.npu);
+        if namesakes.count() != 1 && !holders.is_empty() {
+            return None;
+        }
+        Some(Holder::merge(holders))
     }
 }
 
 impl Row {
     fn parse(device: &Value) -> Option<Self> {
+        let node_name = device["device"].as_str()?;
         Some(Self {
-            number: device["device"]
-                .as_str()?
-                .strip_prefix("rbln")?
-                .parse()
-                .ok()?,
+            number: node_name.strip_prefix("rbln")?.parse().ok()?,
             npu: parsed(&device["npu"]),
             name: string(&device["name"]),
             uuid: string(&device["uuid"]),
@@ -150,11 +153,11 @@ impl Row {
 
 impl Context {
     fn parse(context: &Value) -> Option<Self> {
-        let mut holder = Holder::new(
-            parsed(&context["pid"]).filter(|&pid| pid > 0)?,
-            PidSpace::Host,
-            bytes(&context["memalloc"]),
-        );
+        let pid = parsed(&context["pid"])?;
+        if pid == 0 {
+            return None;
+        }
+        let mut holder = Holder::new(pid, PidSpace::Host, bytes(&context["memalloc"]));
         holder.process.command = string(&context["process"]);
         Some(Self {
             npu: parsed(&context["npu"])?,

@@ -16,7 +16,7 @@ use super::common::pseudonyms::{Pseudonyms, Secret};
 use super::common::sensor::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::Error;
 use crate::model::{Arch, Backend, Device, Kind, Note, PciAddress, Vendor};
-use crate::system::Pass;
+use crate::system::{Files, Pass};
 use crate::text::hex;
 
 pub(super) const PLATFORM: Platform = Platform {
@@ -89,91 +89,54 @@ fn scrub_serial(serial: &str, names: &mut Pseudonyms) -> String {
     format!("{:016X}", 0xf << 60 | type_code | number as u64)
 }
 
-fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
-    let files = &pass.files;
-    let mut chips: BTreeMap<PciAddress, Option<(u32, PathBuf)>> = BTreeMap::new();
-    for function in pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]) {
-        chips.insert(
-            function.address,
-            files
-                .numbered(function.dir.join(DRIVER), ENTRY_PREFIX, "")
-                .pop(),
-        );
-    }
-    for (number, dir) in files.numbered("/sys/class/tenstorrent", ENTRY_PREFIX, "") {
-        let address_in = |link: &Path| {
-            files
-                .link(link)?
-                .iter()
-                .rev()
-                .find_map(|part| part.to_str()?.parse().ok())
-        };
-        if let Some(address) = address_in(&dir).or_else(|| address_in(&dir.join("device"))) {
-            chips.insert(address, Some((number, dir)));
-        }
-    }
-    chips
-        .into_iter()
-        .map(|(address, entry)| chip(pass, &Function::at(files, address), entry))
-        .collect()
+/// The driver's folder for a chip.
+struct Entry {
+    /// The `N` of `/dev/tenstorrent/N`.
+    number: u32,
+    dir: PathBuf,
 }
 
-fn chip(pass: &Pass, function: &Function, entry: Option<(u32, PathBuf)>) -> Found {
+fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
     let files = &pass.files;
-    let attribute = |name| files.line(entry.as_ref()?.1.join(name));
-    let (card_type, serial) = (
-        attribute("tt_card_type").filter(|name| name != "unknown"),
-        attribute("tt_serial"),
-    );
-    let with_code = |code: Option<u64>| BOARD_TYPES.iter().find(|board| Some(board.code) == code);
-    let board = BOARD_TYPES
-        .iter()
-        .find(|board| Some(board.name) == card_type.as_deref())
-        .or_else(|| {
-            with_code(
-                serial
-                    .as_deref()
-                    .and_then(hex)
-                    .map(|serial| (serial & SERIAL_TYPE_BITS) >> 36),
-            )
-        })
-        .or_else(|| {
-            with_code(
-                function
-                    .id(files, "subsystem_device")
-                    .map(u64::from)
-                    .filter(|code| SUBSYSTEM_CODES.contains(code)),
-            )
-        });
-    let arch = function.device_id.and_then(|id| match id {
-        0x401e => Some("wormhole"),
-        0xb140 => Some("blackhole"),
-        0xfaca => Some("grayskull"),
-        _ => None,
-    });
-    let name = board
-        .map(|board| board.name.to_owned())
-        .or(card_type)
-        .map(|name| format!("Tenstorrent {name}"));
-    let device = Device {
-        arch: arch.map(Arch::from_label),
-        uuid: attribute("tt_asic_id").filter(|id| hex(id).is_some()),
-        memory_total_bytes: board.map(|board| board.gib_a_chip << 30),
-        unified_memory: Some(false),
-        ..function.device(pass, Vendor::Tenstorrent, Kind::Npu, name)
+    let mut chips: BTreeMap<PciAddress, Option<Entry>> = BTreeMap::new();
+    for function in pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]) {
+        let mut entries = files.numbered(function.dir.join(DRIVER), ENTRY_PREFIX, "");
+        let entry = entries.pop().map(|(number, dir)| Entry { number, dir });
+        chips.insert(function.address, entry);
     }
-    .with_detail("serial", serial)
-    .with_detail("firmware", attribute("tt_fw_bundle_ver"))
-    .with_detail("power_covers", Some("the chip's core supply"))
-    .with_detail(
-        "remote_chips",
-        board
-            .filter(|board| board.name == "n300")
-            .map(|_| "1, over Ethernet and not listed"),
-    );
-    let Some((number, dir)) = entry else {
+    for (number, dir) in files.numbered("/sys/class/tenstorrent", ENTRY_PREFIX, "") {
+        let mut address = linked_address(files, &dir);
+        if address.is_none() {
+            address = linked_address(files, &dir.join("device"));
+        }
+        if let Some(address) = address {
+            chips.insert(address, Some(Entry { number, dir }));
+        }
+    }
+    let mut found = Vec::new();
+    for (address, entry) in chips {
+        found.push(chip(pass, &Function::at(files, address), entry));
+    }
+    found
+}
+
+/// The last PCI address in a link's target. Those before it are bridges.
+fn linked_address(files: &Files, link: &Path) -> Option<PciAddress> {
+    let target = files.link(link)?;
+    target
+        .iter()
+        .rev()
+        .find_map(|part| part.to_str()?.parse().ok())
+}
+
+fn chip(pass: &Pass, function: &Function, entry: Option<Entry>) -> Found {
+    let files = &pass.files;
+    let mut device = describe(pass, function, entry.as_ref());
+    let Some(Entry { number, dir }) = entry else {
         return function.without_driver(device, DRIVER);
     };
+    device.node_number = Some(number);
+    device.driver_version = pci::module_version(files, DRIVER);
 
     let hwmon = Hwmon::of(files, &function.dir);
     let gauges = Gauges::default()
@@ -182,19 +145,77 @@ fn chip(pass: &Pass, function: &Function, entry: Option<(u32, PathBuf)>) -> Foun
         .with(Gauge::PowerLimitMicrowatts, hwmon.file("power1_max"))
         .with(Gauge::FanRpm, hwmon.file("fan1_input"))
         .with(Gauge::CoreMegahertz, dir.join("tt_aiclk"));
-    Found::new(Device {
-        node_number: Some(number),
-        driver_version: pci::module_version(files, DRIVER),
-        ..device
-    })
-    .barred_by(nodes::obstacle(
-        files,
-        &format!("/dev/tenstorrent/{number}"),
-    ))
-    .with_sensor(Chip {
+    let sensor = Chip {
         gauges,
         pids: format!("/proc/driver/tenstorrent/{number}/pids").into(),
-    })
+    };
+    let obstacle = nodes::obstacle(files, &format!("/dev/tenstorrent/{number}"));
+    Found::new(device).barred_by(obstacle).with_sensor(sensor)
+}
+
+fn describe(pass: &Pass, function: &Function, entry: Option<&Entry>) -> Device {
+    let files = &pass.files;
+    let attribute = |name| files.line(entry?.dir.join(name));
+    let card_type = attribute("tt_card_type").filter(|name| name != "unknown");
+    let serial = attribute("tt_serial");
+    let board = board_type(files, function, card_type.as_deref(), serial.as_deref());
+    let model = match board {
+        Some(board) => Some(board.name),
+        None => card_type.as_deref(),
+    };
+    let name = model.map(|model| format!("Tenstorrent {model}"));
+
+    let mut device = function.device(pass, Vendor::Tenstorrent, Kind::Npu, name);
+    device.arch = arch(function);
+    device.uuid = attribute("tt_asic_id").filter(|id| hex(id).is_some());
+    device.memory_total_bytes = board.map(|board| board.gib_a_chip << 30);
+    device.unified_memory = Some(false);
+    if model == Some("n300") {
+        device = device.with_detail("remote_chips", Some("1, over Ethernet and not listed"));
+    }
+    device
+        .with_detail("serial", serial)
+        .with_detail("firmware", attribute("tt_fw_bundle_ver"))
+        .with_detail("power_covers", Some("the chip's core supply"))
+}
+
+/// By the driver's name for it, or else by the code in its serial number or its PCI subsystem id.
+fn board_type(
+    files: &Files,
+    function: &Function,
+    card_type: Option<&str>,
+    serial: Option<&str>,
+) -> Option<&'static BoardType> {
+    if let Some(board) = BOARD_TYPES
+        .iter()
+        .find(|board| Some(board.name) == card_type)
+    {
+        return Some(board);
+    }
+    if let Some(serial) = serial.and_then(hex)
+        && let Some(board) = board_with_code((serial & SERIAL_TYPE_BITS) >> 36)
+    {
+        return Some(board);
+    }
+    let subsystem = u64::from(function.id(files, "subsystem_device")?);
+    if !SUBSYSTEM_CODES.contains(&subsystem) {
+        return None;
+    }
+    board_with_code(subsystem)
+}
+
+fn board_with_code(code: u64) -> Option<&'static BoardType> {
+    BOARD_TYPES.iter().find(|board| board.code == code)
+}
+
+fn arch(function: &Function) -> Option<Arch> {
+    let label = match function.device_id? {
+        0x401e => "wormhole",
+        0xb140 => "blackhole",
+        0xfaca => "grayskull",
+        _ => return None,
+    };
+    Some(Arch::from_label(label))
 }
 
 /// The driver reports neither utilisation nor memory in use.
@@ -203,23 +224,33 @@ struct Chip {
     pids: PathBuf,
 }
 
+impl Chip {
+    /// `None` if the list is missing or garbled.
+    fn holding_pids(&self, files: &Files) -> Option<BTreeSet<u32>> {
+        let mut pids = BTreeSet::new();
+        for word in files.text(&self.pids)?.split_whitespace() {
+            pids.insert(word.parse().ok()?);
+        }
+        Some(pids)
+    }
+}
+
 impl Sensor for Chip {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let mut reading = Reading::new(Usage::default());
         self.gauges.read(&pass.files, &mut reading);
-        let pids: Option<BTreeSet<u32>> = pass.files.text(&self.pids).and_then(|text| {
-            text.split_whitespace()
-                .map(|pid| pid.parse().ok())
-                .collect()
-        });
-        reading.sample.held = pids.as_ref().map(|pids| !pids.is_empty());
-        // A holder outside our pid namespace is printed as 0.
-        reading.holders = pids.map(|pids| {
-            pids.into_iter()
-                .filter(|&pid| pid != 0)
-                .map(|pid| Holder::new(pid, PidSpace::Ours, None))
-                .collect()
-        });
+        let Some(pids) = self.holding_pids(&pass.files) else {
+            return Ok(reading);
+        };
+        reading.sample.held = Some(!pids.is_empty());
+        let mut holders = Vec::new();
+        for pid in pids {
+            // A holder outside our pid namespace is printed as 0.
+            if pid != 0 {
+                holders.push(Holder::new(pid, PidSpace::Ours, None));
+            }
+        }
+        reading.holders = Some(holders);
         Ok(reading)
     }
 }
