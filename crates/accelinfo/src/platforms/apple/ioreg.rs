@@ -6,16 +6,13 @@ struct Text<'a>(&'a str);
 
 /// Finds Apple's own GPU. Intel Macs list other makers' under the same parent class.
 pub(super) fn parse(output: &str) -> Option<Properties> {
-    let is_apple = |entry: &&str| {
-        entry
-            .lines()
-            .next()
-            .is_some_and(|heading| heading.contains("<class AGXAccelerator"))
-    };
-    output
-        .split("+-o ")
-        .find(is_apple)
-        .map(|entry| Text(entry).properties())
+    for entry in output.split("+-o ") {
+        let heading = entry.lines().next().unwrap_or_default();
+        if heading.contains("<class AGXAccelerator") {
+            return Some(Text(entry).properties());
+        }
+    }
+    None
 }
 
 /// Drops the lines that name the GPU's processes.
@@ -27,24 +24,32 @@ impl Text<'_> {
     /// Top-level pairs have spaces round the `=`, and nested ones have none.
     fn value(&self, key: &str) -> Option<&str> {
         let start = format!("\"{key}\" = ");
-        self.0
-            .lines()
-            .find_map(|line| line.trim_start_matches([' ', '|']).strip_prefix(&start))
-            .map(str::trim)
+        for line in self.0.lines() {
+            if let Some(value) = line.trim_start_matches([' ', '|']).strip_prefix(&start) {
+                return Some(value.trim());
+            }
+        }
+        None
     }
 }
 
 impl Entry for Text<'_> {
     fn text(&self, key: &str) -> Option<String> {
-        Some(self.value(key)?.trim_matches(['<', '>', '"']).to_owned())
-            .filter(|text| !text.is_empty())
+        match self.value(key)?.trim_matches(['<', '>', '"']) {
+            "" => None,
+            text => Some(text.to_owned()),
+        }
     }
 
     fn number(&self, group: Option<&str>, key: &str) -> Option<u64> {
         let value = match group {
-            Some(group) => self.value(group)?.split_once(&format!("\"{key}\"="))?.1,
+            Some(group) => {
+                let (_, after_key) = self.value(group)?.split_once(&format!("\"{key}\"="))?;
+                after_key
+            }
             None => self.value(key)?,
         };
-        value.split([',', '}']).next()?.parse().ok()
+        let digits = value.split([',', '}']).next()?;
+        digits.parse().ok()
     }
 }

@@ -8,7 +8,7 @@ use super::common::example::{Example, ProcessDetail, Reported};
 use super::common::found::{Found, new_device};
 use super::common::platform::{Platform, Runtime, ToolScrubber};
 use super::common::sensor::{Reading, Sensor, Usage};
-use crate::model::{Arch, Backend, Device, Kind, Note, NoteKind, Vendor};
+use crate::model::{Arch, Backend, Kind, Note, NoteKind, Vendor};
 use crate::system::{Contact, Pass, Tool};
 use crate::{Error, host};
 
@@ -97,57 +97,56 @@ fn may_call_natively(pass: &Pass) -> bool {
 }
 
 fn metal(pass: &Pass) -> Option<Metal> {
-    (pass.metal && may_call_natively(pass)).then(native::metal)?
+    if pass.metal && may_call_natively(pass) {
+        native::metal()
+    } else {
+        None
+    }
 }
 
 fn properties(pass: &Pass) -> Result<Option<Properties>, Error> {
-    if let Some(properties) = may_call_natively(pass).then(native::properties).flatten() {
+    if may_call_natively(pass)
+        && let Some(properties) = native::properties()
+    {
         return Ok(Some(properties));
     }
-    let Some(tool) = Tool::find(
-        pass,
-        "ioreg",
-        cfg!(target_os = "macos"),
-        &["/usr/sbin".into()],
-    ) else {
+    let is_mac = cfg!(target_os = "macos");
+    let Some(tool) = Tool::find(pass, "ioreg", is_mac, &["/usr/sbin".into()]) else {
         return Ok(None);
     };
-    Ok(ioreg::parse(&tool.stdout(
-        pass,
-        &["-r", "-c", "IOAccelerator", "-d", "1", "-w", "0"],
-    )?))
+    let output = tool.stdout(pass, &["-r", "-c", "IOAccelerator", "-d", "1", "-w", "0"])?;
+    Ok(ioreg::parse(&output))
 }
 
 fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
-    let found = properties(pass).unwrap_or_else(|error| {
-        notes.push(Note::of_tool_failure(&error));
-        None
-    });
-    let Some(properties) = found else {
-        return Vec::new();
+    let properties = match properties(pass) {
+        Ok(Some(properties)) => properties,
+        Ok(None) => return Vec::new(),
+        Err(error) => {
+            notes.push(Note::of_tool_failure(&error));
+            return Vec::new();
+        }
     };
     let metal = metal(pass);
     let ram_bytes = host::memory(pass).map(|host| host.total_bytes);
-    let total_bytes = pool_bytes(
-        metal,
-        pass.live.then(native::wired_limit_mib).flatten(),
-        ram_bytes,
-    );
-    let device = Device {
-        arch: properties
-            .generation
-            .map(|generation| Arch::Named(format!("g{generation}"))),
-        driver_version: properties.driver_version,
-        memory_total_bytes: total_bytes,
-        max_allocation_bytes: metal.map(|metal| metal.max_buffer_bytes),
-        unified_memory: Some(true),
-        ..new_device(
-            Vendor::Apple,
-            Kind::Gpu,
-            properties.model.unwrap_or_else(|| "Apple GPU".to_owned()),
-        )
+    let wired_limit_mib = if pass.live {
+        native::wired_limit_mib()
+    } else {
+        None
+    };
+    let total_bytes = pool_bytes(metal, wired_limit_mib, ram_bytes);
+
+    let name = properties.model.as_deref().unwrap_or("Apple GPU");
+    let mut device =
+        new_device(Vendor::Apple, Kind::Gpu, name).with_detail("cores", properties.cores);
+    if let Some(generation) = properties.generation {
+        device.arch = Some(Arch::Named(format!("g{generation}")));
     }
-    .with_detail("cores", properties.cores);
+    device.driver_version = properties.driver_version;
+    device.memory_total_bytes = total_bytes;
+    device.max_allocation_bytes = metal.map(|metal| metal.max_buffer_bytes);
+    device.unified_memory = Some(true);
+
     let mut found = Found::new(device).with_sensor(Gpu { total_bytes });
     if total_bytes.is_some() && total_bytes == ram_bytes {
         found.notes.push(Note::new(
@@ -164,18 +163,18 @@ fn pool_bytes(
     wired_limit_mib: Option<u64>,
     ram_bytes: Option<u64>,
 ) -> Option<u64> {
-    let wired_limit = wired_limit_mib
-        .filter(|&mib| mib > 0)
-        .and_then(|mib| mib.checked_mul(1 << 20));
-    metal
-        .map(|metal| metal.working_set_bytes)
-        .or(wired_limit)
-        .or(ram_bytes)
+    if let Some(metal) = metal {
+        return Some(metal.working_set_bytes);
+    }
+    match wired_limit_mib {
+        None | Some(0) => ram_bytes,
+        Some(mib) => mib.checked_mul(1 << 20).or(ram_bytes),
+    }
 }
 
 /// The registry's own counters can exceed RAM, so use follows from what the host has left.
 fn usage(total_bytes: Option<u64>, host_available: Option<u64>) -> Usage {
-    let Some((total, available)) = total_bytes.zip(host_available) else {
+    let (Some(total), Some(available)) = (total_bytes, host_available) else {
         return Usage::default();
     };
     Usage {

@@ -17,40 +17,48 @@ pub(super) struct ListedInstance<'a> {
 
 impl FullReport {
     fn gpu(&self, address: PciAddress) -> Option<&str> {
-        self.0.split("\nGPU ").find(|section| {
-            section
-                .lines()
-                .next()
-                .is_some_and(|heading| heading.trim().parse() == Ok(address))
-        })
+        for section in self.0.split("\nGPU ") {
+            let heading = section.lines().next().unwrap_or_default();
+            if heading.trim().parse() == Ok(address) {
+                return Some(section);
+            }
+        }
+        None
     }
 
     pub fn instance(&self, address: PciAddress, slot: u32) -> Option<Block<'_>> {
-        self.gpu(address)?
-            .split("MIG Device")
-            .skip(1)
-            .map(Block)
-            .find(|block| block.number("Index") == Some(slot))
+        for lines in self.gpu(address)?.split("MIG Device").skip(1) {
+            let block = Block(lines);
+            if block.number("Index") == Some(slot) {
+                return Some(block);
+            }
+        }
+        None
     }
 
     /// Each process starts with the ids of the instance that it runs on.
     pub fn processes(&self, address: PciAddress) -> impl Iterator<Item = Block<'_>> {
-        let listed = self
-            .gpu(address)
-            .and_then(|gpu| gpu.split_once("    Processes"))
-            .map_or("", |(_, listed)| listed);
-        listed
-            .match_indices("GPU instance ID")
-            .map(move |(start, _)| Block(&listed[start..]))
+        let mut blocks = Vec::new();
+        if let Some(gpu) = self.gpu(address)
+            && let Some((_, listed)) = gpu.split_once("    Processes")
+        {
+            for (start, _) in listed.match_indices("GPU instance ID") {
+                blocks.push(Block(&listed[start..]));
+            }
+        }
+        blocks.into_iter()
     }
 }
 
 impl<'a> Block<'a> {
     /// The key's capitals differ between sections.
     pub fn get(self, key: &str) -> Option<&'a str> {
-        text::pairs(self.0, ':')
-            .find(|(name, _)| name.eq_ignore_ascii_case(key))
-            .map(|(_, value)| value)
+        for (name, value) in text::pairs(self.0, ':') {
+            if name.eq_ignore_ascii_case(key) {
+                return Some(value);
+            }
+        }
+        None
     }
 
     pub fn number(self, key: &str) -> Option<u32> {
@@ -58,7 +66,8 @@ impl<'a> Block<'a> {
     }
 
     pub fn memory(self, key: &str) -> Option<u64> {
-        text::bytes(Self(self.0.split_once("FB Memory Usage")?.1).get(key)?)
+        let (_, below_heading) = self.0.split_once("FB Memory Usage")?;
+        text::bytes(Self(below_heading).get(key)?)
     }
 
     pub fn mig_instance(self) -> Option<MigInstance> {
@@ -74,20 +83,27 @@ pub(super) fn listed_instances<'a>(
     list: &'a str,
     board_uuid: &str,
 ) -> impl Iterator<Item = ListedInstance<'a>> {
-    let below = list
-        .lines()
-        .skip_while(move |line| !line.contains(board_uuid))
-        .skip(1);
-    below
-        .take_while(|line| line.starts_with(' '))
-        .filter_map(
-            |line| match line.split_whitespace().collect::<Vec<_>>()[..] {
-                ["MIG", profile, "Device", slot, "(UUID:", uuid] => Some(ListedInstance {
-                    slot: slot.strip_suffix(':')?.parse().ok()?,
-                    profile,
-                    uuid: uuid.strip_suffix(')')?,
-                }),
-                _ => None,
-            },
-        )
+    let from_board = list.lines().skip_while(|line| !line.contains(board_uuid));
+    let mut instances = Vec::new();
+    for line in from_board.skip(1) {
+        if !line.starts_with(' ') {
+            break;
+        }
+        if let Some(instance) = listed_instance(line) {
+            instances.push(instance);
+        }
+    }
+    instances.into_iter()
+}
+
+fn listed_instance(line: &str) -> Option<ListedInstance<'_>> {
+    let words: Vec<&str> = line.split_whitespace().collect();
+    let ["MIG", profile, "Device", slot, "(UUID:", uuid] = words[..] else {
+        return None;
+    };
+    Some(ListedInstance {
+        slot: slot.strip_suffix(':')?.parse().ok()?,
+        profile,
+        uuid: uuid.strip_suffix(')')?,
+    })
 }

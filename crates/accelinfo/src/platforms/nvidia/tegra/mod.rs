@@ -18,6 +18,8 @@ struct Soc {
     capability: (u32, u32),
 }
 
+const DEVICE_TREES: [&str; 2] = ["/sys/firmware/devicetree/base", "/proc/device-tree"];
+
 const THOR: &str = "Thor";
 const SOCS: &[Soc] = &[
     Soc {
@@ -67,40 +69,25 @@ pub(super) struct Tegra {
 
 impl Tegra {
     pub fn detect(files: &Files) -> Option<Self> {
-        let tree = ["/sys/firmware/devicetree/base", "/proc/device-tree"]
+        let tree = DEVICE_TREES
             .into_iter()
             .find(|dir| files.exists(format!("{dir}/compatible")));
-        let compatible = tree
-            .and_then(|dir| files.text(format!("{dir}/compatible")))
-            .unwrap_or_default();
+        let mut compatible = String::new();
+        if let Some(dir) = tree {
+            compatible = files.text(format!("{dir}/compatible")).unwrap_or_default();
+        }
         let chips: Vec<&str> = compatible
             .split('\0')
             .filter_map(|entry| entry.strip_prefix("nvidia,"))
             .collect();
         let release = files.text("/etc/nv_tegra_release");
-        // Containers hide the device tree, but not these.
-        let is_tegra = chips.iter().any(|chip| chip.starts_with("tegra"))
-            || release.is_some()
-            || files
-                .line("/sys/devices/soc0/family")
-                .is_some_and(|family| family.to_lowercase().starts_with("tegra"));
-        if !is_tegra {
+        let is_in_tree = chips.iter().any(|chip| chip.starts_with("tegra"));
+        // Containers hide the device tree, but not the other two.
+        if !is_in_tree && release.is_none() && !is_of_tegra_family(files) {
             return None;
         }
-        let by_gpu_node = |soc: &&Soc| {
-            soc.gpu_node.is_some_and(|node| {
-                !files
-                    .entries("/sys/class/devfreq", |name| {
-                        name.ends_with(node).then_some(())
-                    })
-                    .is_empty()
-            })
-        };
         Some(Self {
-            soc: SOCS
-                .iter()
-                .find(|soc| chips.iter().any(|chip| soc.compatible.contains(chip)))
-                .or_else(|| SOCS.iter().find(by_gpu_node)),
+            soc: identify_soc(files, &chips),
             model: tree.and_then(|dir| files.line(format!("{dir}/model"))),
             release: release.as_deref().and_then(l4t_release),
         })
@@ -111,15 +98,16 @@ impl Tegra {
     }
 
     pub fn arch(&self) -> Option<Arch> {
-        self.soc.map(|soc| Arch::Sm {
-            major: soc.capability.0,
-            minor: soc.capability.1,
-        })
+        let (major, minor) = self.soc?.capability;
+        Some(Arch::Sm { major, minor })
     }
 
     /// Thor's GPU is on PCI, always at one address. Earlier ones are not.
     pub fn pci_address(&self) -> Option<PciAddress> {
-        self.soc.filter(|soc| soc.name == THOR).map(|_| PciAddress {
+        if self.soc?.name != THOR {
+            return None;
+        }
+        Some(PciAddress {
             domain: 0,
             bus: 1,
             device: 0,
@@ -135,33 +123,41 @@ impl Tegra {
             "/dev/nvidia0",
             "/dev/nvidiactl",
         ];
-        let present = NODES
-            .into_iter()
-            .map(|node| (files.access(node), node))
-            .filter(|(access, _)| *access != Access::Missing);
-        match present.min_by_key(|(access, _)| *access != Access::Granted) {
-            Some((access, node)) => nodes::obstacle_of(access, node),
-            None => files.exists("/dev").then(|| {
-                Note::new(NoteKind::DeviceWithheld, "none of its nodes is in /dev")
-                    .with_fix("start the container with --runtime nvidia")
-            }),
+        let mut present = Vec::new();
+        for node in NODES {
+            let access = files.access(node);
+            if access != Access::Missing {
+                present.push((access, node));
+            }
         }
+        if present.iter().any(|&(access, _)| access == Access::Granted) {
+            return None;
+        }
+        if let Some(&(access, node)) = present.first() {
+            return nodes::obstacle_of(access, node);
+        }
+        if !files.exists("/dev") {
+            return None;
+        }
+        let note = Note::new(NoteKind::DeviceWithheld, "none of its nodes is in /dev");
+        Some(note.with_fix("start the container with --runtime nvidia"))
     }
 
     /// Finds the sensors, and says on the device's record what they cover.
     pub fn sensors(&self, files: &Files, found: &mut Found) -> Sensors {
         let rail = rail::Rail::find(files);
-        if let Some(name) = rail
-            .as_ref()
-            .filter(|rail| rail.shared)
-            .map(|rail| rail.name)
+        if let Some(rail) = &rail
+            && rail.shared
         {
+            let name = rail.name;
             found.notes.push(Note::new(
                 NoteKind::Info,
                 format!("its power is that of the rail {name}, which is shared with other parts of the chip"),
             ));
         }
-        found.device = (found.device.clone())
+        found.device = found
+            .device
+            .clone()
             .with_detail("board", self.model.as_ref())
             .with_detail("l4t", self.release.as_ref())
             .with_detail("power_rail", rail.as_ref().map(|rail| rail.name));
@@ -169,11 +165,34 @@ impl Tegra {
     }
 }
 
+fn is_of_tegra_family(files: &Files) -> bool {
+    let family = files.line("/sys/devices/soc0/family").unwrap_or_default();
+    family.to_lowercase().starts_with("tegra")
+}
+
+/// By the device tree's `chips`, or else by the name of the GPU's devfreq entry.
+fn identify_soc(files: &Files, chips: &[&str]) -> Option<&'static Soc> {
+    for soc in SOCS {
+        if chips.iter().any(|chip| soc.compatible.contains(chip)) {
+            return Some(soc);
+        }
+    }
+    for soc in SOCS {
+        let Some(node) = soc.gpu_node else { continue };
+        let entries = files.entries("/sys/class/devfreq", |name| {
+            name.ends_with(node).then_some(())
+        });
+        if !entries.is_empty() {
+            return Some(soc);
+        }
+    }
+    None
+}
+
 /// `# R36 (release), REVISION: 4.3, ...` is 36.4.3.
 fn l4t_release(text: &str) -> Option<String> {
     let major: u32 = text.strip_prefix("# R")?.split(' ').next()?.parse().ok()?;
-    Some(format!(
-        "{major}.{}",
-        text.split_once("REVISION: ")?.1.split(',').next()?
-    ))
+    let (_, after_label) = text.split_once("REVISION: ")?;
+    let revision = after_label.split(',').next()?;
+    Some(format!("{major}.{revision}"))
 }

@@ -27,45 +27,55 @@ enum Meter {
 
 impl Rail {
     pub fn find(files: &Files) -> Option<Self> {
-        let chips = |driver| {
-            files.entries(format!("/sys/bus/i2c/drivers/{driver}"), |name| {
-                name.contains("-004").then_some(())
-            })
-        };
-        let (old_chips, chips) = (chips("ina3221x"), chips("ina3221"));
-        OWN_RAILS.into_iter().chain(SHARED_RAILS).find_map(|name| {
-            let meter = (chips
+        let iio_chips = chips(files, "ina3221x");
+        let hwmon_chips = chips(files, "ina3221");
+        for name in OWN_RAILS.into_iter().chain(SHARED_RAILS) {
+            let mut meter = hwmon_chips
                 .iter()
-                .find_map(|(_, chip)| hwmon_meter(files, chip, name)))
-            .or_else(|| {
-                old_chips
+                .find_map(|chip| hwmon_meter(files, chip, name));
+            if meter.is_none() {
+                meter = iio_chips
                     .iter()
-                    .find_map(|(_, chip)| iio_meter(files, chip, name))
-            })?;
-            Some(Self {
-                name,
-                shared: SHARED_RAILS.contains(&name),
-                meter,
-            })
-        })
+                    .find_map(|chip| iio_meter(files, chip, name));
+            }
+            if let Some(meter) = meter {
+                return Some(Self {
+                    name,
+                    shared: SHARED_RAILS.contains(&name),
+                    meter,
+                });
+            }
+        }
+        None
     }
 
     pub fn fill(&self, files: &Files, reading: &mut Reading) {
+        if reading.sample.power_watts.is_some() {
+            return;
+        }
         match &self.meter {
             Meter::Power(gauge) => gauge.read(files, reading),
             Meter::VoltsAndAmps {
                 millivolts,
                 milliamps,
             } => {
-                let mut read =
-                    |path| gauges::number::<i32>(files, path, &mut reading.notes).map(f64::from);
-                reading.sample.power_watts = reading
-                    .sample
-                    .power_watts
-                    .or_else(|| Some(read(millivolts)? * read(milliamps)? / 1e6));
+                let notes = &mut reading.notes;
+                if let Some(millivolts) = gauges::number::<i32>(files, millivolts, notes)
+                    && let Some(milliamps) = gauges::number::<i32>(files, milliamps, notes)
+                {
+                    let microwatts = f64::from(millivolts) * f64::from(milliamps);
+                    reading.sample.power_watts = Some(microwatts / 1e6);
+                }
             }
         }
     }
+}
+
+/// The folders of the chips that `driver` has, which are named by bus and address: `1-0040`.
+fn chips(files: &Files, driver: &str) -> Vec<PathBuf> {
+    let dir = format!("/sys/bus/i2c/drivers/{driver}");
+    let entries = files.entries(dir, |name| name.contains("-004").then_some(()));
+    entries.into_iter().map(|((), chip)| chip).collect()
 }
 
 fn hwmon_meter(files: &Files, chip: &Path, rail: &str) -> Option<Meter> {
@@ -80,12 +90,12 @@ fn hwmon_meter(files: &Files, chip: &Path, rail: &str) -> Option<Meter> {
 
 fn iio_meter(files: &Files, chip: &Path, rail: &str) -> Option<Meter> {
     let (_, dir) = files.numbered(chip, "iio:device", "").pop()?;
-    let (channel, _) = files
-        .numbered(&dir, "rail_name_", "")
-        .into_iter()
-        .find(|(_, path)| files.line(path).is_some_and(|name| name == rail))?;
-    Some(Meter::Power(Gauges::default().with(
-        Gauge::PowerMilliwatts,
-        dir.join(format!("in_power{channel}_input")),
-    )))
+    for (channel, path) in files.numbered(&dir, "rail_name_", "") {
+        if files.line(path).as_deref() == Some(rail) {
+            let input = dir.join(format!("in_power{channel}_input"));
+            let gauge = Gauges::default().with(Gauge::PowerMilliwatts, input);
+            return Some(Meter::Power(gauge));
+        }
+    }
+    None
 }
