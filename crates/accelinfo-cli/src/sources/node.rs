@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
 use accelinfo::Snapshot;
-use serde::ser::{Serialize, SerializeStruct, Serializer};
 
 /// A node that lists more is down.
 pub const MAX_NODE_DEVICES: usize = 2048;
@@ -70,17 +69,6 @@ impl Node {
 
     pub fn state(&self) -> &'static str {
         if self.is_up() { "up" } else { "down" }
-    }
-}
-
-impl Serialize for Node {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let mut node = serializer.serialize_struct("Node", 4)?;
-        node.serialize_field("address", &self.address)?;
-        node.serialize_field("state", self.state())?;
-        node.serialize_field("error", &self.error)?;
-        node.serialize_field("snapshot", &self.snapshot.as_deref())?;
-        node.end()
     }
 }
 

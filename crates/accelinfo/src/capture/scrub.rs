@@ -5,6 +5,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use super::homes::Homes;
+use super::tree::Tree;
 use crate::host;
 use crate::model::Snapshot;
 use crate::platforms::{self, PLATFORMS, Platform, Pseudonyms, Secret};
@@ -43,8 +45,10 @@ impl Scrubber {
 
     fn learn_own_groups(&mut self, groups: &str) {
         for line in groups.lines() {
+            let slurm_job = host::job_of(line).slurm_job;
             for part in line.split('/').skip(1) {
-                let is_job_id = host::job_of(part) != Default::default();
+                let is_job_id =
+                    host::job_of(part) != Default::default() || slurm_job.as_deref() == Some(part);
                 if !part.is_empty() && !is_job_id {
                     self.own_groups.insert(part.to_owned());
                 }
@@ -62,7 +66,8 @@ impl Scrubber {
     pub fn snapshot(&mut self, snapshot: &mut Snapshot) {
         self.names.replace(Secret::Host, &mut snapshot.host.name);
         for note in &mut snapshot.notes {
-            note.message = without_private_paths(&note.message);
+            note.message = without_private_paths(&without_a_cut_word(&note.message));
+            note.fix = note.fix.as_deref().map(without_private_paths);
         }
         for status in &mut snapshot.devices {
             let platform = platforms::platform_of(&status.device).unwrap_or(&Platform::PLAIN);
@@ -76,8 +81,28 @@ impl Scrubber {
         }
     }
 
+    pub fn into_pseudonyms(self) -> Pseudonyms {
+        self.names
+    }
+
+    /// The `entries` that a capture keeps.
+    pub fn tree(&mut self, entries: &BTreeMap<PathBuf, Entry>, homes: &Homes) -> Tree {
+        let mut tree = Tree::default();
+        for (path, entry) in entries {
+            let Some(saved_path) = self.path(path, homes) else {
+                continue;
+            };
+            let entry = match entry {
+                Entry::File(bytes) => Entry::File(self.file(path, bytes)),
+                _ => entry.clone(),
+            };
+            tree.0.insert(saved_path, entry);
+        }
+        tree
+    }
+
     /// Where an entry goes in the capture, if anywhere.
-    pub fn path(&mut self, path: &Path) -> Option<PathBuf> {
+    fn path(&mut self, path: &Path, homes: &Homes) -> Option<PathBuf> {
         for platform in PLATFORMS {
             for usual in platform.movable_files {
                 if path.ends_with(usual.ending) {
@@ -88,7 +113,7 @@ impl Scrubber {
         let is_personal = ["home", "root", "Users", "opt"]
             .iter()
             .any(|top| path.starts_with(top));
-        if is_personal {
+        if is_personal || homes.are_in(&format!("/{}", path.display())) {
             return None;
         }
         match path.to_str()?.split_once("cgroup/") {
@@ -102,17 +127,20 @@ impl Scrubber {
     fn group_path(&mut self, path: &str) -> String {
         let mut parts = Vec::new();
         for part in path.split('/') {
-            if self.own_groups.contains(part) {
-                parts.push(self.names.of(Secret::Group, part));
-            } else {
+            if !self.own_groups.contains(part) {
                 parts.push(part.to_owned());
+            } else if let Some(node) = part.strip_suffix(host::SLURM_SCOPE) {
+                // A job is known by this ending.
+                parts.push(self.names.of(Secret::Group, node) + host::SLURM_SCOPE);
+            } else {
+                parts.push(self.names.of(Secret::Group, part));
             }
         }
         parts.join("/")
     }
 
     /// `path` is from the root.
-    pub fn file(&mut self, path: &Path, bytes: &[u8]) -> Vec<u8> {
+    fn file(&mut self, path: &Path, bytes: &[u8]) -> Vec<u8> {
         if bytes.is_empty() {
             return Vec::new();
         }
@@ -140,7 +168,7 @@ impl Scrubber {
             ["proc", _, "status"] => map_lines(text, |line| self.status_line(line)),
             // Our own group leads to the memory limit. Those of others name their applications.
             ["proc", pid, "cgroup"] if pid != "self" && Some(pid) != self.own_pid.as_deref() => {
-                only_the_job(text)
+                format!("0::{}\n", host::job_of(text).group_path())
             }
             ["proc", _, "cgroup"] => map_lines(text, |line| Some(self.group_path(line))),
             ["proc", _, "mountinfo"] => map_lines(text, |line| self.cgroup_mount(line)),
@@ -196,14 +224,30 @@ impl Scrubber {
     }
 }
 
-fn only_the_job(groups: &str) -> String {
-    let job = host::job_of(groups);
-    let mut parts = Vec::new();
-    if let Some(id) = job.slurm_job {
-        parts.push(format!("job_{id}"));
+/// Passes the snapshot's free text through `rewrite`.
+pub(super) fn rewrite_notes_and_details(
+    snapshot: &mut Snapshot,
+    mut rewrite: impl FnMut(&str) -> String,
+) {
+    for note in &mut snapshot.notes {
+        note.message = rewrite(&note.message);
+        if let Some(fix) = &mut note.fix {
+            *fix = rewrite(fix);
+        }
     }
-    parts.extend(job.container);
-    format!("0::/{}\n", parts.join("/"))
+    for status in &mut snapshot.devices {
+        for value in status.device.detail.values_mut() {
+            *value = rewrite(value);
+        }
+    }
+}
+
+/// A long quotation is cut short, and half a name would not be recognised.
+fn without_a_cut_word(message: &str) -> String {
+    match message.rsplit_once(' ') {
+        Some((whole_words, last)) if last.ends_with("...") => format!("{whole_words} ..."),
+        _ => message.to_owned(),
+    }
 }
 
 fn without_private_paths(message: &str) -> String {

@@ -6,6 +6,11 @@ use serde::{Deserialize, Serialize};
 ///
 /// Names are as the process chose them: escape them before they reach a terminal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(
+    feature = "schema",
+    derive(schemars::JsonSchema),
+    schemars(rename = "process")
+)]
 #[non_exhaustive]
 pub struct Process {
     /// The pid as the driver gives it. Inside a container it can be the host's, and is then left unnamed.
@@ -20,7 +25,7 @@ pub struct Process {
     pub utilization_percent: Option<f64>,
     /// The id of the container that it runs in.
     pub container: Option<String>,
-    /// The id of the Slurm job that it belongs to.
+    /// The id of the Slurm job that it belongs to: its number, or since Slurm 26.05 its SLUID.
     pub slurm_job: Option<String>,
 }
 

@@ -28,6 +28,8 @@ struct Machine {
 
 struct Gathered {
     status: DeviceStatus,
+    /// Why it has no reading, where that is no fault.
+    reason: Option<Note>,
     series: usize,
 }
 
@@ -66,7 +68,7 @@ pub fn nodes(series: &Vector, room: &mut Room) -> Result<BTreeMap<String, Node>,
             Some(reason) => Node::down(instance.clone(), reason, None),
             None => Node::remote(instance.clone(), machine.into_snapshot()),
         };
-        // Each impossible reading has become a note too.
+        // Each impossible or absent reading has become a note too.
         if let Some(snapshot) = &node.snapshot {
             room.take(snapshot.notes.len() - faults)?;
         }
@@ -103,9 +105,16 @@ impl Machine {
                 };
                 let device = self.devices.entry(id).or_insert_with(|| {
                     let status = undescribed(id);
-                    Box::new(Gathered { status, series: 0 })
+                    Box::new(Gathered {
+                        status,
+                        reason: None,
+                        series: 0,
+                    })
                 });
                 add_to_device(&mut device.status, name, sample, value);
+                if let Some(note) = reason_for_no_reading(name, sample) {
+                    device.reason = Some(note.with_device(id));
+                }
                 device.series += 1;
                 if device.series > MAX_DEVICE_SERIES {
                     self.excess = Some(format!("{id} has more than {MAX_DEVICE_SERIES} series"));
@@ -122,7 +131,13 @@ impl Machine {
 
     fn into_snapshot(self) -> Snapshot {
         let mut devices = Vec::with_capacity(self.devices.len());
-        for device in self.devices.into_values() {
+        let mut notes = self.faults;
+        for mut device in self.devices.into_values() {
+            if let Some(note) = device.reason {
+                device.status.state = State::Unavailable;
+                device.status.device.accessible = note.kind == NoteKind::Starting;
+                notes.push(note);
+            }
             devices.push(device.status);
         }
         let parents: Vec<DeviceId> = devices
@@ -140,7 +155,7 @@ impl Machine {
         snapshot.host = self.host;
         snapshot.simulated = self.simulated;
         snapshot.timestamp = Some(SystemTime::now());
-        snapshot.notes = self.faults;
+        snapshot.notes = notes;
         snapshot
     }
 }
@@ -150,6 +165,17 @@ fn driver_fault(sample: &Sample) -> Note {
     let kind = own_label(sample, "kind").unwrap_or_default();
     let message = format!("the {vendor} driver has a fault: {kind}");
     Note::new(NoteKind::from_name(kind), message).with_vendor(Vendor::from_name(vendor))
+}
+
+fn reason_for_no_reading(name: &str, sample: &Sample) -> Option<Note> {
+    match name {
+        "device_starting" => Some(Note::new(NoteKind::Starting, "it is still starting")),
+        "device_withheld" => {
+            let kind = NoteKind::from_name(own_label(sample, "kind")?);
+            Some(Note::new(kind, "it is kept from the agent"))
+        }
+        _ => None,
+    }
 }
 
 fn undescribed(id: DeviceId) -> DeviceStatus {
@@ -218,7 +244,7 @@ mod tests {
 
         #[test]
         fn any_series_gives_a_snapshot_that_json_can_hold(
-            name in "(device_info|device_up|utilization_ratio|memory_used_bytes|partition_memory_size_bytes|process_memory_bytes|clock_hertz|x)",
+            name in "(device_info|device_up|device_starting|device_withheld|utilization_ratio|memory_used_bytes|partition_memory_size_bytes|process_memory_bytes|clock_hertz|x)",
             id in "(nvidia|new|):(0|1|4294967296|)(\\.[01])?",
             value in "(NaN|-1|0|1|1e300|\\+Inf|x)",
         ) {

@@ -11,7 +11,7 @@ use std::path::PathBuf;
 use std::sync::Mutex;
 use std::time::Instant;
 
-use super::{Contact, Pass, ToolRun, lock};
+use super::{Contact, Pass, ToolRun, call_returned, lock};
 use crate::text::excerpt;
 use crate::{Error, ErrorKind};
 use child::Failure;
@@ -58,6 +58,11 @@ impl Tool {
     pub fn run(&self, pass: &Pass, arguments: &[&str]) -> Result<Output, Error> {
         let output = child::run(&self.path, arguments, self.deadline(pass))
             .map_err(|failure| self.explain(failure, pass))?;
+        call_returned();
+        // On a thread the caller bounds the whole wait, so only the single run is timed.
+        if pass.contact >= Contact::Threads {
+            lock(&pass.once(Deadlines::default).0).remove(self.name);
+        }
         if output.success
             && let Some(journal) = pass.files.journal()
         {
