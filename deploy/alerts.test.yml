@@ -34,6 +34,25 @@ tests:
           - exp_labels: { severity: warning, job: accelinfo, instance: b }
             exp_annotations: { summary: "b cannot be scraped" }
 
+  - name: a card that is not ours, or is starting, is not lost
+    interval: 1m
+    input_series:
+      - { series: 'accelinfo_build_info{instance="a"}', values: "1x20" }
+      - { series: 'accelinfo_device_withheld{instance="a",id="nvidia:0",kind="device_withheld"}', values: "1x20" }
+      - { series: 'accelinfo_memory_size_bytes{instance="a",id="nvidia:1"}', values: "80 80 stale" }
+      - { series: 'accelinfo_device_withheld{instance="a",id="nvidia:1",kind="other_driver"}', values: "_ _ 1x18" }
+      - { series: 'accelinfo_memory_size_bytes{instance="a",id="nvidia:2"}', values: "80 80 stale" }
+      - { series: 'accelinfo_device_starting{instance="a",id="nvidia:2"}', values: "_ _ 1x18" }
+      # This one worked, and the driver no longer shows it.
+      - { series: 'accelinfo_memory_size_bytes{instance="a",id="nvidia:3"}', values: "80 80 stale" }
+      - { series: 'accelinfo_device_withheld{instance="a",id="nvidia:3",kind="device_withheld"}', values: "_ _ 1x18" }
+    alert_rule_test:
+      - alertname: AcceleratorLost
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:3" }
+            exp_annotations: { summary: "nvidia:3 on a has failed, cannot be read or is gone" }
+
   - name: each reading alerts for the device in trouble, and not for its healthy neighbour
     interval: 1m
     input_series:

@@ -7,7 +7,7 @@
 //! | `driver`, `cuda` | the versions, as `"580.95.05"` and `13000` |
 //! | `gpus` | the devices, with the keys that `testkit::nvml::gpu` writes. A missing key answers "not supported" |
 //! | `mig` | on a GPU: its slots, each a device or `null` |
-//! | `errors` | at the top or on a device: the code that a function returns, by its name or `*` |
+//! | `errors` | at the top or on a device: the code that a function returns, by its name or `*`. With 0 it answers as usual |
 //! | `hangs` | likewise: a list of functions that block for as long as the scenario lists them |
 //! | `latency_us` | added to every call |
 //! | `delays_us` | at the top or on a device: added to a function, by its name |

@@ -92,8 +92,8 @@ pub fn call(
         .as_u64()
         .or_else(|| subject["errors"]["*"].as_u64())
     {
-        Some(code) => code as u32,
-        None if subject.is_null() => INVALID_ARGUMENT,
-        None => answer(subject, &scenario).err().unwrap_or(0),
+        Some(code @ 1..) => code as u32,
+        _ if subject.is_null() => INVALID_ARGUMENT,
+        _ => answer(subject, &scenario).err().unwrap_or(0),
     }
 }

@@ -7,6 +7,8 @@ mod tables;
 
 #[cfg(unix)]
 mod cluster;
+#[cfg(target_os = "linux")]
+mod drivers;
 #[cfg(unix)]
 mod hardware;
 #[cfg(unix)]

@@ -146,6 +146,71 @@ fn a_hang_in_start_up_is_survived() {
 }
 
 #[test]
+fn a_slow_start_is_neither_down_nor_a_fault() {
+    let fake = FakeNvml::with(1, |scenario| {
+        scenario["delays_us"] = json!({"nvmlInit_v2": 3_000_000})
+    });
+    let machine = Machine::empty();
+    machine.add("pci 0000:1a:00.0 10de:2330 030200 nvidia\nnodes nvidiactl");
+    let mut server = serve_fake(&machine, &fake, "100ms");
+    let mut was_starting = false;
+    eventually("it is up", || {
+        assert_eq!(values(&server, "driver_fault"), [0.0; 0]);
+        was_starting |= values(&server, "device_starting") == [1.0];
+        values(&server, "device_up").pop()
+    });
+    assert!(was_starting);
+    assert_eq!(values(&server, "device_up"), [1.0]);
+    server.wait_for("nvidia:0 is active").unwrap();
+    assert_has(&server.said, "the nvidia driver is starting");
+}
+
+#[test]
+fn each_change_of_state_is_logged_once() {
+    let (machine, fake) = (Machine::empty(), FakeNvml::with(2, |_| {}));
+    let mut server = serve_fake(&machine, &fake, "100ms");
+    until_up(&server, &[1.0; 2]);
+    fake.change(|scenario| scenario["gpus"][1]["errors"] = json!({"*": 999}));
+    until_up(&server, &[1.0, 0.0]);
+    fake.change(|scenario| scenario["gpus"][0]["celsius"] = json!(77));
+    eventually("another sample is taken", || {
+        (values(&server, "temperature_celsius") == [77.0]).then_some(())
+    });
+    fake.change(|scenario| scenario["gpus"][1]["errors"] = json!({}));
+    server.wait_for("nvidia:1 is failed: ").unwrap();
+    server.said.clear();
+    server.wait_for("\n").unwrap();
+    assert_eq!(server.said, "accelinfo: nvidia:1 is active\n");
+}
+
+#[test]
+fn a_card_that_is_not_ours_is_withheld_and_not_down() {
+    let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |_| {}));
+    machine.add("pci 0000:1a:00.0 10de:2330 030200 nvidia");
+    machine.add("pci 0000:1b:00.0 10de:2330 030200 nvidia");
+    machine.add("pci 0000:1c:00.0 10de:2330 030200 vfio-pci");
+    let server = serve_fake(&machine, &fake, "100ms");
+    until_up(&server, &[1.0]);
+    let page = get(server.address(), "/metrics");
+    assert_has(page.text(), "kind=\"device_withheld\"} 1");
+    assert_has(page.text(), "kind=\"other_driver\"} 1");
+}
+
+#[test]
+fn unified_memory_is_the_machine_s_and_not_the_exporter_s_cgroup_s() {
+    let machine = Machine::of(&["host", "jetson-orin"]);
+    machine.add("proc/self/cgroup = 0::/pod\n[/sys/fs/cgroup/pod]\nmemory.max = 268435456\nmemory.current = 0");
+    let own = on_machine(&machine, &["status", "--json"]).exits(0).json();
+    assert_eq!(own["host"]["memory_available_bytes"], 256 << 20);
+    let server = on_machine(&machine, &SERVE).serving().unwrap();
+    until_up(&server, &[1.0]);
+    assert_eq!(
+        values(&server, "memory_available_bytes"),
+        [(24u64 << 30) as f64]
+    );
+}
+
+#[test]
 fn a_late_driver_is_picked_up() {
     let (machine, fake) = (
         Machine::empty(),

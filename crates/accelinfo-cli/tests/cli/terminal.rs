@@ -276,3 +276,14 @@ fn ctrl_z_does_not_stop_top_where_no_shell_could_continue_it() {
     tmux.command(&["send-keys", "q"]);
     tmux.assert_restored();
 }
+
+#[test]
+#[ignore = "needs tmux"]
+fn a_wait_for_a_slow_driver_is_shown_and_then_wiped() {
+    let (machine, fake) = (testkit::Machine::empty(), crate::drivers::slow_to_start());
+    let (root, nvml) = (machine.root(), fake.path());
+    let arguments = format!("--sysroot {} --nvml {} targets", text(&root), text(&nvml));
+    let tmux = Tmux::running("", &arguments);
+    tmux.showing("of 8 devices ready");
+    assert!(!tmux.showing("restored, exit 0").contains("waiting"));
+}

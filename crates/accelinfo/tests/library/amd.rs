@@ -336,3 +336,32 @@ fn a_client_s_load_takes_two_readings() {
     );
     assert_eq!(load(), Some(25.0));
 }
+
+#[test]
+fn among_many_processes_a_new_one_is_found_at_once_and_an_old_one_in_its_turn() {
+    let machine = Machine::of(&["host", "amd-radeon"]);
+    for pid in 10_000..11_000 {
+        machine.link(format!("/proc/{pid}/fd/0"), "/dev/null");
+    }
+    let monitor = builder(&machine).build().unwrap().monitor();
+    let is_listed = |pid| {
+        let snapshot = monitor.snapshot();
+        let processes = snapshot.processes("amd:0");
+        processes.iter().any(|process| process.0 == pid)
+    };
+    let open_gpu = |pid: u32| {
+        machine.link(format!("/proc/{pid}/fd/7"), "/dev/dri/renderD129");
+        let client =
+            format!("drm-pdev: 0000:c1:00.0\ndrm-client-id: {pid}\ndrm-memory-vram: 8 MiB\n");
+        machine.write(format!("/proc/{pid}/fdinfo/7"), client);
+    };
+    assert!(is_listed(500));
+
+    open_gpu(20_000);
+    open_gpu(10_999);
+    assert!(is_listed(20_000));
+    // Each snapshot searches at least 200 of the others.
+    assert!((0..6).any(|_| is_listed(10_999)));
+    machine.remove("/proc/10999/fd");
+    assert!(!is_listed(10_999));
+}

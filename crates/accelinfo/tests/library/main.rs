@@ -10,6 +10,8 @@ mod support;
 #[cfg(unix)]
 mod amd;
 #[cfg(unix)]
+mod broken;
+#[cfg(unix)]
 mod capture;
 #[cfg(unix)]
 mod damage;
@@ -23,3 +25,6 @@ mod nvidia_smi;
 mod nvml;
 #[cfg(unix)]
 mod other_platforms;
+
+#[cfg(unix)]
+mod slow;

@@ -161,7 +161,7 @@ fn one_thread_s_hang_does_not_hold_up_another() {
     });
 }
 
-fn impatient(machine: &Machine, fake: &FakeNvml) -> Monitor {
+pub fn impatient(machine: &Machine, fake: &FakeNvml) -> Monitor {
     builder(machine)
         .nvml(fake.path())
         .timeout(Duration::from_secs(2))
@@ -170,7 +170,7 @@ fn impatient(machine: &Machine, fake: &FakeNvml) -> Monitor {
         .monitor()
 }
 
-fn until_states(monitor: &Monitor, wanted: &[State]) -> Snapshot {
+pub fn until_states(monitor: &Monitor, wanted: &[State]) -> Snapshot {
     eventually(&format!("the states are {wanted:?}"), || {
         let snapshot = monitor.snapshot_within(Duration::from_millis(200));
         let states: Vec<State> = snapshot.devices.iter().map(|status| status.state).collect();

@@ -450,3 +450,49 @@ fn nvml_is_released_once_a_laptop_s_gpu_idles() {
         Some(0.0)
     );
 }
+
+#[test]
+fn a_laptop_whose_gpu_has_slept_is_read_after_a_plain_start() {
+    let (machine, fake) = (laptop("active"), FakeNvml::with(1, |_| {}));
+    let snapshot = monitor_of(&machine, &fake).snapshot();
+    assert_eq!(snapshot.sample("nvidia:0").temperature_celsius, Some(53.0));
+    assert!(!names(&fake).contains(&"nvmlInitWithFlags".to_owned()));
+}
+
+#[test]
+fn a_process_without_a_sample_is_at_zero() {
+    let idle = json!({"pid": 7, "bytes": MIB});
+    let busy = json!({"pid": 8, "bytes": MIB, "load": 37});
+    let fake = FakeNvml::with(3, |scenario| {
+        scenario["gpus"][0]["compute"] = json!([idle]);
+        scenario["gpus"][1]["compute"] = json!([idle, busy]);
+        scenario["gpus"][2]["errors"] = json!({"nvmlDeviceGetProcessUtilization": 3});
+    });
+    let mut loads = Vec::new();
+    for status in snapshot_of(&fake).devices {
+        for process in status.processes.unwrap() {
+            loads.push(process.utilization_percent);
+        }
+    }
+    assert_eq!(loads, [Some(0.0), Some(0.0), Some(37.0), None]);
+}
+
+#[test]
+fn nvml_and_nvidia_smi_give_the_same_ids_whatever_the_driver_s_order() {
+    let fake = FakeNvml::with(2, |scenario| {
+        scenario["gpus"].as_array_mut().unwrap().reverse()
+    });
+    for has_bus in [true, false] {
+        let machine = Machine::of(&["host", "nvidia-smi"]);
+        machine
+            .write("/tools/gpu0/pci.bus_id", "00000000:1B:00.0\n")
+            .write("/tools/gpu1/pci.bus_id", "00000000:1A:00.0\n");
+        if !has_bus {
+            machine.remove("/sys").remove("/proc/driver");
+        }
+        for snapshot in [monitor_of(&machine, &fake).snapshot(), snapshot(&machine)] {
+            let bus = |id| snapshot.device(id).pci_address.unwrap().bus;
+            assert_eq!([bus("nvidia:0"), bus("nvidia:1")], [0x1a, 0x1b]);
+        }
+    }
+}

@@ -109,6 +109,27 @@ fn thor_is_one_device_beside_a_discrete_card() {
 }
 
 #[test]
+fn thor_s_memory_and_temperature_are_read_while_its_rail_is_gated() {
+    let machine = Machine::of(&["host"]);
+    machine.add(
+        "pci 0000:01:00.0 10de:2b00 030200 nvidia
+power/runtime_status = suspended
+nodes nvidiactl
+[/sys]
+firmware/devicetree/base/compatible = nvidia,tegra264\\0
+class/thermal/thermal_zone1/type = gpu-thermal
+class/thermal/thermal_zone1/temp = 41000",
+    );
+    let fake = FakeNvml::with(1, |_| {});
+    let monitor = monitor_of(&machine, &fake);
+    let snapshot = monitor.snapshot();
+    assert_eq!(snapshot.sample("nvidia:0").temperature_celsius, Some(41.0));
+    let memory = monitor.memory(id("nvidia:0")).unwrap();
+    assert_eq!(memory.available_bytes, Some(24 * GIB));
+    assert_eq!(fake.take_calls(), []);
+}
+
+#[test]
 fn apple_s_use_follows_from_the_host_and_not_from_its_counters() {
     let snapshot = snapshot(&on_host("apple"));
     let gpu = snapshot.device("apple:0");
@@ -223,6 +244,25 @@ fn intel_s_rates_take_two_readings_and_a_reset_gives_none() {
     clock.advance(2);
     machine.write(energy, "7");
     assert_eq!(monitor.snapshot().sample("intel:0").power_watts, None);
+}
+
+#[test]
+fn a_clone_that_reads_right_after_another_gets_the_same_rates() {
+    let machine = on_host("intel");
+    let (clock, probe) = Clock::install(builder(&machine));
+    let (monitor, energy) = (
+        probe.monitor(),
+        "/sys/devices/pci0/0000:03:00.0/hwmon/hwmon2/energy2_input",
+    );
+    let power = |monitor: &accelinfo::Monitor| monitor.snapshot().sample("intel:0").power_watts;
+    assert_eq!(power(&monitor), None);
+    clock.advance(2);
+    machine.write(energy, "5150000000");
+    assert_eq!(power(&monitor), Some(75.0));
+
+    clock.advance_by(std::time::Duration::from_millis(1));
+    machine.write(energy, "5151000000");
+    assert_eq!(power(&monitor.clone()), Some(75.0));
 }
 
 #[test]

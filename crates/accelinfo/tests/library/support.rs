@@ -117,6 +117,10 @@ impl Clock {
     }
 
     pub fn advance(&self, seconds: u64) {
-        *self.0.lock().unwrap() += Duration::from_secs(seconds);
+        self.advance_by(Duration::from_secs(seconds));
+    }
+
+    pub fn advance_by(&self, time: Duration) {
+        *self.0.lock().unwrap() += time;
     }
 }
