@@ -1,9 +1,9 @@
 #!/usr/bin/env python3
-"""Measures the binary beside all-smi in one run: peers.py ALL_SMI_FOLDER [oneshot|serve|view|fleet]...
+"""Measures the binary beside all-smi in one run: peers.py ALL_SMI_FOLDER [serve|view|fleet]...
 
 The folder holds all-smi and all-smi-mock-server. all-smi listens on every interface and can probe
 a cloud metadata address, so this runs itself in a network namespace that has only loopback. It
-needs root for that, a `cargo build --release`, and hyperfine, wrk and ip.
+needs root for that, a `cargo build --release`, wrk and ip.
 """
 import contextlib
 import fcntl
@@ -68,19 +68,6 @@ def resident_mib(pid):
 def cpu_seconds(pid):
     fields = Path(f"/proc/{pid}/stat").read_text().rsplit(") ")[1].split()
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def oneshot(peer, folder):
-    # With no GPU all-smi exits 1.
-    commands = [f"{OURS} status --json", f"{peer}/all-smi snapshot --include gpu"]
-    for label, env, gpus in (("no GPU", os.environ, 0), ("8 fake GPUs", fake_nvml(folder), 8)):
-        for command in commands:
-            output = subprocess.run(command.split(), env=env, capture_output=True, text=True).stdout
-            assert len(set(re.findall(r"GPU-0000000\d", output))) == gpus, command
-        report = folder / "times.json"
-        subprocess.run(["hyperfine", "-N", "--ignore-failure", "-w", "20", "-r", "200", "--export-json", report, *commands], env=env, capture_output=True, check=True)
-        ours, theirs = (result["median"] * 1e3 for result in json.loads(report.read_text())["results"])
-        print(f"one snapshot, {label}: {ours:.2f} ms against {theirs:.2f} ms: {theirs / ours:.1f}x as fast")
 
 
 def serve(peer, folder):
@@ -157,7 +144,7 @@ def main():
         os.execvpe("unshare", ["unshare", "-n", sys.executable, *sys.argv], os.environ | {"PEERS_ISOLATED": "1"})
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    parts = {part.__name__: part for part in (oneshot, serve, view, fleet)}
+    parts = {part.__name__: part for part in (serve, view, fleet)}
     for name in sys.argv[2:] or parts:
         with tempfile.TemporaryDirectory() as folder:
             os.environ.update(AWS_METADATA_CHECK_ENABLED="0", no_proxy="*", TERM="xterm-256color", HOME=folder)
