@@ -9,6 +9,8 @@ fn main() {
 fn main() {
     linux::calls();
     linux::amd_memory();
+    linux::latency();
+    linux::many_processes();
     linux::scaling();
     linux::endurance();
 }
@@ -28,12 +30,11 @@ mod linux {
     const WAIT: Duration = Duration::from_secs(5);
 
     fn monitor(machine: &Machine, fake: Option<&FakeNvml>) -> Monitor {
-        let builder = Probe::builder().sysroot(machine.root()).env(NO_ENV);
-        fake.into_iter()
-            .fold(builder, |builder, fake| builder.nvml(fake.path()))
-            .build()
-            .unwrap()
-            .monitor()
+        let mut builder = Probe::builder().sysroot(machine.root()).env(NO_ENV);
+        if let Some(fake) = fake {
+            builder = builder.nvml(fake.path());
+        }
+        builder.build().unwrap().monitor()
     }
 
     fn quiet_nvml(gpus: u64) -> FakeNvml {
@@ -46,7 +47,9 @@ mod linux {
         for _ in 0..21 {
             for (job, times) in jobs.iter_mut().zip(&mut times) {
                 let start = Instant::now();
-                (0..repeats).for_each(|_| job());
+                for _ in 0..repeats {
+                    job();
+                }
                 times.push(start.elapsed());
             }
         }
@@ -73,7 +76,9 @@ mod linux {
         let [cached, rediscovering] = [false, true].map(|rediscover| {
             fake.take_calls();
             for _ in 0..100 {
-                rediscover.then(|| monitor.rediscover());
+                if rediscover {
+                    monitor.rediscover();
+                }
                 monitor.snapshot();
             }
             fake.take_calls().len()
@@ -101,6 +106,52 @@ mod linux {
             ours * 1e9,
             bare * 1e9,
             ours / bare
+        );
+    }
+
+    /// A new monitor's first snapshot, as `status` takes it.
+    pub fn latency() {
+        let slow_nvml = |gpus| {
+            FakeNvml::with(gpus, |scenario| {
+                scenario["watch"] = false.into();
+                scenario["latency_us"] = 5000.into();
+            })
+        };
+        let (machine, one, eight) = (Machine::of(&["host"]), slow_nvml(1), slow_nvml(8));
+        let look = |fake| drop(monitor(&machine, Some(fake)).snapshot_within(WAIT));
+        let [one_time, eight_time] = race(1, [&mut || look(&one), &mut || look(&eight)]);
+        println!(
+            "8 GPUs against 1, at 5 ms a call: {:.2}x the time ({:.0} ms)",
+            eight_time / one_time,
+            eight_time * 1e3
+        );
+    }
+
+    /// No driver makes these snapshots wait, so their time is CPU time.
+    pub fn many_processes() {
+        const INTERVAL: Duration = Duration::from_secs(2);
+        const SAMPLES: u32 = 10;
+        let machine = Machine::of(&["host", "amd-radeon"]);
+        for pid in 10_000..20_000 {
+            for descriptor in 0..30 {
+                machine.link(format!("/proc/{pid}/fd/{descriptor}"), "/dev/null");
+            }
+        }
+        let monitor = monitor(&machine, None);
+        let time_a_snapshot = || {
+            let start = Instant::now();
+            black_box(monitor.snapshot());
+            start.elapsed()
+        };
+        let first = time_a_snapshot();
+        let mut later = Duration::ZERO;
+        for _ in 0..SAMPLES {
+            std::thread::sleep(INTERVAL);
+            later += time_a_snapshot() / SAMPLES;
+        }
+        println!(
+            "10,000 processes of 30 descriptors: {first:.2?} at first, then {later:.0?} every 2 s: {:.1}% of a core",
+            100.0 * later.div_duration_f64(INTERVAL)
         );
     }
 
