@@ -52,7 +52,7 @@ impl Machine {
         builder
     }
 
-    /// How long one look may take: a little past the timeout, at which a hung tool is cut off and reported.
+    /// How long one driver call, tool or host may take.
     pub fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(USUAL_TIMEOUT)
     }

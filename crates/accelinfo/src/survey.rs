@@ -11,14 +11,14 @@ fn probe() -> Probe {
     // Falling back to the real hardware would let a test pass on devices that it did not ask for.
     Probe::builder()
         .build()
-        .unwrap_or_else(|error| panic!("{}: {error}", crate::SIMULATE_VAR))
+        .unwrap_or_else(|error| panic!("{}: {error}", crate::simulate::SIMULATE_VAR))
 }
 
 /// Returns what is installed, whatever masks hide.
 ///
 /// # Panics
 ///
-/// If [`SIMULATE_VAR`](crate::SIMULATE_VAR) is set to a malformed rig, as do the other surveys and
+/// If [`SIMULATE_VAR`](crate::simulate::SIMULATE_VAR) is set to a malformed rig, as do the other surveys and
 /// the `detect_gpus` functions. [`ProbeBuilder::build`](crate::ProbeBuilder::build) returns that as an error.
 pub fn survey() -> Survey {
     probe().survey()

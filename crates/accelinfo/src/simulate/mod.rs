@@ -134,7 +134,7 @@ fn hint(json: &str, error: &serde_json::Error) -> &'static str {
 
 /// Gives a status back as it was written.
 fn reading_of(status: &DeviceStatus) -> Reading {
-    let holder = |process: &crate::Process| Holder {
+    let holder = |process: &crate::model::Process| Holder {
         process: process.clone(),
         space: PidSpace::Fictional,
         load: Vec::new(),

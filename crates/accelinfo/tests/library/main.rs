@@ -18,6 +18,8 @@ mod damage;
 #[cfg(unix)]
 mod host;
 #[cfg(unix)]
+mod layers;
+#[cfg(unix)]
 mod monitor;
 #[cfg(unix)]
 mod nvidia_smi;
