@@ -1,7 +1,6 @@
 //! KFD, the kernel's side of ROCm: its topology, and its record of each process's memory.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use crate::model::{Arch, PciAddress};
 use crate::platforms::common::drm;
@@ -96,24 +95,22 @@ impl Node {
     }
 }
 
-struct Processes(Option<Vec<(u32, PathBuf)>>);
+/// Each ROCm process's pid and folder.
+struct Processes(Vec<(u32, PathBuf)>);
 
 /// The ROCm processes of all users that hold memory on one node.
 pub(super) fn holders(pass: &Pass, gpu_id: u64) -> Option<Vec<Holder>> {
     let files = &pass.files;
-    let processes: Arc<Processes> = pass.once(|| {
-        Processes(
-            files
-                .exists(PROCESSES)
-                .then(|| files.numbered(PROCESSES, "", "")),
-        )
-    });
-    let holders = processes.0.as_ref()?.iter().filter_map(|(pid, dir)| {
+    if !files.exists(PROCESSES) {
+        return None;
+    }
+    let processes = pass.once(|| Processes(files.numbered(PROCESSES, "", "")));
+    let mut holders = Vec::new();
+    for (pid, dir) in &processes.0 {
         // Every process has a file for every node, used or not.
-        let bytes = files
-            .number(dir.join(format!("vram_{gpu_id}")))
-            .filter(|&bytes| bytes > 0)?;
-        Some(Holder::new(*pid, PidSpace::Host, Some(bytes)))
-    });
-    Some(holders.collect())
+        if let Some(bytes @ 1..) = files.number(dir.join(format!("vram_{gpu_id}"))) {
+            holders.push(Holder::new(*pid, PidSpace::Host, Some(bytes)));
+        }
+    }
+    Some(holders)
 }

@@ -223,22 +223,17 @@ fn restrict_mig<'a>(selected: Vec<&'a Device>, notes: &mut Vec<Note>) -> Vec<&'a
     }
     let mut visible: Vec<&Device> = Vec::new();
     for device in selected {
-        let instances = || visible.iter().filter(|other| other.parent.is_some());
-        let obstacle = match device.parent {
-            _ if visible.iter().any(|other| other.id == device.id) => continue,
-            _ if !allows_many && device.id != first_instance.id => {
-                "before driver 570, a process sees one MIG instance and nothing else"
-            }
-            Some(_) if instances().any(|other| other.shares_memory_with(device)) => {
-                "a process sees one compute instance of each GPU instance"
-            }
-            Some(_) if instances().count() == MOST_MIG_DEVICES => {
-                "a process sees at most 64 MIG instances"
-            }
-            _ => {
-                visible.push(device);
-                continue;
-            }
+        if visible.iter().any(|other| other.id == device.id) {
+            continue;
+        }
+        let obstacle = if allows_many || device.id == first_instance.id {
+            obstacle_among_instances(device, &visible)
+        } else {
+            Some("before driver 570, a process sees one MIG instance and nothing else")
+        };
+        let Some(obstacle) = obstacle else {
+            visible.push(device);
+            continue;
         };
         notes.push(
             Note::new(NoteKind::MigRestricted, obstacle)
@@ -247,6 +242,19 @@ fn restrict_mig<'a>(selected: Vec<&'a Device>, notes: &mut Vec<Note>) -> Vec<&'a
         );
     }
     visible
+}
+
+/// Why a process that sees the `visible` devices cannot also see this MIG instance.
+fn obstacle_among_instances(device: &Device, visible: &[&Device]) -> Option<&'static str> {
+    device.parent?;
+    let instances = || visible.iter().filter(|other| other.parent.is_some());
+    if instances().any(|other| other.shares_memory_with(device)) {
+        Some("a process sees one compute instance of each GPU instance")
+    } else if instances().count() == MOST_MIG_DEVICES {
+        Some("a process sees at most 64 MIG instances")
+    } else {
+        None
+    }
 }
 
 fn select(family: &Family, chosen: &[&Device], _env: &Env) -> Vec<Variables> {

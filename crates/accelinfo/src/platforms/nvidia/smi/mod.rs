@@ -28,14 +28,14 @@ const STATIC_FIELDS: &[&str] = &[
     "name",
 ];
 
-pub(super) fn list(pass: &Pass, sign: bool) -> Result<Listing, Note> {
-    let tool = Tool::find(pass, "nvidia-smi", sign, &usual_places(pass)).ok_or_else(|| {
-        Note::new(
+pub(super) fn list(pass: &Pass, may_have_gpus: bool) -> Result<Listing, Note> {
+    let Some(tool) = Tool::find(pass, "nvidia-smi", may_have_gpus, &usual_places(pass)) else {
+        let note = Note::new(
             NoteKind::ToolMissing,
             "nvidia-smi was not found, so memory and architecture are unknown",
-        )
-        .with_fix("install the driver's utilities; in a container, use --gpus")
-    })?;
+        );
+        return Err(note.with_fix("install the driver's utilities; in a container, use --gpus"));
+    };
     let smi = Arc::new(Smi::new(tool));
     let rows = smi
         .query_gpus(pass, STATIC_FIELDS)
@@ -43,16 +43,8 @@ pub(super) fn list(pass: &Pass, sign: bool) -> Result<Listing, Note> {
     let driver_version = rows
         .iter()
         .find_map(|row| driver_version(row.get("driver_version")?));
-    let mut gpus: Vec<Listed> = rows
-        .iter()
-        .map(|row| {
-            gpu(
-                &smi,
-                row,
-                facts::pid_space(&pass.files, driver_version.as_deref()),
-            )
-        })
-        .collect();
+    let pid_space = facts::pid_space(&pass.files, driver_version.as_deref());
+    let mut gpus: Vec<Listed> = rows.iter().map(|row| gpu(&smi, row, pid_space)).collect();
 
     let mut notes = Vec::new();
     if gpus.iter().any(|gpu| gpu.facts.mig_enabled) {
