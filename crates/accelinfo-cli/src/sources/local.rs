@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use accelinfo::{Monitor, NoteKind, Snapshot, State};
+use accelinfo::{Monitor, NoteKind, Snapshot};
 
 use super::node::{Fleet, Inbox, Node};
 use super::source::Source;
@@ -21,10 +21,6 @@ const SHORTEST_WAIT: Duration = Duration::from_millis(250);
 
 /// What is only slow to start must not be missing for a whole long interval.
 const STARTING_INTERVAL: Duration = Duration::from_secs(1);
-
-/// How often static facts are fetched again: while something is missing, and to notice new MIG instances.
-const UNSETTLED_REDISCOVERY: Duration = Duration::from_secs(3);
-const SETTLED_REDISCOVERY: Duration = Duration::from_secs(60);
 
 /// Gives `publish` a snapshot every `interval`, from a thread that lasts as long as the process.
 pub fn keep_sampling(
@@ -47,7 +43,7 @@ fn sample_for_ever(
     mut publish: impl FnMut(Snapshot),
 ) {
     let mut wait = FIRST_WAIT;
-    let mut discovered = Instant::now();
+
     let mut is_first = true;
     loop {
         let started = Instant::now();
@@ -57,22 +53,14 @@ fn sample_for_ever(
             .notes
             .iter()
             .any(|note| note.kind == NoteKind::Starting);
-        let is_settled = is_settled(&snapshot);
+        let rediscovery_pause = monitor.rediscover_if_due(&snapshot);
         publish(snapshot);
 
-        let rediscovery = if is_settled {
-            SETTLED_REDISCOVERY
-        } else {
-            UNSETTLED_REDISCOVERY
-        };
-        if discovered.elapsed() >= rediscovery {
-            monitor.rediscover();
-            discovered = Instant::now();
-        }
         let pause = if is_starting {
             interval.min(STARTING_INTERVAL)
-        } else if is_first && !is_settled {
-            interval.min(UNSETTLED_REDISCOVERY)
+        } else if is_first {
+            // At boot, the driver may load a moment after we start.
+            interval.min(rediscovery_pause)
         } else {
             interval
         };
@@ -80,21 +68,6 @@ fn sample_for_ever(
         wait = pause.max(SHORTEST_WAIT);
         is_first = false;
     }
-}
-
-/// Whether nothing suggests a driver that has yet to load, or a device that may come back.
-fn is_settled(snapshot: &Snapshot) -> bool {
-    for status in &snapshot.devices {
-        let is_up = matches!(status.state, State::Active | State::Suspended);
-        if !is_up && status.device.accessible && !snapshot.is_starting(status.device.id) {
-            return false;
-        }
-    }
-    let lacks_a_driver = snapshot
-        .notes
-        .iter()
-        .any(|note| note.kind == NoteKind::DriverMissing || note.is_driver_fault());
-    !snapshot.devices.is_empty() && !lacks_a_driver
 }
 
 /// This machine, as one node with no address.

@@ -1,10 +1,10 @@
 //! What each command makes of a driver that is slow, or broken.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use serde_json::json;
-use testkit::Machine;
 use testkit::nvml::FakeNvml;
+use testkit::{Machine, eventually};
 
 use crate::support::*;
 
@@ -71,6 +71,36 @@ fn a_given_timeout_bounds_the_whole() {
     let arguments = ["--timeout", "2s", "pick", "--count", "7"];
     let refusal = on_fake(&machine, &fake, &arguments).exits(1).stderr;
     assert_has(refusal, "still starting");
+}
+
+#[test]
+fn time_spent_stopped_is_not_a_hang() {
+    let (machine, fake) = (Machine::empty(), slow_to_start());
+    let mut pick = Background::start(
+        on_fake(&machine, &fake, &["pick", "--count", "7"]).stdout(Stdio::null()),
+    );
+    eventually("the GPUs are starting", || {
+        fake.take_calls()
+            .into_iter()
+            .find(|call| call.gpu.is_some())
+    });
+    let pid = pick.child.id();
+    let stop_and_continue = format!("kill -STOP {pid}; sleep 6; kill -CONT {pid}");
+    Command::new("sh").args(["-c", &stop_and_continue]).exits(0);
+    assert_eq!(pick.child.wait().unwrap().code(), Some(0));
+}
+
+#[test]
+fn a_waiting_job_gets_a_gpu_that_comes_back() {
+    let fake = FakeNvml::with(1, |scenario| {
+        scenario["gpus"][0]["errors"] = json!({"*": 15})
+    });
+    let (machine, leases) = (Machine::empty(), tempfile::TempDir::new().unwrap());
+    let mut run = on_fake(&machine, &fake, &["run", "--wait", "45s", "--", "true"]);
+    let mut run = Background::start(run.env("ACCELINFO_LEASE_DIR", leases.path()));
+    run.wait_for("waiting").unwrap();
+    fake.change(|scenario| scenario["gpus"][0]["errors"] = json!({}));
+    assert_eq!(run.child.wait().unwrap().code(), Some(0));
 }
 
 #[test]

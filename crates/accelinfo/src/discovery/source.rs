@@ -39,10 +39,10 @@ impl Source {
         }
     }
 
-    pub fn slow_start_fix(&self) -> &'static str {
+    pub fn slow_start_fix(&self) -> Option<&'static str> {
         match self {
             Self::Platform(platform) => platform.slow_start_fix,
-            Self::Rig(_) => Platform::PLAIN.slow_start_fix,
+            Self::Rig(_) => None,
         }
     }
 

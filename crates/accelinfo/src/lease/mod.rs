@@ -22,9 +22,6 @@ use folder::{Attempt, Folder};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
 
-/// How often a waiter looks for a late driver or a new MIG layout.
-const REDISCOVERY_PAUSE: Duration = Duration::from_secs(60);
-
 /// The leases of a machine, shared with `accelinfo run` and with other users.
 ///
 /// ```
@@ -122,7 +119,7 @@ impl Leases {
         mut waiting: impl FnMut(&Refusal) -> ControlFlow<()>,
     ) -> Result<Lease, LeaseError> {
         let started = Instant::now();
-        let mut discovered = started;
+
         loop {
             let snapshot = monitor.snapshot_with_rates(monitor.timeout());
             let refusal = match self.acquire(&snapshot, request) {
@@ -136,10 +133,7 @@ impl Leases {
             if !is_worth_waiting || waiting(&refusal).is_break() {
                 return Err(LeaseError::Refused(refusal));
             }
-            if discovered.elapsed() >= REDISCOVERY_PAUSE {
-                monitor.rediscover();
-                discovered = Instant::now();
-            }
+            monitor.rediscover_if_due(&snapshot);
             thread::sleep(RETRY_PAUSE);
         }
     }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::catalog::Catalog;
-use super::outcome::{Outcome, failed_note};
+use super::look::Goal;
+use super::outcome::{Outcome, failed_note, hung_note};
 use super::people::People;
-use super::slot::Slot;
+
 use super::verdict::Patience;
 use crate::discovery::{Roster, Source};
-use crate::model::{Device, DeviceStatus, Note, State};
+use crate::model::{Device, DeviceStatus, Note, NoteKind, State};
 use crate::system::Pass;
 
 pub(super) struct Statuses {
@@ -24,10 +25,7 @@ pub(super) fn static_facts(
     pass: &Pass,
     patience: Patience,
 ) -> (Vec<Device>, Vec<Note>) {
-    // Only a device that is not yet described has something to explain here.
-    let roster = roster(catalogs, pass, patience, |slot| {
-        slot.instruments.sensor.is_none()
-    });
+    let roster = roster(catalogs, pass, patience, Goal::StaticFacts);
     let mut notes = roster.notes;
     for (device, outcome) in roster.devices.iter().zip(roster.companions) {
         notes.extend(
@@ -47,7 +45,7 @@ pub(super) fn statuses(
     patience: Patience,
     time_left: Duration,
 ) -> Statuses {
-    let roster = roster(catalogs, pass, patience, |_| true);
+    let roster = roster(catalogs, pass, patience, Goal::Readings);
     let mut outcomes = roster.companions;
     if !pass.processes {
         for outcome in &mut outcomes {
@@ -91,12 +89,12 @@ pub(super) fn statuses(
     statuses
 }
 
-/// Every device, with the outcome of each that is `wanted`, and its visibility in the environment as it is now.
+/// Every device, with its outcome and its visibility in the environment as it is now.
 fn roster(
     catalogs: &[Arc<Catalog>],
     pass: &Pass,
     patience: Patience,
-    wanted: impl Fn(&Slot) -> bool,
+    goal: Goal,
 ) -> Roster<Outcome> {
     let mut roster = Roster::new();
     for catalog in catalogs {
@@ -106,28 +104,48 @@ fn roster(
             .or_else(|| catalog.outline())
             .unwrap_or_default();
         let mut notes = listed.notes.clone();
-        if inventory.is_none() {
-            notes.push(patience.note_on_driver(catalog));
-        }
+        notes.extend(patience.note_on_driver(catalog, inventory.is_some()));
         let mut entries = Vec::new();
-        let mut failed_board = None;
         for slot in &listed.slots {
-            let mut outcome = if wanted(slot) {
+            // Without readings, only a device that is not yet described has something to explain.
+            let outcome = if goal == Goal::Readings || slot.instruments.sensor.is_none() {
                 patience.outcome_of(slot, inventory.as_deref(), catalog)
             } else {
                 Outcome::unread(State::Unavailable, None, None)
             };
-            if slot.device.parent.is_some() && slot.device.parent == failed_board {
-                outcome = slot.unread(State::Failed, failed_note("its board has failed"));
-            } else if outcome.state == State::Failed && !matches!(catalog.source, Source::Rig(_)) {
-                failed_board = Some(slot.device.id);
-            }
             entries.push((slot.device.clone(), outcome));
+        }
+        // A rig says of each device what it wants said.
+        if !matches!(catalog.source, Source::Rig(_)) {
+            share_the_boards_fate(&mut entries);
         }
         roster.add(entries, notes);
     }
     roster.apply_masks(&pass.env);
     roster
+}
+
+/// A partition has no sensors of its own, and can go on answering when its board has failed or hangs.
+fn share_the_boards_fate(entries: &mut [(Device, Outcome)]) {
+    for family in entries.chunk_by_mut(|(a, _), (b, _)| a.id.board() == b.id.board()) {
+        let [(_, board), partitions @ ..] = family else {
+            continue;
+        };
+        let note = if board.state == State::Failed {
+            failed_note("its board has failed")
+        } else if board
+            .notes
+            .iter()
+            .any(|note| note.kind == NoteKind::Timeout)
+        {
+            hung_note("its board does not answer")
+        } else {
+            continue;
+        };
+        for (_, partition) in partitions {
+            *partition = Outcome::unread(board.state, Some(note.clone()), board.taken);
+        }
+    }
 }
 
 fn without_repeats(mut notes: Vec<Note>) -> Vec<Note> {

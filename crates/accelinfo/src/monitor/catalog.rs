@@ -108,6 +108,14 @@ impl Catalog {
         inventory
     }
 
+    /// Reads each device in turn, on this thread.
+    pub fn read_all(&self, pass: &Pass) {
+        for slot in &self.inventory(pass).slots {
+            slot.read(pass);
+            slot.search(pass);
+        }
+    }
+
     /// Has all static facts fetched again, but for those of a board that hangs.
     pub fn expire(&self) {
         let Some(inventory) = self.latest() else {
@@ -135,7 +143,10 @@ impl Catalog {
         let Some(inventory) = self.latest() else {
             return false;
         };
-        let is_outdated = inventory.slots.iter().any(|slot| slot.is_outdated(pass));
+        let mut is_outdated = false;
+        for slot in &inventory.slots {
+            is_outdated |= slot.take_outdated(pass);
+        }
         if is_outdated {
             self.is_expired.store(true, Ordering::Relaxed);
         }

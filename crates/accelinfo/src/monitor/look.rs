@@ -1,6 +1,6 @@
 //! A look: discovering and reading on threads, so that the caller can stop waiting.
 //!
-//! These are all the threads that a monitor starts. Each runs one [`Task`](crate::system::Task),
+//! These are all the threads that a monitor starts. Each runs one [`Task`],
 //! which is not started again until it has ended, so a hang costs one thread and only what is
 //! beside it here. No thread outlasts its job.
 //!
@@ -19,13 +19,13 @@
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::catalog::{Catalog, Inventory};
 use super::verdict::{Call, Patience};
 use crate::model::DeviceId;
-use crate::system::Pass;
+use crate::system::{Pass, Pulse, Task, lock};
 
 /// How often a patient caller hears of the wait.
 const REPORT_PAUSE: Duration = Duration::from_millis(250);
@@ -35,6 +35,13 @@ const OUTLINE_DELAY: Duration = Duration::from_millis(500);
 
 /// A tool is cut off at the timeout, and its reader then still has something to say.
 const GRACE: Duration = Duration::from_millis(100);
+
+/// A look takes a turn more often than this, unless its process is stopped.
+const LONG_ABSENCE: Duration = Duration::from_millis(750);
+
+/// When any look of this monitor last took a turn.
+#[derive(Default)]
+struct LastTurn(Mutex<Option<Instant>>);
 
 /// How a wait for slow drivers stands. See [`Monitor::snapshot_when_ready`](crate::Monitor::snapshot_when_ready).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -88,6 +95,7 @@ impl Look<'_> {
         let mut report_at = REPORT_PAUSE;
         let mut started: Vec<Started> = catalogs.iter().map(|_| Started::default()).collect();
         loop {
+            self.allow_for_a_stop();
             let ended = crew.ended();
             let mut waiting = Waiting {
                 elapsed: began.elapsed(),
@@ -122,60 +130,93 @@ impl Look<'_> {
         }
     }
 
+    /// While the process is stopped, as by Ctrl-Z, calls seem to grow old. Those that have
+    /// returned meanwhile need a moment to say so.
+    fn allow_for_a_stop(&self) {
+        let kept = self.pass.kept::<LastTurn>();
+        let before = lock(&kept.0).replace(Instant::now());
+        let was_away = before.is_some_and(|before| before.elapsed() >= LONG_ABSENCE);
+        if was_away {
+            self.pass.crew().wait_for_idle(GRACE.min(self.wait));
+        }
+    }
+
     fn start_due(&self, catalog: &Arc<Catalog>, started: &mut Started, may_outline: bool) {
-        let crew = self.pass.crew();
-        let share = || (Arc::clone(catalog), Arc::clone(self.pass));
-        if !catalog.discovering.is_running() {
-            catalog.expire_if_outdated(self.pass);
-            if catalog.is_expired() || (catalog.latest().is_none() && !started.discovery) {
-                let (to_discover, pass) = share();
-                let discover = move || drop(to_discover.inventory(&pass));
-                started.discovery = crew.start(&catalog.discovering, &Arc::default(), discover);
-            }
-        }
-        let Some(inventory) = catalog.latest() else {
-            if may_outline
-                && !started.outline
-                && catalog.discovering.is_running()
-                && catalog.outline().is_none()
-            {
-                let (to_outline, pass) = share();
-                let outline = move || to_outline.make_outline(&pass);
-                started.outline = crew.start(&catalog.outlining, &Arc::default(), outline);
-            }
-            return;
-        };
-        if self.goal == Goal::StaticFacts {
-            return;
-        }
-        if !Arc::ptr_eq(&inventory, &started.inventory) {
-            started.inventory = Arc::clone(&inventory);
-            started.readings.clear();
-            started.search = false;
-        }
-        for slot in &inventory.slots {
-            if slot.instruments.sensor.is_some() && !started.readings.contains(&slot.device.id) {
-                let (to_read, pass) = (Arc::clone(slot), Arc::clone(self.pass));
-                if crew.start(&slot.history.reading, &slot.history.pulse, move || {
-                    to_read.read(&pass)
-                }) {
-                    started.readings.insert(slot.device.id);
+        self.start_discovery(catalog, started);
+        match catalog.latest() {
+            Some(inventory) if self.goal == Goal::Readings => {
+                if !Arc::ptr_eq(&inventory, &started.inventory) {
+                    started.inventory = inventory;
+                    started.readings.clear();
+                    started.search = false;
                 }
+                self.start_readings(started);
+                self.start_search(catalog, started);
+            }
+            None if may_outline => self.start_outline(catalog, started),
+            _ => {}
+        }
+    }
+
+    fn start_discovery(&self, catalog: &Arc<Catalog>, started: &mut Started) {
+        if catalog.discovering.is_running() {
+            return;
+        }
+        catalog.expire_if_outdated(self.pass);
+        let is_first = catalog.latest().is_none() && !started.discovery;
+        if is_first || catalog.is_expired() {
+            let own_catalog = Arc::clone(catalog);
+            started.discovery = self.start(&catalog.discovering, &Arc::default(), move |pass| {
+                own_catalog.inventory(pass);
+            });
+        }
+    }
+
+    fn start_outline(&self, catalog: &Arc<Catalog>, started: &mut Started) {
+        if !started.outline && catalog.discovering.is_running() && catalog.outline().is_none() {
+            let own_catalog = Arc::clone(catalog);
+            let outline = move |pass: &Pass| own_catalog.make_outline(pass);
+            started.outline = self.start(&catalog.outlining, &Arc::default(), outline);
+        }
+    }
+
+    fn start_readings(&self, started: &mut Started) {
+        for slot in &started.inventory.slots {
+            if slot.instruments.sensor.is_none() || started.readings.contains(&slot.device.id) {
+                continue;
+            }
+            let own_slot = Arc::clone(slot);
+            let read = move |pass: &Pass| own_slot.read(pass);
+            if self.start(&slot.history.reading, &slot.history.pulse, read) {
+                started.readings.insert(slot.device.id);
             }
         }
-        if !started.search
-            && inventory
-                .slots
-                .iter()
-                .any(|slot| slot.needs_search(self.pass))
-        {
-            let pass = Arc::clone(self.pass);
-            started.search = crew.start(&catalog.searching, &Arc::default(), move || {
+    }
+
+    fn start_search(&self, catalog: &Catalog, started: &mut Started) {
+        let inventory = Arc::clone(&started.inventory);
+        let is_needed = inventory
+            .slots
+            .iter()
+            .any(|slot| slot.needs_search(self.pass));
+        if is_needed && !started.search {
+            started.search = self.start(&catalog.searching, &Arc::default(), move |pass| {
                 for slot in &inventory.slots {
-                    slot.search(&pass);
+                    slot.search(pass);
                 }
             });
         }
+    }
+
+    /// Returns false if the task is running already, or the system refuses a thread.
+    fn start(
+        &self,
+        task: &Task,
+        pulse: &Arc<Pulse>,
+        job: impl FnOnce(&Pass) + Send + 'static,
+    ) -> bool {
+        let pass = Arc::clone(self.pass);
+        self.pass.crew().start(task, pulse, move || job(&pass))
     }
 
     /// Adds the calls of one source that are worth waiting for, and counts its devices.

@@ -7,13 +7,14 @@ mod outcome;
 mod people;
 mod plausible;
 mod rates;
+mod rediscovery;
 mod slot;
 mod verdict;
 
 use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -21,7 +22,7 @@ pub use look::Waiting;
 
 use crate::discovery::{Machine, Roster};
 use crate::model::{DeviceId, Host, Memory, Snapshot, Survey};
-use crate::system::{Contact, Pass, PerProcess, Store};
+use crate::system::{Contact, Pass, PerProcess, Store, lock};
 use crate::{Error, ErrorKind};
 use catalog::Catalog;
 use look::{Goal, Look};
@@ -59,6 +60,8 @@ struct State {
     /// What passes keep for the next.
     lasting: Arc<Store>,
     rates_pending: AtomicBool,
+    /// When all static facts were last asked for.
+    rediscovered: Mutex<Instant>,
 }
 
 impl State {
@@ -73,6 +76,7 @@ impl State {
             host: OnceLock::new(),
             lasting: Arc::default(),
             rates_pending: AtomicBool::new(false),
+            rediscovered: Mutex::new(Instant::now()),
         }
     }
 }
@@ -98,9 +102,10 @@ impl Monitor {
         let pass = Arc::new(self.pass(Contact::Libraries));
         for catalog in &self.state().catalogs {
             catalog.expire_if_outdated(&pass);
-            for slot in &catalog.inventory(&pass).slots {
-                slot.read(&pass);
-                slot.search(&pass);
+            catalog.read_all(&pass);
+            // A device has just come back from a failure.
+            if catalog.expire_if_outdated(&pass) {
+                catalog.read_all(&pass);
             }
         }
         self.snapshot_of(&pass, self.patience(Duration::MAX), Duration::MAX)
@@ -194,6 +199,19 @@ impl Monitor {
         for catalog in &self.state().catalogs {
             catalog.expire();
         }
+        *lock(&self.state().rediscovered) = Instant::now();
+    }
+
+    /// Calls [`rediscover`](Self::rediscover) if that is due: every few seconds while `latest` lacks a
+    /// driver or has a device that is down, and otherwise every minute. Call it after each snapshot
+    /// of a loop. It returns the pause between rediscoveries that now applies.
+    pub fn rediscover_if_due(&self, latest: &Snapshot) -> Duration {
+        let pause = rediscovery::pause_after(latest);
+        let age = lock(&self.state().rediscovered).elapsed();
+        if age >= pause {
+            self.rediscover();
+        }
+        pause
     }
 
     pub(crate) fn timeout(&self) -> Duration {

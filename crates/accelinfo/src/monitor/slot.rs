@@ -1,6 +1,6 @@
 //! One device within a monitor: what it is read with, and what its earlier readings left.
 
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -30,6 +30,9 @@ pub(super) struct History {
     latest: Mutex<Option<Outcome>>,
     /// What its finder last found.
     found: Mutex<Option<Vec<Holder>>>,
+    has_searched: AtomicBool,
+    /// Whether it has come back from a failure, in which its static facts could not be had.
+    has_recovered: AtomicBool,
     device_rates: Mutex<DeviceRates>,
     process_rates: Mutex<ProcessRates>,
 }
@@ -56,15 +59,15 @@ impl Slot {
             .then_some(&description.task)
     }
 
-    /// Whether discovery would now learn more of it.
-    pub fn is_outdated(&self, pass: &Pass) -> bool {
+    /// Returns whether discovery would now learn more of it. A recovery is told only once.
+    pub fn take_outdated(&self, pass: &Pass) -> bool {
+        if self.history.has_recovered.swap(false, Ordering::Relaxed) {
+            self.forget_description();
+            return true;
+        }
         let is_described = self.awaited().is_some_and(|task| !task.is_running());
-        is_described
-            || self
-                .instruments
-                .sensor
-                .as_ref()
-                .is_some_and(|sensor| sensor.outdated(pass))
+        let sensor = self.instruments.sensor.as_ref();
+        is_described || sensor.is_some_and(|sensor| sensor.outdated(pass))
     }
 
     /// Has the next discovery ask the device itself again, and not use its last description.
@@ -123,7 +126,14 @@ impl Slot {
                 _ => self.unread(State::Unavailable, Note::of_tool_failure(&error)),
             },
         };
-        *lock(&self.history.latest) = Some(outcome);
+        let mut latest = lock(&self.history.latest);
+        let had_failed = latest
+            .as_ref()
+            .is_some_and(|before| before.state == State::Failed);
+        if had_failed && outcome.state == State::Active {
+            self.history.has_recovered.store(true, Ordering::Relaxed);
+        }
+        *latest = Some(outcome);
     }
 
     pub fn needs_search(&self, pass: &Pass) -> bool {
@@ -143,7 +153,15 @@ impl Slot {
                 lock(&self.history.process_rates).fill(holders, pass.now());
             }
             *lock(&self.history.found) = holders;
+            self.history.has_searched.store(true, Ordering::Relaxed);
         }
+    }
+
+    /// Whether it is yet to be found out if a process holds it.
+    pub fn awaits_search(&self) -> bool {
+        let finder = self.instruments.finder.as_ref();
+        finder.is_some_and(|finder| finder.tells_held)
+            && !self.history.has_searched.load(Ordering::Relaxed)
     }
 
     pub fn has_been_read(&self) -> bool {

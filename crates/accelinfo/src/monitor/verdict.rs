@@ -64,21 +64,27 @@ impl Patience {
         Some(call)
     }
 
-    /// The note for a source whose first discovery has not ended.
-    pub fn note_on_driver(self, catalog: &Catalog) -> Note {
-        if let Some(cause) = catalog.discovering.refusal() {
-            return no_thread_note(&cause);
-        }
+    /// The note for a source whose discovery hangs, or that has yet to list its devices.
+    pub fn note_on_driver(self, catalog: &Catalog, has_listed: bool) -> Option<Note> {
         let driver = format!("the {} driver", catalog.source.name());
         let note = if self
             .call_of(&catalog.discovering)
             .is_some_and(Call::is_hung)
         {
-            hung_note(format!("{driver} has not answered"))
+            let mut note = hung_note(format!("{driver} has not answered"));
+            // Some drivers start all their devices within the first call.
+            if let (Some(fix), Some(other_fix)) = (&mut note.fix, catalog.source.slow_start_fix()) {
+                *fix += &format!("; {other_fix}");
+            }
+            note
+        } else if has_listed {
+            return None;
+        } else if let Some(cause) = catalog.discovering.refusal() {
+            return Some(no_thread_note(&cause));
         } else {
             starting_note(&driver, catalog)
         };
-        catalog.source.attribute(note)
+        Some(catalog.source.attribute(note))
     }
 
     /// A device's latest reading, unless its driver has yet to give one or now hangs.
@@ -108,14 +114,21 @@ impl Patience {
         if let Some(cause) = slot.history.reading.refusal() {
             return slot.unread(State::Unavailable, no_thread_note(&cause));
         }
-        match slot.latest() {
-            Some(outcome) => outcome,
-            None => Outcome::unread(State::Unavailable, Some(starting_note("it", catalog)), None),
-        }
+        let note = match (slot.latest(), catalog.searching.refusal()) {
+            (Some(outcome), _) if !slot.awaits_search() => return outcome,
+            (Some(_), Some(cause)) => no_thread_note(&cause),
+            (Some(_), None) => Note::new(
+                NoteKind::Starting,
+                "the search for a process that holds it has not ended",
+            ),
+            (None, _) => starting_note("it", catalog),
+        };
+        Outcome::unread(State::Unavailable, Some(note), None)
     }
 }
 
 fn starting_note(subject: &str, catalog: &Catalog) -> Note {
+    let fix = catalog.source.slow_start_fix();
     Note::new(NoteKind::Starting, format!("{subject} is still starting"))
-        .with_fix(catalog.source.slow_start_fix())
+        .with_fix(fix.unwrap_or("wait, or allow more time with `timeout`"))
 }

@@ -1,6 +1,7 @@
 //! Jobs on threads that the caller can stop waiting for. `monitor/look.rs` says which there are.
 
 use std::cell::OnceCell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -29,10 +30,18 @@ pub(crate) struct Pulse(Mutex<Beats>);
 #[derive(Default)]
 struct Beats {
     latest: Option<Instant>,
+    /// It fades with each job.
     longest_call: Duration,
 }
 
 impl Pulse {
+    fn begin(&self) {
+        let mut beats = lock(&self.0);
+        beats.latest = Some(Instant::now());
+        // One hang must not excuse all later ones.
+        beats.longest_call = beats.longest_call.mul_f64(0.8);
+    }
+
     fn beat(&self) {
         let now = Instant::now();
         let mut beats = lock(&self.0);
@@ -87,6 +96,7 @@ impl Task {
 #[derive(Default)]
 pub(crate) struct Crew {
     ended: Mutex<u64>,
+    running: AtomicUsize,
     changed: Condvar,
 }
 
@@ -99,6 +109,7 @@ struct Finish {
 impl Drop for Finish {
     fn drop(&mut self) {
         *lock(&self.task.0) = Stage::Idle;
+        self.crew.running.fetch_sub(1, Ordering::Relaxed);
         *lock(&self.crew.ended) += 1;
         self.crew.changed.notify_all();
     }
@@ -117,10 +128,11 @@ impl Crew {
             if matches!(*stage, Stage::Running(_)) {
                 return false;
             }
-            lock(&pulse.0).latest = Some(Instant::now());
+            pulse.begin();
             *stage = Stage::Running(Arc::clone(pulse));
         }
         let (own_task, crew, pulse) = (task.clone(), Arc::clone(self), Arc::clone(pulse));
+        self.running.fetch_add(1, Ordering::Relaxed);
         let spawned = thread::Builder::new().spawn(move || {
             let _finish = Finish {
                 task: own_task,
@@ -131,6 +143,7 @@ impl Crew {
             call_returned();
         });
         if let Err(cause) = &spawned {
+            self.running.fetch_sub(1, Ordering::Relaxed);
             *lock(&task.0) = Stage::Refused(cause.to_string());
         }
         spawned.is_ok()
@@ -145,6 +158,15 @@ impl Crew {
         drop(
             self.changed
                 .wait_timeout_while(lock(&self.ended), limit, |ended| *ended == seen),
+        );
+    }
+
+    /// Waits until no task runs, for at most `limit`.
+    pub fn wait_for_idle(&self, limit: Duration) {
+        let any_running = |_: &mut u64| self.running.load(Ordering::Relaxed) > 0;
+        drop(
+            self.changed
+                .wait_timeout_while(lock(&self.ended), limit, any_running),
         );
     }
 

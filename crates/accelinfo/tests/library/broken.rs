@@ -1,10 +1,13 @@
 //! A broken driver is not a healthy one.
 
-use accelinfo::{NoteKind, State};
+use std::time::Duration;
+
+use accelinfo::{Monitor, NoteKind, Snapshot, State};
 use serde_json::{Value, json};
 use testkit::Machine;
 use testkit::nvml::{FakeNvml, mig_instance};
 
+use crate::monitor::{impatient, until_states};
 use crate::nvml::monitor_of;
 use crate::support::*;
 
@@ -32,11 +35,85 @@ fn a_gpu_whose_readings_all_fail_has_failed() {
 }
 
 #[test]
-fn its_memory_alone_does_not_make_it_healthy() {
+fn the_driver_s_own_records_do_not_make_it_healthy() {
     for code in CODES {
-        let (state, _) = state_after(json!({"*": code, "nvmlDeviceGetMemoryInfo_v2": 0}));
+        let (state, _) = state_after(json!({
+            "*": code,
+            "nvmlDeviceGetMemoryInfo_v2": 0,
+            "nvmlDeviceGetEnforcedPowerLimit": 0,
+            "nvmlDeviceGetTotalEccErrors": 0,
+        }));
         assert_eq!(state, State::Failed, "{code}");
     }
+}
+
+#[test]
+fn a_gpu_that_refuses_every_reading_is_not_active() {
+    assert_eq!(state_after(json!({"*": 4})).0, State::Unavailable);
+}
+
+#[test]
+fn a_board_that_was_dead_when_it_was_found_gets_its_instances_as_it_recovers() {
+    let looks: [fn(&Monitor) -> Snapshot; 2] = [Monitor::snapshot, |monitor| {
+        monitor.snapshot_within(Duration::from_secs(60))
+    }];
+    for look in looks {
+        let fake = FakeNvml::with(1, |scenario| {
+            scenario["gpus"][0]["mig"] = json!([mig_instance(1, 9984)]);
+            scenario["gpus"][0]["errors"] = json!({"*": 999, "nvmlDeviceGetHandleByIndex_v2": 0});
+        });
+        let machine = Machine::empty();
+        let monitor = monitor_of(&machine, &fake);
+        assert_eq!(look(&monitor).status("nvidia:0").state, State::Failed);
+        fake.change(|scenario| scenario["gpus"][0]["errors"] = json!({}));
+        let snapshot = look(&monitor);
+        assert_eq!(ids(&snapshot), "nvidia:0 nvidia:0.0");
+        assert_eq!(snapshot.status("nvidia:0.0").state, State::Active);
+    }
+}
+
+#[test]
+fn an_instance_hangs_with_its_board() {
+    let fake = FakeNvml::with(1, |scenario| {
+        scenario["gpus"][0]["mig"] = json!([mig_instance(1, 9984)]);
+        scenario["gpus"][0]["hangs"] = json!(["nvmlDeviceGetPowerUsage"]);
+    });
+    let machine = Machine::empty();
+    let snapshot = until_states(&impatient(&machine, &fake), &[State::Unavailable; 2]);
+    assert_has(
+        notes(&snapshot, NoteKind::Timeout),
+        "its board does not answer",
+    );
+    fake.change(|scenario| scenario["gpus"][0]["hangs"] = json!([]));
+}
+
+#[test]
+fn a_rediscovery_that_hangs_is_a_fault_of_the_driver() {
+    let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |_| {}));
+    let monitor = impatient(&machine, &fake);
+    monitor.snapshot();
+    fake.change(|scenario| scenario["hangs"] = json!(["nvmlDeviceGetCount_v2"]));
+    monitor.rediscover();
+    let snapshot = monitor.snapshot_within(Duration::from_secs(60));
+    assert_has(
+        notes(&snapshot, NoteKind::Timeout),
+        "the nvidia driver has not answered",
+    );
+    fake.change(|scenario| scenario["hangs"] = json!([]));
+}
+
+#[test]
+fn the_host_s_memory_does_not_make_a_gb10_with_a_broken_driver_active() {
+    let machine = Machine::of(&["host"]);
+    machine.add(
+        "pci 000f:01:00.0 10de:2e12 030000 nvidia
+[/proc/driver/nvidia]
+gpus/000f:01:00.0/information = Model: NVIDIA GB10",
+    );
+    let fake = FakeNvml::with(1, |scenario| scenario["errors"] = json!({"*": 18}));
+    let snapshot = monitor_of(&machine, &fake).snapshot();
+    assert!(snapshot.device("nvidia:0").is_unified());
+    assert_eq!(snapshot.status("nvidia:0").state, State::Unavailable);
 }
 
 #[test]

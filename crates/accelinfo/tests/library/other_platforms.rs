@@ -454,3 +454,36 @@ fn furiosa_s_faults_and_missing_nodes_show() {
         (State::Failed, false)
     );
 }
+
+#[test]
+fn a_warboy_is_held_as_soon_as_any_of_many_processes_opens_it() {
+    let machine = on_host("furiosa");
+    for pid in 10_000..11_000 {
+        machine.link(format!("/proc/{pid}/fd/0"), "/dev/null");
+    }
+    let monitor = builder(&machine)
+        .processes(false)
+        .build()
+        .unwrap()
+        .monitor();
+    assert_eq!(monitor.snapshot().sample("furiosa:2").held, None);
+    machine.link("/proc/10999/fd/3", "/dev/npu0pe0");
+    assert_eq!(monitor.snapshot().sample("furiosa:2").held, Some(true));
+}
+
+#[test]
+fn a_warboy_is_not_free_while_the_search_for_its_holder_lasts() {
+    let machine = on_host("furiosa");
+    for pid in 10_000..13_000 {
+        machine.link(format!("/proc/{pid}/fd/0"), "/dev/null");
+    }
+    machine.link("/proc/12999/fd/3", "/dev/npu0pe0");
+    let monitor = builder(&machine).build().unwrap().monitor();
+    monitor.survey();
+    let held = testkit::eventually("it is active", || {
+        let snapshot = monitor.snapshot_within(std::time::Duration::from_millis(5));
+        let sample = snapshot.status("furiosa:2").sample.as_ref()?;
+        Some(sample.held)
+    });
+    assert_eq!(held, Some(true));
+}

@@ -150,7 +150,7 @@ impl Sensor for BoardSensor {
             Some(minor) if asleep => pass.open_node(&drm::render_node(minor)),
             _ => None,
         };
-        self.gauges.read(files, &mut reading);
+        self.gauges.read(files, &mut reading)?;
         // The second die of an MI250 has no power figure, and says 0.
         if reading.sample.power_watts == Some(0.0) {
             reading.sample.power_watts = None;

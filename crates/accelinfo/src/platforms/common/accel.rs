@@ -74,7 +74,7 @@ impl Sensor for Npu {
                 ..reading
             });
         }
-        self.clock.read(&pass.files, &mut reading);
+        self.clock.read(&pass.files, &mut reading)?;
         let microseconds: Option<u64> = gauges::number(
             &pass.files,
             &self.function.dir.join("npu_busy_time_us"),

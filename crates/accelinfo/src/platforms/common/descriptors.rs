@@ -8,7 +8,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::system::{Files, Pass, lock};
+use crate::system::{Files, Pass, call_returned, lock};
 
 /// The share of its time that a monitor gives to searching the rest.
 const TIME_SHARE: f64 = 0.03;
@@ -34,6 +34,14 @@ pub(super) fn open_nodes(pass: &Pass) -> Arc<OpenNodes> {
         let index = pass.kept::<Mutex<Index>>();
         OpenNodes(lock(&index).refresh(pass))
     })
+}
+
+struct AllOpenNodes(Arc<OpenNodes>);
+
+/// Searches every process now, for a device that must not be called free by mistake.
+pub(super) fn all_open_nodes(pass: &Pass) -> Arc<OpenNodes> {
+    let all = pass.once(|| AllOpenNodes(Arc::new(OpenNodes(Index::default().refresh(pass)))));
+    Arc::clone(&all.0)
 }
 
 #[derive(Default)]
@@ -101,6 +109,7 @@ fn search(pass: &Pass, pid: u32) -> Vec<OpenNode> {
             });
         }
     }
+    call_returned();
     open
 }
 

@@ -14,6 +14,7 @@ mod pci_names;
 pub(super) mod platform;
 pub(super) mod pseudonyms;
 pub(super) mod sensor;
+pub(super) mod tally;
 
 #[cfg(any(test, fuzzing))]
 pub(super) fn parse_as_everything(text: &str) {

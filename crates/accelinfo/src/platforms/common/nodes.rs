@@ -1,6 +1,6 @@
 //! Device nodes: whether we may open one, and who has.
 
-use super::descriptors::open_nodes;
+use super::descriptors::{OpenNodes, all_open_nodes, open_nodes};
 use super::sensor::{Holder, PidSpace};
 use crate::model::{Note, NoteKind};
 use crate::system::{Access, Files, Pass};
@@ -32,8 +32,17 @@ pub(crate) fn obstacle_of(access: Access, node: &str) -> Option<Note> {
 
 /// The processes that have a node open for which `is_ours` holds.
 pub(crate) fn holders(pass: &Pass, is_ours: impl Fn(&str) -> bool) -> Option<Vec<Holder>> {
+    holders_among(&open_nodes(pass), is_ours)
+}
+
+/// Like [`holders`], but misses no process that has just opened a node, at the cost of a full search.
+pub(crate) fn all_holders(pass: &Pass, is_ours: impl Fn(&str) -> bool) -> Option<Vec<Holder>> {
+    holders_among(&all_open_nodes(pass), is_ours)
+}
+
+fn holders_among(nodes: &OpenNodes, is_ours: impl Fn(&str) -> bool) -> Option<Vec<Holder>> {
     let mut holders = Vec::new();
-    for open in open_nodes(pass).0.as_ref()? {
+    for open in nodes.0.as_ref()? {
         if is_ours(&open.node) {
             holders.push(Holder::new(open.pid, PidSpace::Ours, None));
         }

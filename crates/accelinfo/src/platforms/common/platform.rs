@@ -15,8 +15,8 @@ pub(crate) struct Platform {
     pub vendors: &'static [Vendor],
     /// Returns the boards in the vendor's own order, GPUs first. The notes are about no one device.
     pub discover: fn(&Pass, &mut Vec<Note>) -> Vec<Found>,
-    /// What to do about a driver that is slow to start.
-    pub slow_start_fix: &'static str,
+    /// What makes its driver start sooner, if anything does.
+    pub slow_start_fix: Option<&'static str>,
     pub runtimes: &'static [Runtime],
     /// How the paths of its device nodes start, if its processes are found by who has one open.
     pub node_prefixes: &'static [&'static str],
@@ -73,7 +73,7 @@ impl Platform {
         name: "",
         vendors: &[],
         discover: |_, _| Vec::new(),
-        slow_start_fix: "wait, or allow more time with `timeout`",
+        slow_start_fix: None,
         runtimes: &[],
         node_prefixes: &[],
         private_files: &[],

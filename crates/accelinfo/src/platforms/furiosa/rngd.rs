@@ -160,7 +160,7 @@ impl Sensor for Rngd {
                 ));
             }
         }
-        self.gauges.read(files, &mut reading);
+        self.gauges.read(files, &mut reading)?;
         let throttle_mask = files
             .text(dir.join("throttle_reason"))
             .and_then(|text| hex(text.split_whitespace().last()?));

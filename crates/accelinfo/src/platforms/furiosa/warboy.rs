@@ -35,7 +35,7 @@ pub(super) fn discover(pass: &Pass) -> Vec<Found> {
             chip: chip.clone(),
             gauges,
         });
-        let search = move |pass: &Pass| nodes::holders(pass, |node| chip.is_core_path(node));
+        let search = move |pass: &Pass| nodes::all_holders(pass, |node| chip.is_core_path(node));
         found.instruments.finder = Some(Finder {
             search: Box::new(search),
             tells_held: true,
@@ -59,7 +59,7 @@ impl Sensor for Warboy {
             ));
         }
         let mut reading = Reading::new(Usage::default());
-        self.gauges.read(&pass.files, &mut reading);
+        self.gauges.read(&pass.files, &mut reading)?;
         Ok(reading)
     }
 }

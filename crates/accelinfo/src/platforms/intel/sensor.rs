@@ -94,7 +94,7 @@ impl Sensor for GpuSensor {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         self.function.require_awake(pass)?;
         let mut reading = Reading::new(self.memory(pass)?);
-        self.gauges.read(&pass.files, &mut reading);
+        self.gauges.read(&pass.files, &mut reading)?;
         reading.power_from_energy = true;
         Ok(reading)
     }

@@ -64,15 +64,17 @@ impl Board {
     /// Reads procfs for what the driver's list lacks. That is a call to the GPU too: it wakes one
     /// that sleeps, and hangs with one that hangs.
     pub fn read_procfs(&mut self, pass: &Pass) {
-        let is_known = self.listed.as_ref().is_some_and(|listed| {
-            listed.awaits_description
-                || (listed.facts.uuid.is_some()
-                    && listed.facts.name.is_some()
-                    && listed.facts.minor.is_some())
-        });
+        if let Some(listed) = &self.listed {
+            let Facts {
+                uuid, name, minor, ..
+            } = &listed.facts;
+            let is_known = uuid.is_some() && name.is_some() && minor.is_some();
+            if is_known || listed.is_lost || listed.awaits_description {
+                return;
+            }
+        }
         if self.in_procfs
             && !self.asleep
-            && !is_known
             && let Some(address) = self.address()
         {
             self.information = Information::read(&pass.files, address);
@@ -138,7 +140,7 @@ impl Board {
         }
         let mut sensor = self.guarded(listed.sensor);
         let is_starting = sensor.is_none() && listed.awaits_description;
-        if integrated && !is_starting {
+        if integrated && !is_starting && device.accessible {
             let tegra = self
                 .tegra
                 .as_ref()

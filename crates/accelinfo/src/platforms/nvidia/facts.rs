@@ -27,6 +27,8 @@ pub(super) struct Listed {
     pub instances: Vec<(u32, Listed)>,
     /// Why a GPU that the driver counts is closed to this process.
     pub obstacle: Option<Note>,
+    /// Whether the driver counts it but cannot open it.
+    pub is_lost: bool,
     pub description: Option<Arc<Description>>,
     /// Whether its description is still under way, so that this is an earlier one or only a part.
     pub awaits_description: bool,
@@ -83,28 +85,6 @@ pub(super) fn gpu_lost(cause: &str) -> Error {
     Error::new(
         ErrorKind::DeviceFailed,
         format!("the driver cannot reach it: {cause}"),
-    )
-}
-
-/// Counts how a GPU's sensors answered in one reading. Those that it does not have are not counted.
-#[derive(Default)]
-pub(super) struct Tally {
-    pub answered: usize,
-    pub failed: usize,
-}
-
-impl Tally {
-    /// Whether the GPU itself has failed, and not one of its values. A dead one can still give a
-    /// figure or two from the driver's own records, such as its power limit.
-    pub fn is_dead(&self) -> bool {
-        self.failed >= 2 && self.failed > 3 * self.answered
-    }
-}
-
-pub(super) fn readings_fail(cause: &str) -> Error {
-    Error::new(
-        ErrorKind::DeviceFailed,
-        format!("its readings fail: {cause}"),
     )
 }
 

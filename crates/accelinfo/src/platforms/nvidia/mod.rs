@@ -25,7 +25,7 @@ pub(super) const PLATFORM: Platform = Platform {
     name: "nvidia",
     vendors: &[Vendor::Nvidia],
     discover,
-    slow_start_fix: facts::SLOW_START_FIX,
+    slow_start_fix: Some(facts::SLOW_START_FIX),
     runtimes: &[Runtime {
         checks_versions: true,
         ..Runtime::masked(Backend::Cuda, mask::RULE).only_for(Kind::Gpu)

@@ -110,7 +110,7 @@ impl Sensor for Integrated {
         }
         reading.set_usage(Usage::of_host(pass));
         if let Some(tegra) = &self.tegra {
-            tegra.fill(pass, &mut reading);
+            tegra.fill(pass, &mut reading)?;
         }
         if reading.state == State::Suspended {
             // Some drivers go on showing the clock at which it last ran.

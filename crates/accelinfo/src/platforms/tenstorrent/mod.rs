@@ -238,7 +238,7 @@ impl Chip {
 impl Sensor for Chip {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let mut reading = Reading::new(Usage::default());
-        self.gauges.read(&pass.files, &mut reading);
+        self.gauges.read(&pass.files, &mut reading)?;
         let Some(pids) = self.holding_pids(&pass.files) else {
             return Ok(reading);
         };

@@ -47,7 +47,10 @@ pub(super) fn open(context: &Context, locator: Locator) -> Result<Handle, Box<Li
         Status::NOT_FOUND if listed.facts.address.is_some() => {
             listed.obstacle = Some(facts::not_shown())
         }
-        _ => listed.sensor = Some(Arc::new(Lost(status))),
+        _ => {
+            listed.is_lost = true;
+            listed.sensor = Some(Arc::new(Lost(status)));
+        }
     }
     Err(Box::new(listed))
 }

@@ -9,7 +9,8 @@ use super::supported::{Call, Supported, or_older};
 use crate::Error;
 use crate::model::Sample;
 use crate::platforms::common::sensor::{Reading, Sensor, Usage};
-use crate::platforms::nvidia::facts::{self, Tally};
+use crate::platforms::common::tally::{Tally, readings_fail};
+use crate::platforms::nvidia::facts;
 use crate::system::Pass;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -74,69 +75,76 @@ impl Gpu {
     fn read_sensors(&self, sample: &mut Sample) -> Result<(), Error> {
         let mut answers = Answers::default();
         let mut gauge = |call, ask: fn(&Handle) -> Result<u32, Status>, divisor: f64| {
-            let value = answers.value(self.ask(call, ask))?;
+            let value = answers.counted(self.ask(call, ask))?;
             Ok::<_, Error>(value.map(|value| f64::from(value) / divisor))
         };
         sample.utilization_percent = gauge(Call::Utilization, Handle::utilization_percent, 1.0)?;
         sample.power_watts = gauge(Call::Power, Handle::power_milliwatts, 1e3)?;
-        sample.power_limit_watts = gauge(Call::PowerLimit, Handle::power_limit_milliwatts, 1e3)?;
         sample.core_clock_mhz = gauge(Call::CoreClock, Handle::core_clock_mhz, 1.0)?;
         sample.memory_clock_mhz = gauge(Call::MemoryClock, Handle::memory_clock_mhz, 1.0)?;
         sample.fan_percent = gauge(Call::Fan, Handle::fan_percent, 1.0)?;
-        sample.temperature_celsius = answers.value(self.temperature())?;
-        let millijoules = answers.value(self.ask(Call::Energy, Handle::energy_millijoules))?;
+        sample.temperature_celsius = answers.counted(self.temperature())?;
+        let millijoules = answers.counted(self.ask(Call::Energy, Handle::energy_millijoules))?;
         sample.energy_joules = millijoules.map(|millijoules| millijoules as f64 / 1e3);
-        sample.throttle_reasons = answers
-            .value(self.throttle_mask())?
-            .map(facts::throttle_reasons);
-        sample.ecc_corrected_errors =
-            answers.value(self.ask(Call::EccCorrected, Handle::ecc_corrected))?;
+        let throttle_mask = answers.counted(self.throttle_mask())?;
+        sample.throttle_reasons = throttle_mask.map(facts::throttle_reasons);
+        answers.tally.require_alive()?;
+
+        let limit = value(self.ask(Call::PowerLimit, Handle::power_limit_milliwatts))?;
+        sample.power_limit_watts = limit.map(|milliwatts| f64::from(milliwatts) / 1e3);
+        sample.ecc_corrected_errors = value(self.ask(Call::EccCorrected, Handle::ecc_corrected))?;
         sample.ecc_uncorrected_errors =
-            answers.value(self.ask(Call::EccUncorrected, Handle::ecc_uncorrected))?;
-        match answers.last_failure {
-            Some(status) if answers.tally.is_dead() => {
-                Err(facts::readings_fail(&status.to_string()))
-            }
-            _ => Ok(()),
+            value(self.ask(Call::EccUncorrected, Handle::ecc_uncorrected))?;
+        if answers.any_refused && *sample == Sample::default() {
+            return Err(Error::unavailable(
+                "its driver refuses this process every reading",
+            ));
         }
+        Ok(())
     }
 }
 
-/// How the calls of one reading went.
+/// A failed call costs its value, unless it says that the GPU is gone.
+fn value<T>(answer: Result<T, Status>) -> Result<Option<T>, Error> {
+    match answer {
+        Ok(value) => Ok(Some(value)),
+        Err(status) => status.fault().map_or(Ok(None), Err),
+    }
+}
+
+/// Whether a call should have answered: the GPU has the value, and we may read it.
+fn is_failure(status: Status) -> bool {
+    !status.is_unsupported() && status != Status::NO_PERMISSION
+}
+
+/// How the sensors of one reading answered.
 #[derive(Default)]
 struct Answers {
     tally: Tally,
-    last_failure: Option<Status>,
+    any_refused: bool,
 }
 
 impl Answers {
-    /// A failed call costs its value, unless it says that the GPU is gone.
-    fn value<T>(&mut self, answer: Result<T, Status>) -> Result<Option<T>, Error> {
+    fn counted<T>(&mut self, answer: Result<T, Status>) -> Result<Option<T>, Error> {
         match answer {
-            Ok(value) => {
-                self.tally.answered += 1;
-                Ok(Some(value))
-            }
-            Err(status) if status.is_unsupported() || status == Status::NO_PERMISSION => Ok(None),
-            Err(status) => {
-                self.tally.failed += 1;
-                self.last_failure = Some(status);
-                status.fault().map_or(Ok(None), Err)
-            }
+            Ok(_) => self.tally.answered += 1,
+            Err(status) if is_failure(status) => self.tally.add_failure(status),
+            Err(status) => self.any_refused |= status == Status::NO_PERMISSION,
         }
+        value(answer)
     }
 }
 
 impl Sensor for Gpu {
     fn memory(&self, _pass: &Pass) -> Result<Usage, Error> {
-        let mut answers = Answers::default();
-        let info = answers.value(self.memory_info())?;
-        match answers.last_failure {
-            Some(status) if self.knowledge.role == Role::MigInstance => {
-                Err(instance_failure(status))
-            }
-            _ => Ok(info.map(|info| info.usage).unwrap_or_default()),
+        let answer = self.memory_info();
+        if let Err(status) = answer
+            && is_failure(status)
+            && self.knowledge.role == Role::MigInstance
+        {
+            return Err(status.fault().unwrap_or_else(|| instance_failure(status)));
         }
+        Ok(value(answer)?.map(|info| info.usage).unwrap_or_default())
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
@@ -168,6 +176,6 @@ fn instance_failure(status: Status) -> Error {
         Status::INVALID_ARGUMENT | Status::NOT_FOUND => {
             Error::unavailable("this MIG instance no longer exists")
         }
-        _ => facts::readings_fail(&status.to_string()),
+        _ => readings_fail(&status.to_string()),
     }
 }

@@ -7,7 +7,7 @@ use super::report::FullReport;
 use crate::Error;
 use crate::model::PciAddress;
 use crate::platforms::common::found::MAX_DEVICES;
-use crate::platforms::nvidia::facts::Tally;
+use crate::platforms::common::tally::Tally;
 use crate::system::{Pass, Tool, lock};
 use crate::text;
 
@@ -146,7 +146,7 @@ impl Row {
             if known(cell).is_some() {
                 tally.answered += 1;
             } else if cell.contains("Error") || cell == "ERR!" {
-                tally.failed += 1;
+                tally.add_failure("nvidia-smi gives errors in their place");
             }
         }
         tally

@@ -9,20 +9,25 @@ use crate::platforms::nvidia::facts;
 use crate::system::Pass;
 use crate::{Error, host, text};
 
-const OTHER_FIELDS: &[&str] = &["index", "pci.bus_id", "memory.used", "memory.free"];
+const OTHER_FIELDS: &[&str] = &[
+    "index",
+    "pci.bus_id",
+    "memory.used",
+    "memory.free",
+    "enforced.power.limit",
+    "ecc.errors.corrected.volatile.total",
+    "ecc.errors.uncorrected.volatile.total",
+];
 
-/// A dead GPU can still tell its memory, but none of these.
+/// A dead GPU can still tell the others, but none of these.
 const SENSOR_FIELDS: &[&str] = &[
     "utilization.gpu",
     "temperature.gpu",
     "power.draw",
-    "enforced.power.limit",
     "clocks.sm",
     "clocks.mem",
     "fan.speed",
     "clocks_throttle_reasons.active",
-    "ecc.errors.corrected.volatile.total",
-    "ecc.errors.uncorrected.volatile.total",
 ];
 
 struct LiveRows(Result<Vec<Row>, Error>);
@@ -52,11 +57,7 @@ impl GpuSensor {
         if let Some(fault) = &row.fault {
             return Err(facts::gpu_lost(fault));
         }
-        if row.tally(SENSOR_FIELDS).is_dead() {
-            return Err(facts::readings_fail(
-                "nvidia-smi gives errors in their place",
-            ));
-        }
+        row.tally(SENSOR_FIELDS).require_alive()?;
         Ok(Sample {
             memory_used_bytes: row.mebibytes("memory.used"),
             memory_available_bytes: row.mebibytes("memory.free"),

@@ -54,7 +54,10 @@ impl Rail {
             return;
         }
         match &self.meter {
-            Meter::Power(gauge) => gauge.read(files, reading),
+            Meter::Power(gauge) => {
+                // The meter is a chip of its own, so its failure is not the GPU's.
+                let _ = gauge.read(files, reading);
+            }
             Meter::VoltsAndAmps {
                 millivolts,
                 milliamps,

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::rail::Rail;
+use crate::Error;
 use crate::platforms::common::gauges::{Gauge, Gauges};
 use crate::platforms::common::sensor::{Holder, PidSpace, Reading};
 use crate::system::{Files, Pass};
@@ -38,7 +39,7 @@ impl Sensors {
     }
 
     /// Fills the values that the driver's library did not give.
-    pub fn fill(&self, pass: &Pass, reading: &mut Reading) {
+    pub fn fill(&self, pass: &Pass, reading: &mut Reading) -> Result<(), Error> {
         let files = &pass.files;
         // The entry can appear late in boot.
         let devfreq = self.devfreq.clone().or_else(|| find_devfreq(files));
@@ -54,7 +55,7 @@ impl Sensors {
                 devfreq.as_ref().map(|entry| entry.join("cur_freq")),
             )
             .with(Gauge::Millidegrees, self.temperature.clone())
-            .read(files, reading);
+            .read(files, reading)?;
         if reading.sample.temperature_celsius == Some(POWERED_DOWN_CELSIUS) {
             reading.sample.temperature_celsius = None;
         }
@@ -64,6 +65,7 @@ impl Sensors {
         if reading.holders.is_none() && pass.processes {
             reading.holders = nvmap_clients(files);
         }
+        Ok(())
     }
 }
 
