@@ -9,7 +9,7 @@ use crate::platforms;
 ///
 /// ```
 /// let probe = accelinfo::Probe::builder().simulate("dgx-h100").env([("CUDA_VISIBLE_DEVICES", "")]).build()?;
-/// let diagnosis = probe.diagnose(&probe.monitor().snapshot(), None);
+/// let diagnosis = probe.monitor().snapshot().diagnose(None);
 /// assert!(!diagnosis.ok);
 /// assert_eq!(diagnosis.devices[0].checks.mask, Some(false));
 /// # Ok::<(), accelinfo::Error>(())
@@ -68,7 +68,17 @@ pub struct Checks {
     pub health: Option<bool>,
 }
 
-pub(crate) fn diagnose(snapshot: &Snapshot, vendor: Option<Vendor>) -> Diagnosis {
+impl Snapshot {
+    /// Says whether a process in the environment of this snapshot can use its devices, and why not.
+    ///
+    /// `vendor` is the one that the job's build is for, if that is known. Devices that a filter
+    /// such as [`visible`](Self::visible) dropped get no checks, but still count as installed.
+    pub fn diagnose(&self, vendor: impl Into<Option<Vendor>>) -> Diagnosis {
+        diagnose(self, vendor.into())
+    }
+}
+
+fn diagnose(snapshot: &Snapshot, vendor: Option<Vendor>) -> Diagnosis {
     let mut devices = Vec::new();
     for status in &snapshot.devices {
         let device = &status.device;
@@ -101,8 +111,10 @@ pub(crate) fn diagnose(snapshot: &Snapshot, vendor: Option<Vendor>) -> Diagnosis
         matches!(note.kind, NoteKind::Starting | NoteKind::ResourceExhausted)
             && note.device.is_none_or(|id| visible.contains(&id))
     });
-    let has_nothing_to_see =
-        devices.is_empty() && !snapshot.notes.iter().any(Note::is_driver_fault);
+    let has_nothing_to_see = devices.is_empty()
+        && snapshot.hidden.devices.is_empty()
+        && snapshot.known_only_by_note().is_empty()
+        && !snapshot.notes.iter().any(Note::is_driver_fault);
     Diagnosis {
         schema: Snapshot::SCHEMA,
         simulated: snapshot.simulated,

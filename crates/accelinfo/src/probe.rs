@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::diagnosis::{self, Diagnosis};
 use crate::discovery::Machine;
 use crate::lease::Leases;
 use crate::model::{Snapshot, Survey, Vendor};
@@ -73,13 +72,6 @@ impl Probe {
     /// Returns the machine's leases, in the folder that this probe's environment names or the usual one.
     pub fn leases(&self) -> Leases {
         Leases::new(self.machine.system.env.clone())
-    }
-
-    /// Says whether a process started here can use the devices of `snapshot`, and why not.
-    ///
-    /// `vendor` is the one that the job's build is for, if that is known.
-    pub fn diagnose(&self, snapshot: &Snapshot, vendor: impl Into<Option<Vendor>>) -> Diagnosis {
-        diagnosis::diagnose(snapshot, vendor.into())
     }
 
     /// Saves this machine in `dir` so that it replays elsewhere, and returns the saved snapshot.

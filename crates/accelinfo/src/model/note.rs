@@ -64,6 +64,21 @@ impl NoteKind {
             MaskApplied | MaskInvalid | OrderUncertain | MigRestricted | VendorMismatch
         )
     }
+
+    /// Whether a device with such a note is one that a filter drops.
+    pub(crate) fn explains_a_dropped_device(self) -> bool {
+        use NoteKind::*;
+        matches!(
+            self,
+            MaskApplied
+                | MigRestricted
+                | VendorMismatch
+                | DriverMissing
+                | OtherDriver
+                | PermissionDenied
+                | DeviceWithheld
+        )
+    }
 }
 
 /// What happened, and what to do about it. Match on the kind: the wording may change in any release.

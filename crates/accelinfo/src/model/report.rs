@@ -1,6 +1,6 @@
 //! The two documents: a survey of static facts, and a snapshot with live values.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -43,7 +43,9 @@ pub struct Report<D> {
 
 /// The devices that [`Report::visible`] dropped. Masks count them, so placement needs them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Hidden(pub Vec<Device>);
+pub(crate) struct Hidden {
+    pub devices: Vec<Device>,
+}
 
 /// They are not in the JSON, and a report equals its own JSON read back.
 impl PartialEq for Hidden {
@@ -128,7 +130,7 @@ impl<D: AsRef<Device>> Report<D> {
             .devices
             .extract_if(.., |entry| entry.as_ref().runtime_index.is_none())
         {
-            self.hidden.0.push(entry.as_ref().clone());
+            self.hidden.devices.push(entry.as_ref().clone());
         }
         self.devices.sort_by_key(|entry| {
             let device = entry.as_ref();
@@ -158,6 +160,27 @@ impl<D: AsRef<Device>> Report<D> {
         }
         self.devices.retain(|entry| entry.as_ref().vendor == vendor);
         self
+    }
+
+    /// The devices that a filter dropped and that only a note still tells of, as in its JSON.
+    pub(crate) fn known_only_by_note(&self) -> BTreeMap<DeviceId, &Note> {
+        let mut dropped = BTreeMap::new();
+        for note in &self.notes {
+            if let Some(id) = note.device
+                && note.kind.explains_a_dropped_device()
+            {
+                dropped.insert(id, note);
+            }
+        }
+        for device in self
+            .devices
+            .iter()
+            .map(AsRef::as_ref)
+            .chain(&self.hidden.devices)
+        {
+            dropped.remove(&device.id);
+        }
+        dropped
     }
 
     /// Returns the devices that can run work: all but partitioned boards.

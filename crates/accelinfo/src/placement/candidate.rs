@@ -47,34 +47,6 @@ impl Candidate<'_> {
         Rejection::new(self.device.id, kind, reason)
     }
 
-    /// Why the job cannot ask for this device at all. The `notes` explain hidden devices.
-    pub fn ineligibility(&self, request: &Request, notes: &[Note]) -> Option<Rejection> {
-        if let Some(vendor) = request.vendor
-            && vendor != self.device.vendor
-        {
-            return Some(
-                self.rejected(RejectionKind::OtherVendor, format!("not made by {vendor}")),
-            );
-        }
-        if request.kind.is_some_and(|kind| kind != self.device.kind) {
-            return Some(self.rejected(RejectionKind::OtherKind, "not of the kind asked for"));
-        }
-        if self.device.runtime_index.is_some() {
-            return None;
-        }
-        let own_note = notes
-            .iter()
-            .rfind(|note| note.device == Some(self.device.id));
-        let driver_fault = notes
-            .iter()
-            .find(|note| note.is_driver_fault() && note.vendor == Some(self.device.vendor));
-        let reason = match own_note.or(driver_fault) {
-            Some(note) => &note.message,
-            None => "not visible",
-        };
-        Some(self.rejected(RejectionKind::NotVisible, reason))
-    }
-
     /// Why no job can have this device just now.
     pub fn unavailability(&self, request: &Request, notes: &[Note]) -> Option<Rejection> {
         match self.status.state {
@@ -127,4 +99,40 @@ impl Candidate<'_> {
         };
         Some(self.rejected(kind, reason))
     }
+}
+
+/// Why the job cannot ask for this device at all. The `notes` explain hidden devices.
+pub(super) fn ineligibility(
+    device: &Device,
+    request: &Request,
+    notes: &[Note],
+) -> Option<Rejection> {
+    if let Some(vendor) = request.vendor
+        && vendor != device.vendor
+    {
+        return Some(Rejection::new(
+            device.id,
+            RejectionKind::OtherVendor,
+            format!("not made by {vendor}"),
+        ));
+    }
+    if request.kind.is_some_and(|kind| kind != device.kind) {
+        return Some(Rejection::new(
+            device.id,
+            RejectionKind::OtherKind,
+            "not of the kind asked for",
+        ));
+    }
+    if device.runtime_index.is_some() {
+        return None;
+    }
+    let own_note = notes.iter().rfind(|note| note.device == Some(device.id));
+    let driver_fault = notes
+        .iter()
+        .find(|note| note.is_driver_fault() && note.vendor == Some(device.vendor));
+    let reason = match own_note.or(driver_fault) {
+        Some(note) => &note.message,
+        None => "not visible",
+    };
+    Some(Rejection::new(device.id, RejectionKind::NotVisible, reason))
 }

@@ -10,10 +10,10 @@ use std::collections::BTreeMap;
 pub use answer::{Placement, Refusal, Rejection, RejectionKind};
 pub use request::Request;
 
-use crate::model::{Device, Note, NoteKind, Snapshot, Vendor};
+use crate::model::{Device, DeviceId, Note, NoteKind, Snapshot, Vendor};
 use crate::system::Env;
 use crate::visibility;
-use candidate::Candidate;
+use candidate::{Candidate, ineligibility};
 
 pub(crate) fn place(
     snapshot: &Snapshot,
@@ -21,7 +21,7 @@ pub(crate) fn place(
     env: &Env,
 ) -> Result<Placement, Refusal> {
     // A mask counts all devices in the order of their ids, whatever a filter did to the snapshot.
-    let mut devices = snapshot.hidden.0.clone();
+    let mut devices = snapshot.hidden.devices.clone();
     devices.extend(snapshot.devices.iter().map(|status| status.device.clone()));
     devices.sort_by_key(|device| device.id);
     let mut notes = snapshot.notes.clone();
@@ -37,36 +37,81 @@ pub(crate) fn place(
             });
         }
     }
-    let mut sorted = Sorted::default();
-    let eligible = sorted.keep_eligible(
+    let mut outcomes = Outcomes::default();
+    let eligible = outcomes.keep_eligible(
         candidates,
         request,
         &notes,
         &vendors_with_gaps(snapshot, &devices),
     );
     for candidate in eligible {
-        sorted.add(candidate, request, &notes);
+        outcomes.add(candidate, request, &notes);
     }
-    if let Some(placement) = choice::best(&sorted.fitting, request.count, &devices, env) {
+    if let Some(placement) = choice::best(&outcomes.fitting, request.count, &devices, env) {
         return Ok(placement);
     }
 
-    let notes: Vec<Note> = notes
-        .iter()
-        .filter(|note| note.may_hide_devices())
-        .cloned()
-        .collect();
+    outcomes
+        .rejections
+        .extend(reject_dropped(snapshot, &devices, request, &notes));
+    let mut driver_notes = notes;
+    driver_notes.retain(Note::may_hide_devices);
     // A driver that is not answering may have any number of devices.
-    let may_fit_later = !notes.is_empty()
-        || choice::best(&sorted.fitting_later, request.count, &devices, env).is_some();
+    let may_fit_later = !driver_notes.is_empty()
+        || choice::best(&outcomes.fitting_later, request.count, &devices, env).is_some();
     Err(Refusal {
         count: request.count,
         memory_bytes: request.memory_bytes,
-        total_available_bytes: largest_total_available(&sorted.free_to_use),
-        rejections: sorted.into_rejections(request.count),
-        notes,
+        total_available_bytes: largest_total_available(&outcomes.free_to_use),
+        rejections: outcomes.into_rejections(request.count),
+        notes: driver_notes,
         may_fit_later,
     })
+}
+
+/// The reason against each device that a filter dropped from the snapshot, and that can run work.
+fn reject_dropped(
+    snapshot: &Snapshot,
+    devices: &[Device],
+    request: &Request,
+    notes: &[Note],
+) -> Vec<Rejection> {
+    let mut rejections = Vec::new();
+    for device in devices {
+        let is_hidden = snapshot
+            .hidden
+            .devices
+            .iter()
+            .any(|hidden| hidden.id == device.id);
+        if is_hidden && !device.partitioned {
+            rejections.push(match ineligibility(device, request, notes) {
+                Some(rejection) => rejection,
+                None => Rejection::new(
+                    device.id,
+                    RejectionKind::NotVisible,
+                    "it was hidden when the snapshot was taken",
+                ),
+            });
+        }
+    }
+
+    let noted = snapshot.known_only_by_note();
+    for (&id, note) in &noted {
+        let is_its_partition = |other: &DeviceId| {
+            other
+                .partition
+                .is_some_and(|number| *other == id.with_partition(number))
+        };
+        if id.partition.is_none() && noted.keys().any(is_its_partition) {
+            continue;
+        }
+        let kind = match note.kind {
+            NoteKind::VendorMismatch => RejectionKind::OtherVendor,
+            _ => RejectionKind::NotVisible,
+        };
+        rejections.push(Rejection::new(id, kind, &note.message));
+    }
+    rejections
 }
 
 /// The vendors of which a mask hid devices that the snapshot no longer has, as in the JSON of a
@@ -86,7 +131,7 @@ fn vendors_with_gaps(snapshot: &Snapshot, devices: &[Device]) -> Vec<Vendor> {
 
 /// The devices, by how they fare against a request.
 #[derive(Default)]
-struct Sorted<'a> {
+struct Outcomes<'a> {
     fitting: Vec<Candidate<'a>>,
     /// Those that fit, and those that only something temporary holds back.
     fitting_later: Vec<Candidate<'a>>,
@@ -95,7 +140,7 @@ struct Sorted<'a> {
     rejections: Vec<Rejection>,
 }
 
-impl<'a> Sorted<'a> {
+impl<'a> Outcomes<'a> {
     /// Rejects the candidates that the job cannot ask for, and returns the rest.
     fn keep_eligible(
         &mut self,
@@ -111,7 +156,7 @@ impl<'a> Sorted<'a> {
                     "the snapshot lacks the devices that a mask hides, so no mask can be written";
                 self.rejections
                     .push(candidate.rejected(RejectionKind::NoMask, reason));
-            } else if let Some(rejection) = candidate.ineligibility(request, notes) {
+            } else if let Some(rejection) = ineligibility(candidate.device, request, notes) {
                 self.rejections.push(rejection);
             } else {
                 eligible.push(candidate);

@@ -258,11 +258,61 @@ fn a_visible_snapshot_gets_the_mask_of_the_whole_one_and_its_json_is_refused() {
             match probe.place(&read_back, &Request::new(1)) {
                 Ok(again) => assert!(!hides_some && again == placement),
                 Err(refusal) => {
-                    assert!(hides_some && refusal.rejections[0].kind == RejectionKind::NoMask)
+                    assert!(hides_some && refusal.rejections.len() == 4);
+                    for rejection in refusal.rejections {
+                        let expected = if mask.contains(&rejection.device.index.to_string()) {
+                            RejectionKind::NoMask
+                        } else {
+                            RejectionKind::NotVisible
+                        };
+                        assert_eq!(rejection.kind, expected);
+                    }
                 }
             }
         }
     }
+}
+
+#[test]
+fn devices_that_a_filter_dropped_still_count_as_installed() {
+    for rig in ["dgx-h100", "mig"] {
+        let probe = simulated(rig, &[("CUDA_VISIBLE_DEVICES", "")]);
+        let whole = probe.monitor().snapshot();
+        let leaves: Vec<_> = whole.leaves().map(|status| status.device.id).collect();
+        let visible = whole.clone().visible();
+        let read_back = serde_json::from_value(json!(visible)).unwrap();
+        let other_build = whole.clone().for_vendor(Vendor::Amd);
+        assert_eq!(
+            probe.place(&visible, &Request::new(1)),
+            probe.place(&whole, &Request::new(1))
+        );
+
+        for (snapshot, kind) in [
+            (visible, RejectionKind::NotVisible),
+            (read_back, RejectionKind::NotVisible),
+            (other_build, RejectionKind::OtherVendor),
+        ] {
+            assert!(!snapshot.diagnose(None).ok, "{rig}");
+            let rejections = probe
+                .place(&snapshot, &Request::new(1))
+                .unwrap_err()
+                .rejections;
+            let rejected: Vec<_> = rejections
+                .iter()
+                .map(|rejection| rejection.device)
+                .collect();
+            assert_eq!(rejected, leaves, "{rig}");
+            assert!(rejections.iter().all(|rejection| rejection.kind == kind));
+        }
+    }
+    assert!(
+        simulated("[]", &[])
+            .monitor()
+            .snapshot()
+            .visible()
+            .diagnose(None)
+            .ok
+    );
 }
 
 /// Up to five devices of a vendor. Some share or lack a UUID, some are withheld, and the first may be partitioned.

@@ -30,7 +30,7 @@ pub struct Options {
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let probe = machine.builder().wake(true).processes(false).build()?;
     let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
-    let diagnosis = probe.diagnose(&snapshot, options.vendor);
+    let diagnosis = snapshot.diagnose(options.vendor);
     if options.json {
         output::print_json(&diagnosis)?;
     } else {
