@@ -49,7 +49,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         });
     }
     let refusal = match outcome {
-        Ok(lease) => return become_job(&options.command, lease),
+        Ok(lease) => return become_job(&options.command, &lease),
         Err(error) => pick::refusal_in(error)?,
     };
     let preface = match options.wait {
@@ -71,7 +71,7 @@ fn remind(refusal: &Refusal, last_reminder: &mut Option<Instant>) {
     *last_reminder = Some(Instant::now());
 }
 
-fn become_job(command: &[OsString], lease: Lease) -> Outcome {
+fn become_job(command: &[OsString], lease: &Lease) -> Outcome {
     let [program, arguments @ ..] = command else {
         return Err(Failure::Input("there is no command to run".to_owned()));
     };
@@ -92,8 +92,8 @@ fn become_job(command: &[OsString], lease: Lease) -> Outcome {
         ));
     }
     let mut job = Command::new(program);
-    job.args(arguments).envs(&placement.env);
-    lease.pass_on()?;
+    job.args(arguments);
+    lease.give_to(&mut job);
     let cause = exec(&mut job);
     Err(Failure::Input(format!(
         "cannot run {}: {cause}",

@@ -1,6 +1,8 @@
 //! Holding devices for a job, so that two launches on one machine never get the same one.
 
 mod folder;
+#[cfg(unix)]
+mod inherit;
 #[cfg_attr(unix, path = "unix.rs")]
 #[cfg_attr(not(unix), path = "windows.rs")]
 mod os;
@@ -8,16 +10,18 @@ mod os;
 use std::fmt;
 use std::fs::File;
 use std::ops::ControlFlow;
+use std::process::Command;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
 pub use folder::LEASE_DIR_VAR;
 
+use crate::Error;
 use crate::model::{DeviceId, Note, Snapshot};
 use crate::monitor::Monitor;
 use crate::placement::{self, Placement, Refusal, Request};
 use crate::system::Env;
-use crate::{Error, ErrorKind};
 use folder::{Attempt, Folder};
 
 const RETRY_PAUSE: Duration = Duration::from_millis(500);
@@ -36,7 +40,7 @@ const REDISCOVERY_PAUSE: Duration = Duration::from_secs(60);
 /// let snapshot = probe.monitor().snapshot();
 /// let first = probe.leases().acquire(&snapshot, &Request::new(6))?;
 /// assert!(probe.leases().acquire(&snapshot, &Request::new(3)).is_err());
-/// std::process::Command::new("train").envs(&first.placement().env);
+/// first.give_to(&mut std::process::Command::new("train"));
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
@@ -45,12 +49,15 @@ pub struct Leases {
 }
 
 /// The devices that a job holds. Dropping it gives them back.
+///
+/// A child that is forked, and runs no other program, shares the lease until it ends or drops its copy.
 #[derive(Debug)]
 #[must_use = "dropping a lease ends it"]
 pub struct Lease {
     placement: Placement,
     busy: Vec<DeviceId>,
-    locks: Vec<File>,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "they are only kept open"))]
+    locks: Arc<[File]>,
 }
 
 /// Why no devices were given.
@@ -97,7 +104,7 @@ impl Leases {
                     return Ok(Lease {
                         placement,
                         busy,
-                        locks,
+                        locks: locks.into(),
                     });
                 }
                 Attempt::Lost(device) => request = request.excluding([device]),
@@ -184,20 +191,15 @@ impl Lease {
         &self.busy
     }
 
-    /// Keeps the devices until this process has ended, and on Unix the programs that it starts or becomes.
+    /// Sets the job's variables in `command`, and on Unix makes its process hold the lease too.
     ///
-    /// # Errors
-    ///
-    /// If the system refuses. The lease has then ended.
-    pub fn pass_on(self) -> Result<(), Error> {
-        for lock in &self.locks {
-            if let Err(cause) = os::keep_across_exec(lock) {
-                let message = format!("cannot hand the lease to the job: {cause}");
-                return Err(Error::new(ErrorKind::Io, message));
-            }
-        }
-        std::mem::forget(self.locks);
-        Ok(())
+    /// No other command inherits it. On Unix the devices are free once this value and `command`
+    /// are dropped and the job has ended, so a job keeps them even if its launcher dies.
+    /// Windows cannot hand a lease over: keep this value until the job has ended.
+    pub fn give_to(&self, command: &mut Command) {
+        command.envs(&self.placement.env);
+        #[cfg(unix)]
+        inherit::keep_open_in(command, Arc::clone(&self.locks));
     }
 }
 

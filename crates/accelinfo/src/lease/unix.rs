@@ -58,7 +58,3 @@ pub fn create(path: &Path) -> io::Result<File> {
     file.set_permissions(Permissions::from_mode(0o444))?;
     open(path)
 }
-
-pub fn keep_across_exec(file: &File) -> io::Result<()> {
-    Ok(rustix::io::fcntl_setfd(file, rustix::io::FdFlags::empty())?)
-}

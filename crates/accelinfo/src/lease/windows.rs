@@ -21,8 +21,3 @@ pub fn open(path: &Path) -> io::Result<File> {
 pub fn create(path: &Path) -> io::Result<File> {
     File::create_new(path)
 }
-
-/// This process outlives the job, and keeps the locks itself.
-pub fn keep_across_exec(_file: &File) -> io::Result<()> {
-    Ok(())
-}

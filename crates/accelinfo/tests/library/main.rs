@@ -20,6 +20,8 @@ mod host;
 #[cfg(unix)]
 mod layers;
 #[cfg(unix)]
+mod leases;
+#[cfg(unix)]
 mod monitor;
 #[cfg(unix)]
 mod nvidia_smi;
