@@ -32,7 +32,27 @@ pub struct Options {
     command: Vec<OsString>,
 }
 
+/// How long a job waits for devices.
+#[derive(Clone, Copy, PartialEq)]
+enum Patience {
+    NoWait,
+    AtMost(Duration),
+    WhileItMayFit,
+}
+
+impl Options {
+    fn patience(&self) -> Patience {
+        match self.wait {
+            None => Patience::NoWait,
+            Some(Some(limit)) => Patience::AtMost(limit),
+            Some(None) => Patience::WhileItMayFit,
+        }
+    }
+}
+
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
+    let started = Instant::now();
+    let patience = options.patience();
     let probe = pick::probe(machine)?;
     let monitor = probe.monitor();
     let leases = probe.leases();
@@ -41,9 +61,13 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     output::mark_simulated(&snapshot);
 
     let mut outcome = leases.acquire(&snapshot, &request);
-    if let (Err(LeaseError::Refused(_)), Some(limit)) = (&outcome, options.wait) {
+    if matches!(outcome, Err(LeaseError::Refused(_))) && patience != Patience::NoWait {
+        let time_left = match patience {
+            Patience::AtMost(limit) => Some(limit.saturating_sub(started.elapsed())),
+            _ => None,
+        };
         let mut last_reminder = None;
-        outcome = leases.wait_for(&monitor, &request, limit, |refusal| {
+        outcome = leases.wait_for(&monitor, &request, time_left, |refusal| {
             remind(refusal, &mut last_reminder);
             ControlFlow::Continue(())
         });
@@ -52,10 +76,10 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         Ok(lease) => return become_job(&options.command, &lease),
         Err(error) => pick::refusal_in(error)?,
     };
-    let preface = match options.wait {
-        Some(Some(_)) => "gave up waiting: ",
-        Some(None) => "not waiting, as even an idle machine would not do: ",
-        None => "",
+    let preface = match patience {
+        Patience::AtMost(_) => "gave up waiting: ",
+        Patience::WhileItMayFit => "not waiting, as even an idle machine would not do: ",
+        Patience::NoWait => "",
     };
     output::warn(format_args!("{preface}{refusal}"));
     Ok(Answer::No)

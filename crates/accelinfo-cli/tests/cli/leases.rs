@@ -142,6 +142,19 @@ fn waiting_says_why_and_ends_when_the_device_is_free() {
 }
 
 #[test]
+fn nothing_waits_for_a_device_of_unknown_size() {
+    let rig = json!({"schema": 1, "devices": [{
+        "id": "nvidia:0", "vendor": "nvidia", "kind": "gpu", "index": 0, "name": "Test",
+        "accessible": true, "sample": {"memory_available_bytes": 1 << 20},
+    }]});
+    let arguments = ["run", "--memory", "900G", "--wait", "--", "true"];
+    let mut launch = Background::start(&mut on_rig(&rig.to_string(), &arguments));
+    launch.wait_for("waiting").unwrap();
+    assert_has(&launch.said, "not waiting");
+    assert_eq!(launch.child.wait().unwrap().code(), Some(1));
+}
+
+#[test]
 fn the_folder_is_safe_between_users() {
     let dir = TempDir::new().unwrap();
     let (leases, victim) = (dir.path().join("leases"), dir.path().join("victim"));

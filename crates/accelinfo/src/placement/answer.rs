@@ -71,7 +71,7 @@ open_enum! {
         PassedOver = "passed_over",
         /// All of its memory is less than the job needs.
         TooSmall = "too_small",
-        /// Its platform tells nothing of its memory.
+        /// Its platform does not tell its size, and too little of its memory is known to be free.
         SizeUnknown = "size_unknown",
         /// Its driver reports a fault.
         Failed = "failed",

@@ -87,9 +87,9 @@ impl Candidate<'_> {
         }
         let kind = match (total, available) {
             (Some(total), _) if total < needed => RejectionKind::TooSmall,
+            // It answers and still tells no size, so nothing says that waiting would free enough.
+            (None, _) if self.status.state == State::Active => RejectionKind::SizeUnknown,
             (_, Some(_)) => RejectionKind::ShortOfMemory,
-            // A device that is not answering may be of any size.
-            (None, None) if self.status.state == State::Active => RejectionKind::SizeUnknown,
             (_, None) => RejectionKind::FreeMemoryUnknown,
         };
         let reason = match (available, total) {
