@@ -1,13 +1,11 @@
 //! `accelinfo targets`
 
-use accelinfo::{
-    Build, Compatibility, CudaVersion, Device, DeviceId, Note, NoteKind, Survey, Targets, Verdict,
-};
+use accelinfo::{Build, Compatibility, CudaVersion, Note, NoteKind, Survey, Targets, Verdict};
 use clap::Args;
 use serde::Serialize;
 
 use crate::args::Machine;
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, Outcome};
 use crate::output::grid::{Column, Grid};
 use crate::output::text::{Line, Tone};
 use crate::output::{self, machine, notes, units};
@@ -56,11 +54,9 @@ struct Check {
 
 impl Check {
     fn new(build: Build, survey: &Survey) -> Self {
-        let verdicts = build.check(survey);
-        let runs_on_all = verdicts.iter().all(|verdict| verdict.runs.is_usable());
         Self {
-            ok: runs_on_all && !verdicts.is_empty(),
-            verdicts,
+            ok: build.runs_on(survey),
+            verdicts: build.check(survey),
             build,
         }
     }
@@ -69,18 +65,11 @@ impl Check {
 pub fn run(options: Options, machine: &Machine) -> Outcome {
     let monitor = machine.builder().wake(true).build()?.monitor();
     let survey = Wait::for_verdict(machine).survey(&monitor);
-    let targets = survey.targets();
+    let targets = survey.try_targets()?;
+    let notes = survey.notes_on_targets();
     let check = options
         .check
         .map(|build| Check::new(build.with_cuda(options.cuda), &survey));
-
-    let mut notes = survey.notes.clone();
-    notes.retain(|note| explains_a_gap(note, &targets));
-    if let Some(fault) = notes.iter().find(|note| hides_a_vendor(note, &survey)) {
-        return Err(Failure::Work(format!(
-            "cannot tell what is installed: {fault}"
-        )));
-    }
 
     if options.json {
         output::print_json(&Document {
@@ -107,44 +96,13 @@ pub fn run(options: Options, machine: &Machine) -> Outcome {
     }
 }
 
-/// Whether the note tells why a device, or its architecture, is missing from the targets.
-fn explains_a_gap(note: &Note, targets: &Targets) -> bool {
-    if let Some(id) = note.device {
-        return targets.unknown.contains(&id);
-    }
-    let is_its_vendor = |id: &DeviceId| Some(id.vendor) == note.vendor;
-    note.may_hide_devices() || targets.unknown.iter().any(is_its_vendor)
-}
-
-/// Whether the note is of a driver so broken or slow that none of its devices is listed.
-fn hides_a_vendor(note: &Note, survey: &Survey) -> bool {
-    let is_its_vendor = |device: &Device| Some(device.vendor) == note.vendor;
-    note.may_hide_devices() && !survey.devices.iter().any(is_its_vendor)
-}
-
 fn target_lines(targets: &Targets) -> Vec<Line> {
-    let mut facts = Vec::new();
-    if let Some(list) = &targets.torch_cuda_arch_list {
-        facts.push(format!("TORCH_CUDA_ARCH_LIST=\"{list}\""));
-    }
-    if let Some(list) = &targets.pytorch_rocm_arch {
-        facts.push(format!("PYTORCH_ROCM_ARCH=\"{list}\""));
-    }
-    if let Some(version) = &targets.cuda_version {
-        facts.push(format!("The driver supports CUDA up to {version}."));
-    }
-    if let Some(version) = &targets.rocm_version {
-        facts.push(format!("ROCm {version} is installed."));
-    }
+    let mut facts = targets.describe();
     if !targets.unknown.is_empty() {
         let ids = units::ids(&targets.unknown);
         facts.push(format!(
             "The architecture of {ids} is unknown, and so not in these lists."
         ));
-    }
-    if facts.is_empty() {
-        facts
-            .push("No NVIDIA or AMD GPU is installed: no CUDA or ROCm build is needed.".to_owned());
     }
     facts.into_iter().map(Line::plain).collect()
 }

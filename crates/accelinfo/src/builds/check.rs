@@ -78,6 +78,12 @@ impl Build {
         verdicts
     }
 
+    /// Returns whether the survey has a GPU of this build's vendor, and it is known to run on each.
+    pub fn runs_on(&self, survey: &Survey) -> bool {
+        let verdicts = self.check(survey);
+        !verdicts.is_empty() && verdicts.iter().all(|verdict| verdict.runs.is_usable())
+    }
+
     fn judge(&self, gpu: &Device) -> Verdict {
         let verdict = |runs, reason| Verdict {
             device: gpu.id,

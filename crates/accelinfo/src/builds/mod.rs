@@ -12,7 +12,8 @@ pub use check::{Compatibility, Verdict, best_build};
 pub use list::Build;
 pub use version::CudaVersion;
 
-use crate::model::{Arch, Device, DeviceId, Kind, Survey, Vendor};
+use crate::model::{Arch, Device, DeviceId, Kind, Note, Survey, Vendor};
+use crate::{Error, ErrorKind};
 
 /// What a build for a machine must target: the JSON of `accelinfo targets`.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -31,8 +32,34 @@ pub struct Targets {
     pub unknown: Vec<DeviceId>,
 }
 
+impl Targets {
+    /// Returns what is known, as lines for people. Their wording may change in any release.
+    pub fn describe(&self) -> Vec<String> {
+        let mut facts = Vec::new();
+        if let Some(list) = &self.torch_cuda_arch_list {
+            facts.push(format!("TORCH_CUDA_ARCH_LIST=\"{list}\""));
+        }
+        if let Some(list) = &self.pytorch_rocm_arch {
+            facts.push(format!("PYTORCH_ROCM_ARCH=\"{list}\""));
+        }
+        if let Some(version) = &self.cuda_version {
+            facts.push(format!("The driver supports CUDA up to {version}."));
+        }
+        if let Some(version) = &self.rocm_version {
+            facts.push(format!("ROCm {version} is installed."));
+        }
+        if facts.is_empty() && self.unknown.is_empty() {
+            let fact = "No NVIDIA or AMD GPU is installed: no CUDA or ROCm build is needed.";
+            facts.push(fact.to_owned());
+        }
+        facts
+    }
+}
+
 impl Survey {
     /// Returns what a build for these devices must target. For provisioning, use the installed ones.
+    ///
+    /// A broken driver can leave the lists empty. [`try_targets`](Self::try_targets) makes that an error.
     pub fn targets(&self) -> Targets {
         let mut unknown = Vec::new();
         for gpu in gpus_of(self, Vendor::Nvidia).chain(gpus_of(self, Vendor::Amd)) {
@@ -47,6 +74,35 @@ impl Survey {
             rocm_version: library_version(self, Vendor::Amd),
             unknown,
         }
+    }
+
+    /// Returns the [`targets`](Self::targets), if they can be trusted.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::Unavailable`] if a driver is so broken or slow that none of its devices is listed.
+    pub fn try_targets(&self) -> Result<Targets, Error> {
+        for note in &self.notes {
+            let is_its_vendor = |device: &Device| Some(device.vendor) == note.vendor;
+            if note.may_hide_devices() && !self.devices.iter().any(is_its_vendor) {
+                let message = format!("cannot tell what is installed: {note}");
+                return Err(Error::new(ErrorKind::Unavailable, message));
+            }
+        }
+        Ok(self.targets())
+    }
+
+    /// Returns the notes that tell why a device, or its architecture, is missing from the targets.
+    pub fn notes_on_targets(&self) -> Vec<Note> {
+        let unknown = self.targets().unknown;
+        let mut notes = self.notes.clone();
+        notes.retain(|note| match note.device {
+            Some(id) => unknown.contains(&id),
+            None => {
+                note.may_hide_devices() || unknown.iter().any(|id| Some(id.vendor) == note.vendor)
+            }
+        });
+        notes
     }
 }
 

@@ -158,3 +158,29 @@ fn the_best_build_runs_on_every_gpu() {
         [Some(2), Some(1), Some(0), None]
     );
 }
+
+#[test]
+fn targets_are_refused_when_a_broken_driver_hides_its_vendor() {
+    let survey_with = |devices: Value| {
+        let fault = json!({"kind": "tool_failed", "vendor": "nvidia", "message": "it broke"});
+        simulated(
+            json!({"devices": devices, "notes": [fault, "beside the point"]}),
+            &[],
+        )
+        .survey()
+    };
+    let hidden = survey_with(json!([{"vendor": "amd", "arch": "gfx942"}]));
+    assert_has(
+        hidden.try_targets().unwrap_err(),
+        "cannot tell what is installed: it broke",
+    );
+    assert!(build("gfx942", None).runs_on(&hidden));
+    assert!(!build("9.0", None).runs_on(&hidden));
+
+    let listed = survey_with(json!([{"vendor": "nvidia"}]));
+    assert_eq!(listed.try_targets().unwrap().unknown, [id("nvidia:0")]);
+    assert!(listed.targets().describe().is_empty());
+    assert!(!build("9.0", None).runs_on(&listed));
+    let notes = listed.notes_on_targets();
+    assert_eq!((notes.len(), notes[0].message.as_str()), (1, "it broke"));
+}
