@@ -1,12 +1,14 @@
 //! `accelinfo capture`
 
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use accelinfo::{Probe, Snapshot};
 use clap::Args;
 
 use crate::args::Machine;
 use crate::failure::{Answer, Failure, Outcome};
+use crate::flag_hints;
 use crate::output::text::Line;
 use crate::output::{self, units};
 
@@ -20,7 +22,7 @@ pub struct Options {
 }
 
 pub fn run(Options { dir }: &Options, machine: &Machine) -> Outcome {
-    let snapshot = machine.builder().build()?.capture(dir)?;
+    let mut snapshot = machine.builder().build()?.capture(dir)?;
     let noun = if snapshot.simulated {
         "simulated device"
     } else {
@@ -29,6 +31,9 @@ pub fn run(Options { dir }: &Options, machine: &Machine) -> Outcome {
     let devices = units::count(snapshot.devices.len(), noun);
     let snapshot_file = dir.join("snapshot.json");
     let root = dir.join("root");
+    flag_hints::name_flags(&mut snapshot.notes);
+    save(&snapshot, &snapshot_file)
+        .map_err(Failure::cannot(format!("write to {}", dir.display())))?;
 
     let mut lines = vec![
         format!("Saved {devices} in {}.", dir.display()),
@@ -43,6 +48,11 @@ pub fn run(Options { dir }: &Options, machine: &Machine) -> Outcome {
     let lines: Vec<Line> = lines.iter().map(Line::plain).collect();
     output::print_lines(&lines)?;
     Ok(Answer::Yes)
+}
+
+/// Replaces the library's file, whose notes name settings in place of flags.
+fn save(snapshot: &Snapshot, file: &Path) -> io::Result<()> {
+    fs::write(file, serde_json::to_string_pretty(snapshot)? + "\n")
 }
 
 /// Whether the files alone show the same devices. What came from a tool or a library is not in them.

@@ -120,6 +120,17 @@ fn the_library_s_settings_are_named_as_flags() {
 }
 
 #[test]
+fn the_notes_of_a_capture_name_flags() {
+    let machine = Machine::of(&["host"]);
+    machine.add("pci 0000:1a:00.0 10de:2860 030000 nvidia\npower/runtime_status = suspended");
+    let dir = tempfile::TempDir::new().unwrap();
+    on_machine(&machine, &["capture", text(dir.path())]).exits(0);
+    let saved = std::fs::read_to_string(dir.path().join("snapshot.json")).unwrap();
+    assert_has(&saved, "pass --wake");
+    assert!(!saved.contains("`wake`"));
+}
+
+#[test]
 fn a_capture_replays_both_ways_and_runs_nothing() {
     let (machine, dir) = (
         Machine::of(&["host", "amd-radeon"]),
