@@ -16,13 +16,15 @@ use encoding_rs::Encoding;
 pub fn read_user_file(path: &Path, limit: u64) -> io::Result<String> {
     let mut bytes = Vec::new();
     open_without_waiting(path)?
-        .take(limit + 1)
+        .take(limit.saturating_add(1))
         .read_to_end(&mut bytes)?;
     if bytes.len() as u64 > limit {
-        let limit = if limit < 1 << 20 {
-            format!("{} KiB", limit >> 10)
-        } else {
+        let limit = if limit < 1 << 10 || !limit.is_multiple_of(1 << 10) {
+            format!("{limit} bytes")
+        } else if limit.is_multiple_of(1 << 20) {
             format!("{} MiB", limit >> 20)
+        } else {
+            format!("{} KiB", limit >> 10)
         };
         return Err(io::Error::other(format!(
             "it is larger than the limit of {limit}"
@@ -190,6 +192,24 @@ mod tests {
         let big: Vec<u8> = units().flat_map(u16::to_be_bytes).collect();
         for bytes in [&little[..], &big, "\u{feff}é\nb".as_bytes(), b"\xe9\rb"] {
             assert_eq!(decode(bytes), "é\nb");
+        }
+    }
+
+    #[test]
+    fn any_limit_holds_and_is_quoted_exactly() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "a".repeat(2000)).unwrap();
+        for limit in [2000, u64::MAX] {
+            assert_eq!(read_user_file(file.path(), limit).unwrap().len(), 2000);
+        }
+        for (limit, words) in [
+            (0, "of 0 bytes"),
+            (100, "of 100 bytes"),
+            (1024, "of 1 KiB"),
+            (1999, "of 1999 bytes"),
+        ] {
+            let error = read_user_file(file.path(), limit).unwrap_err().to_string();
+            assert!(error.ends_with(words), "{error}");
         }
     }
 
