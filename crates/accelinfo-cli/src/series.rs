@@ -107,6 +107,7 @@ mod tests {
                 Unit::Reasons => {
                     Quantity::Reasons(vec![ThrottleReason::Thermal, ThrottleReason::ClockCap])
                 }
+                Unit::Flag => Quantity::Number(1.0),
                 _ => Quantity::Number(number.into()),
             };
             if measurement.metric.is_some() {

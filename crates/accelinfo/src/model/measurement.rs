@@ -126,6 +126,8 @@ pub struct Measurement {
     pub partition_metric: Option<Metric>,
     /// Its place among a device's details; `None` for what a table of devices shows already.
     pub caption: Option<Caption>,
+    /// Whether drivers write zero for a value that they lack.
+    pub(super) zero_is_unknown: bool,
     pub(super) get: fn(&Sample) -> Option<Quantity>,
     pub(super) set: fn(&mut Sample, Option<Quantity>),
 }
@@ -143,6 +145,11 @@ impl Measurement {
 
     pub(super) const fn between(mut self, lowest: f64, highest: f64) -> Self {
         self.plausible = Some(lowest..=highest);
+        self
+    }
+
+    pub(super) const fn unknown_if_zero(mut self) -> Self {
+        self.zero_is_unknown = true;
         self
     }
 
@@ -188,7 +195,9 @@ impl Field for u64 {
 
     fn from_quantity(quantity: Quantity) -> Option<Self> {
         let number = f64::from_quantity(quantity)?;
-        (number >= 0.0).then_some(number as u64)
+        (0.0..u64::MAX as f64)
+            .contains(&number)
+            .then_some(number as u64)
     }
 }
 
@@ -208,7 +217,11 @@ impl Field for bool {
     }
 
     fn from_quantity(quantity: Quantity) -> Option<Self> {
-        Some(f64::from_quantity(quantity)? == 1.0)
+        match f64::from_quantity(quantity)? {
+            0.0 => Some(false),
+            1.0 => Some(true),
+            _ => None,
+        }
     }
 }
 

@@ -15,6 +15,7 @@ macro_rules! row {
             metric: None,
             partition_metric: None,
             caption: None,
+            zero_is_unknown: false,
             get: |sample| sample.$field.as_ref().map(Field::to_quantity),
             set: |sample, value| sample.$field = value.and_then(Field::from_quantity),
         }
@@ -63,6 +64,7 @@ impl Measurement {
             .between(0.0, 3500.0)
             .exported(Metric::new("power_watts", "Power drawn.")),
         row!(power_limit_watts, "power limit", Watts)
+            .unknown_if_zero()
             .between(0.0, 3500.0)
             .exported(Metric::new("power_limit_watts", "Power limit in force.")),
         row!(energy_joules, "energy", Joules)
@@ -135,14 +137,14 @@ impl Sample {
     /// A monitor has done this to its own samples. Do it to those from another machine, so that
     /// one cannot spoil a total.
     pub fn drop_implausible(&mut self) -> Vec<Note> {
-        // Drivers write a limit of zero for none.
-        if self.power_limit_watts == Some(0.0) {
-            self.power_limit_watts = None;
-        }
         let mut notes = Vec::new();
         for measurement in Measurement::ALL {
-            if let Some(range) = &measurement.plausible
-                && let Some(Quantity::Number(number)) = measurement.get(self)
+            let Some(Quantity::Number(number)) = measurement.get(self) else {
+                continue;
+            };
+            if measurement.zero_is_unknown && number == 0.0 {
+                measurement.set(self, None);
+            } else if let Some(range) = &measurement.plausible
                 && !range.contains(&number)
             {
                 measurement.set(self, None);
@@ -195,5 +197,38 @@ mod tests {
                 assert!(seen.insert((metric.name, metric.label)), "{}", row.key);
             }
         }
+    }
+
+    #[test]
+    fn a_number_that_the_field_cannot_hold_is_unknown() {
+        let read_back = |key: &str, number: f64| {
+            let row = Measurement::ALL.iter().find(|row| row.key == key).unwrap();
+            let mut sample = Sample::default();
+            row.set(&mut sample, Some(Quantity::Number(number)));
+            row.get(&sample)
+        };
+        for key in ["held", "held_cores", "memory_used_bytes"] {
+            for number in [f64::NAN, f64::INFINITY, 1e30, -1.0] {
+                assert_eq!(read_back(key, number), None, "{key} = {number}");
+            }
+            for number in [0.0, 1.0] {
+                assert_eq!(read_back(key, number), Some(Quantity::Number(number)));
+            }
+        }
+        assert_eq!(read_back("held", 2.0), None);
+    }
+
+    #[test]
+    fn a_power_limit_of_zero_is_unknown_without_a_note() {
+        let mut sample = Sample {
+            power_watts: Some(0.0),
+            power_limit_watts: Some(0.0),
+            ..Sample::default()
+        };
+        assert_eq!(sample.drop_implausible(), []);
+        assert_eq!(
+            (sample.power_watts, sample.power_limit_watts),
+            (Some(0.0), None)
+        );
     }
 }
