@@ -131,4 +131,19 @@ mod tests {
         }
         assert_eq!(received, sent);
     }
+
+    #[test]
+    fn every_unit_has_its_scale() {
+        use Unit::*;
+        for measurement in Measurement::ALL {
+            let in_base_unit = match measurement.unit {
+                Percent => 0.5,
+                Megahertz => 50e6,
+                Bytes | Celsius | Watts | Joules | Rpm | Cores | Count | Flag | Reasons => 50.0,
+                new => panic!("say here, and in both conversions, how {new:?} is scaled"),
+            };
+            assert_eq!(to_base_unit(50.0, measurement.unit), in_base_unit);
+            assert_eq!(from_base_unit(in_base_unit, measurement.unit), 50.0);
+        }
+    }
 }

@@ -117,3 +117,29 @@ fn written(quantity: Quantity, unit: Unit) -> String {
         _ => units::UNKNOWN.to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_unit_has_its_form() {
+        for measurement in Measurement::ALL {
+            let expected = match measurement.unit {
+                Unit::Bytes => units::size(Some(36_000)),
+                Unit::Joules => "0.01 kWh".to_owned(),
+                Unit::Cores => units::count(36_000, "core"),
+                Unit::Count | Unit::Flag => "36000".to_owned(),
+                Unit::Percent | Unit::Celsius | Unit::Watts | Unit::Megahertz | Unit::Rpm => {
+                    format!("36000 {}", measurement.unit.symbol())
+                }
+                Unit::Reasons => continue,
+                new => panic!("say here how {new:?} is written"),
+            };
+            assert_eq!(
+                written(Quantity::Number(36_000.0), measurement.unit),
+                expected
+            );
+        }
+    }
+}
