@@ -64,7 +64,7 @@ pub use monitor::{Monitor, Waiting};
 pub use placement::{Placement, Refusal, Rejection, RejectionKind, Request};
 pub use probe::{Probe, ProbeBuilder};
 pub use simulate::{PRESETS, SIMULATE_VAR};
-pub use summary::{MemoryFill, ModelCount, Summary, UserUse};
+pub use summary::{MemoryTotals, ModelCount, Summary, UserTotals};
 pub use survey::{
     cpu_package_count, detect_gpus, detect_gpus_for, detect_gpus_physical, mem_info, survey,
     survey_visible, survey_visible_for,

@@ -23,9 +23,9 @@ pub struct Summary {
     /// Those that are known to be [idle](DeviceStatus::is_idle).
     pub idle: usize,
     /// Those that have failed or do not answer. A driver's fault counts as at least one.
-    pub unwell: usize,
+    pub unhealthy: usize,
     /// The memory of the devices that tell both figures, with a shared pool counted once.
-    pub memory: Option<MemoryFill>,
+    pub memory: Option<MemoryTotals>,
     /// The power that they draw.
     pub power_watts: Option<f64>,
     /// The highest temperature.
@@ -35,7 +35,7 @@ pub struct Summary {
     /// The devices by their short name.
     pub models: BTreeMap<String, ModelCount>,
     /// What each user's processes hold.
-    pub users: BTreeMap<String, UserUse>,
+    pub users: BTreeMap<String, UserTotals>,
     /// Whether a rig stood in for any of the hardware.
     pub simulated: bool,
 }
@@ -43,7 +43,7 @@ pub struct Summary {
 /// How full some memory is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct MemoryFill {
+pub struct MemoryTotals {
     /// What is in use.
     pub used_bytes: u64,
     /// The size.
@@ -63,7 +63,7 @@ pub struct ModelCount {
 /// What one user's processes hold.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct UserUse {
+pub struct UserTotals {
     /// The devices that have a process of theirs.
     pub devices: usize,
     /// The memory of those processes whose memory is known.
@@ -78,7 +78,7 @@ fn combine<T>(a: Option<T>, b: Option<T>, add: impl Fn(T, T) -> T) -> Option<T> 
     }
 }
 
-impl MemoryFill {
+impl MemoryTotals {
     fn of(status: &DeviceStatus) -> Option<Self> {
         let memory = status.memory();
         Some(Self {
@@ -126,12 +126,12 @@ impl Summary {
                 && status.device.accessible
                 && !snapshot.is_starting(status.device.id);
             if status.state == State::Failed || is_silent {
-                summary.unwell += 1;
+                summary.unhealthy += 1;
             }
         }
         // A driver that does not answer may have kept its devices off the list.
         if snapshot.notes.iter().any(Note::is_driver_fault) {
-            summary.unwell = summary.unwell.max(1);
+            summary.unhealthy = summary.unhealthy.max(1);
         }
         summary
     }
@@ -148,7 +148,7 @@ impl Summary {
             let Some(user) = process.user.as_deref() else {
                 continue;
             };
-            let mut used = UserUse {
+            let mut used = UserTotals {
                 devices: 0,
                 memory_bytes: process.memory_bytes,
             };
@@ -170,7 +170,7 @@ impl Summary {
         }
     }
 
-    fn add_user(&mut self, user: &str, used: UserUse) {
+    fn add_user(&mut self, user: &str, used: UserTotals) {
         if let Some(sum) = self.users.get_mut(user) {
             sum.devices += used.devices;
             sum.memory_bytes = combine(sum.memory_bytes, used.memory_bytes, u64::saturating_add);
@@ -180,11 +180,11 @@ impl Summary {
     }
 
     /// Adds another machine's totals.
-    pub fn add(&mut self, other: &Self) {
+    pub fn merge(&mut self, other: &Self) {
         self.devices += other.devices;
         self.idle += other.idle;
-        self.unwell += other.unwell;
-        self.memory = combine(self.memory, other.memory, MemoryFill::plus);
+        self.unhealthy += other.unhealthy;
+        self.memory = combine(self.memory, other.memory, MemoryTotals::plus);
         self.power_watts = combine(self.power_watts, other.power_watts, |a, b| a + b);
         self.hottest_celsius = combine(self.hottest_celsius, other.hottest_celsius, f64::max);
         self.load_sum += other.load_sum;
@@ -205,10 +205,10 @@ impl Summary {
 }
 
 /// Of the devices that share a pool, the one that sees most of it stands for all.
-fn total_memory(snapshot: &Snapshot) -> Option<MemoryFill> {
-    let mut pools: Vec<(&Device, MemoryFill)> = Vec::new();
+fn total_memory(snapshot: &Snapshot) -> Option<MemoryTotals> {
+    let mut pools: Vec<(&Device, MemoryTotals)> = Vec::new();
     for status in snapshot.leaves() {
-        let Some(fill) = MemoryFill::of(status) else {
+        let Some(fill) = MemoryTotals::of(status) else {
             continue;
         };
         match pools
@@ -223,7 +223,7 @@ fn total_memory(snapshot: &Snapshot) -> Option<MemoryFill> {
     pools
         .into_iter()
         .map(|(_, fill)| fill)
-        .reduce(MemoryFill::plus)
+        .reduce(MemoryTotals::plus)
 }
 
 impl DeviceStatus {
@@ -279,7 +279,7 @@ mod tests {
         );
         assert_eq!(
             summary.memory,
-            Some(MemoryFill {
+            Some(MemoryTotals {
                 used_bytes: 9 << 20,
                 total_bytes: 132 << 20
             })

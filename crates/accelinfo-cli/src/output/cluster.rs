@@ -30,7 +30,7 @@ impl From<Node> for Member {
 pub fn total(members: &[Member]) -> Summary {
     let mut total = Summary::default();
     for member in members {
-        total.add(&member.summary);
+        total.merge(&member.summary);
     }
     total
 }
@@ -79,8 +79,11 @@ pub fn heading(members: &[Member], total: &Summary, width: usize) -> Vec<Line> {
         parts.push(Line::toned(format!("{down} down"), Tone::Bad));
     }
     parts.push(Line::plain(format!("{devices}, ")).then(idle));
-    if total.unwell > 0 {
-        parts.push(Line::toned(format!("{} unwell", total.unwell), Tone::Bad));
+    if total.unhealthy > 0 {
+        parts.push(Line::toned(
+            format!("{} unwell", total.unhealthy),
+            Tone::Bad,
+        ));
     }
     parts.push(Line::plain(format!("load {load}")));
     parts.push(Line::plain(format!("memory {memory}")));
@@ -126,7 +129,7 @@ fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 8] {
         Some(name) if !node.address.starts_with(name) => Line::plain(name),
         _ => Line::default(),
     };
-    let unwell = match summary.unwell {
+    let unwell = match summary.unhealthy {
         0 => Line::default(),
         count => Line::toned(format!("{count} unwell, "), Tone::Bad),
     };

@@ -1,6 +1,6 @@
 //! Tables of devices.
 
-use accelinfo::{Device, DeviceStatus, MemoryFill, Note, Snapshot, State, Summary, Survey};
+use accelinfo::{Device, DeviceStatus, MemoryTotals, Note, Snapshot, State, Summary, Survey};
 
 use super::grid::{Cell, Column, Grid};
 use super::text::{Line, Tone};
@@ -134,8 +134,8 @@ pub fn live_grid(snapshot: &Snapshot, with_load_bars: bool) -> Grid {
     grid
 }
 
-pub fn fill_cell(fill: Option<MemoryFill>) -> Cell {
-    let Some(MemoryFill {
+pub fn fill_cell(fill: Option<MemoryTotals>) -> Cell {
+    let Some(MemoryTotals {
         used_bytes,
         total_bytes,
         ..

@@ -84,7 +84,7 @@ impl NodeOrder {
             Self::Load => summary.load_percent(),
             Self::Memory => summary.memory.map(|fill| fill.used_bytes as f64),
             Self::Temperature => summary.hottest_celsius,
-            Self::Trouble if node.is_up() => Some(summary.unwell as f64),
+            Self::Trouble if node.is_up() => Some(summary.unhealthy as f64),
             Self::Trouble => Some(f64::MAX),
         }
     }

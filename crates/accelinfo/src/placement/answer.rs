@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{DeviceId, Note};
 
-/// The devices that a job gets: the JSON of `accelinfo pick`.
+/// The devices that a job gets.
+///
+/// The JSON of `accelinfo pick` has the same `devices` and `env`. The command prints the notes to stderr.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Placement {

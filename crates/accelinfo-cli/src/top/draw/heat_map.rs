@@ -60,7 +60,7 @@ impl Cell {
         if members.iter().any(|member| member.node.is_down()) {
             return Self::new("×", Tone::Bad);
         }
-        if members.iter().any(|member| member.summary.unwell > 0) {
+        if members.iter().any(|member| member.summary.unhealthy > 0) {
             return Self::new("!", Tone::Bad);
         }
         let loads: Vec<f64> = members
