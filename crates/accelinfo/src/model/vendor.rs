@@ -52,41 +52,51 @@ open_enum! {
     }
 }
 
+/// What holds for a vendor's devices, unless a platform knows better.
+struct Profile<'a> {
+    brand: &'a str,
+    kind: Kind,
+    backend: Option<Backend>,
+}
+
 impl Vendor {
+    fn profile(&self) -> Profile<'_> {
+        let known = |brand, kind, backend| Profile {
+            brand,
+            kind,
+            backend: Some(backend),
+        };
+        match self {
+            Self::Nvidia => known("NVIDIA", Kind::Gpu, Backend::Cuda),
+            Self::Amd => known("AMD", Kind::Gpu, Backend::Rocm),
+            Self::Intel => known("Intel", Kind::Gpu, Backend::LevelZero),
+            Self::Apple => known("Apple", Kind::Gpu, Backend::Metal),
+            Self::Tenstorrent => known("Tenstorrent", Kind::Npu, Backend::TtMetal),
+            Self::Rebellions => known("Rebellions", Kind::Npu, Backend::Rbln),
+            Self::Furiosa => known("Furiosa", Kind::Npu, Backend::Furiosa),
+            Self::Other(name) => Profile {
+                brand: name.as_str(),
+                kind: Kind::Gpu,
+                backend: None,
+            },
+        }
+    }
+
     /// The name as the vendor writes it.
     pub(crate) fn brand(&self) -> &str {
-        match self {
-            Self::Nvidia => "NVIDIA",
-            Self::Amd => "AMD",
-            Self::Intel => "Intel",
-            Self::Apple => "Apple",
-            Self::Tenstorrent => "Tenstorrent",
-            Self::Rebellions => "Rebellions",
-            Self::Furiosa => "Furiosa",
-            Self::Other(name) => name.as_str(),
-        }
+        self.profile().brand
     }
 
     /// What drives this vendor's devices of that kind, unless a platform knows better.
     pub(crate) fn usual_backend(self, kind: Kind) -> Option<Backend> {
-        Some(match self {
-            Self::Nvidia => Backend::Cuda,
-            Self::Amd if kind == Kind::Npu => Backend::Xdna,
-            Self::Amd => Backend::Rocm,
-            Self::Intel => Backend::LevelZero,
-            Self::Apple => Backend::Metal,
-            Self::Tenstorrent => Backend::TtMetal,
-            Self::Rebellions => Backend::Rbln,
-            Self::Furiosa => Backend::Furiosa,
-            Self::Other(_) => return None,
-        })
+        if self == Self::Amd && kind == Kind::Npu {
+            return Some(Backend::Xdna);
+        }
+        self.profile().backend
     }
 
     /// What this vendor's devices are, unless a platform knows better.
     pub(crate) fn usual_kind(self) -> Kind {
-        match self {
-            Self::Tenstorrent | Self::Rebellions | Self::Furiosa => Kind::Npu,
-            _ => Kind::Gpu,
-        }
+        self.profile().kind
     }
 }
