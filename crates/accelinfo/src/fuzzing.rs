@@ -5,7 +5,7 @@ use crate::{Arch, Build, DeviceId, PciAddress, Probe, Request, host, platforms, 
 
 /// Feeds `bytes` to every parser. None may panic or hang.
 pub fn parse_as_everything(bytes: &[u8]) {
-    let text = text::decode(bytes);
+    let text = text::user_file::decode(bytes);
     platforms::parse_as_everything(&text);
     host::job_of(&text);
     let _ = (

@@ -69,7 +69,7 @@ pub use survey::{
     cpu_package_count, detect_gpus, detect_gpus_for, detect_gpus_physical, mem_info, survey,
     survey_visible, survey_visible_for,
 };
-pub use text::read_user_file;
+pub use text::user_file::read_user_file;
 
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]

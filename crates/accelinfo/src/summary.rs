@@ -4,9 +4,6 @@ use std::collections::BTreeMap;
 
 use crate::model::{Device, DeviceStatus, Note, Snapshot, State};
 
-/// Below this share of its time and of its memory, a device counts as idle.
-const IDLE_PERCENT: f64 = 5.0;
-
 /// The totals of one machine, or of several added together.
 ///
 /// ```
@@ -224,36 +221,6 @@ fn total_memory(snapshot: &Snapshot) -> Option<MemoryTotals> {
         .into_iter()
         .map(|(_, fill)| fill)
         .reduce(MemoryTotals::plus)
-}
-
-impl DeviceStatus {
-    /// Returns whether it is asleep, or its load and use of memory are under 5% and it is not held.
-    ///
-    /// `None` for a device that tells none of these. The meaning of idle may be refined in a later release.
-    pub fn is_idle(&self) -> Option<bool> {
-        let sample = match self.state {
-            State::Active => self.sample.as_ref()?,
-            State::Suspended => return Some(true),
-            _ => return None,
-        };
-        // The use of shared memory is the host's, and says nothing of the device.
-        let fullness = if self.device.is_unified() {
-            None
-        } else {
-            self.memory().used_percent()
-        };
-        let signs_of_use = [
-            sample
-                .utilization_percent
-                .map(|percent| percent >= IDLE_PERCENT),
-            fullness.map(|percent| percent >= IDLE_PERCENT),
-            sample.held,
-        ];
-        if signs_of_use == [None; 3] {
-            return None;
-        }
-        Some(!signs_of_use.contains(&Some(true)))
-    }
 }
 
 #[cfg(test)]

@@ -15,6 +15,7 @@ mod pci;
 mod process;
 mod report;
 mod sample;
+mod status;
 mod vendor;
 
 pub use arch::Arch;
@@ -28,6 +29,7 @@ pub use names::UnknownName;
 pub use note::{Note, NoteKind};
 pub use pci::PciAddress;
 pub use process::Process;
-pub use report::{DeviceStatus, Report, Snapshot, Survey};
+pub use report::{Report, Snapshot, Survey};
 pub use sample::{Sample, State, ThrottleReason};
+pub use status::DeviceStatus;
 pub use vendor::{Backend, Kind, Vendor};

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, DeviceId, Host, Kind, Memory, Note, NoteKind, Process, Sample, State, Vendor};
+use super::{Device, DeviceId, DeviceStatus, Host, Kind, Note, NoteKind, Vendor};
 use crate::{Error, ErrorKind};
 
 /// What is installed: the JSON of `accelinfo list`.
@@ -51,59 +51,6 @@ pub(crate) struct Hidden {
 impl PartialEq for Hidden {
     fn eq(&self, _other: &Self) -> bool {
         true
-    }
-}
-
-/// A device with its live values.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(
-    feature = "schema",
-    derive(schemars::JsonSchema),
-    schemars(rename = "device_status")
-)]
-#[non_exhaustive]
-pub struct DeviceStatus {
-    /// The static facts.
-    #[serde(flatten)]
-    pub device: Device,
-    /// Whether it could be read.
-    pub state: State,
-    /// The values, unless it could not be read.
-    pub sample: Option<Sample>,
-    /// How old the last answer was when the snapshot was taken. It grows while a call hangs.
-    pub sample_age_seconds: Option<f64>,
-    /// Who uses it; `None` when that cannot be read.
-    pub processes: Option<Vec<Process>>,
-}
-
-impl DeviceStatus {
-    /// Makes an active device whose processes are unknown.
-    pub fn new(device: Device, sample: Sample) -> Self {
-        Self {
-            device,
-            state: State::Active,
-            sample: Some(sample),
-            sample_age_seconds: None,
-            processes: None,
-        }
-    }
-
-    /// Returns the memory figures of the static record and the sample together.
-    pub fn memory(&self) -> Memory {
-        let sample = self.sample.as_ref();
-        Memory {
-            total_bytes: self.device.memory_total_bytes,
-            used_bytes: sample.and_then(|sample| sample.memory_used_bytes),
-            available_bytes: sample.and_then(|sample| sample.memory_available_bytes),
-            max_allocation_bytes: self.device.max_allocation_bytes,
-            unified: self.device.unified_memory,
-        }
-    }
-}
-
-impl AsRef<Device> for DeviceStatus {
-    fn as_ref(&self) -> &Device {
-        &self.device
     }
 }
 

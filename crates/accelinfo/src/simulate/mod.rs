@@ -12,7 +12,8 @@ use serde_json::Value;
 use crate::model::{Device, DeviceStatus, Host, Note, State};
 use crate::platforms::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::system::Pass;
-use crate::text::{self, excerpt};
+use crate::text::excerpt;
+use crate::text::user_file::read_user_file;
 use crate::{Error, ErrorKind};
 use workload::Workload;
 
@@ -68,7 +69,7 @@ impl Rig {
                 "{rig} is a whole capture; name its snapshot.json"
             )));
         }
-        let json = text::read_user_file(Path::new(rig), MAX_RIG_BYTES).map_err(|cause| {
+        let json = read_user_file(Path::new(rig), MAX_RIG_BYTES).map_err(|cause| {
             Error::invalid(format!(
                 "the rig {:?} is not a preset ({}), JSON text or a readable file: {cause}",
                 excerpt(rig),
