@@ -157,44 +157,45 @@ impl<D: AsRef<Device>> Report<D> {
     ///
     /// [`ErrorKind::NoDevice`] when there are none, with the cause: a mask, a driver, or no hardware.
     pub fn require_devices(&self) -> Result<&[D], Error> {
-        const MOST_CAUSES: usize = 4;
         if !self.devices.is_empty() {
             return Ok(&self.devices);
         }
-        let mut causes: Vec<&Note> = Vec::new();
-        for note in &self.notes {
-            let harmless = matches!(
-                note.kind,
-                NoteKind::Info | NoteKind::BadReading | NoteKind::OrderUncertain
-            );
-            if !harmless
-                && !causes
-                    .iter()
-                    .any(|seen| (seen.kind, seen.vendor) == (note.kind, note.vendor))
-            {
-                causes.push(note);
-            }
-        }
-        causes.sort_by_key(|note| {
-            matches!(note.kind, NoteKind::ToolMissing | NoteKind::VendorMismatch)
-        });
-        let causes: Vec<String> = causes
-            .iter()
-            .take(MOST_CAUSES)
-            .map(ToString::to_string)
-            .collect();
-        let message = match causes.is_empty() {
-            true => "no accelerator is installed".to_owned(),
-            false => format!("no usable accelerator: {}", causes.join("; ")),
+        let causes = likely_causes(&self.notes);
+        let message = if causes.is_empty() {
+            "no accelerator is installed".to_owned()
+        } else {
+            format!("no usable accelerator: {}", causes.join("; "))
         };
         Err(Error::new(ErrorKind::NoDevice, message))
     }
 }
 
+/// The few notes that best explain an empty report, with one of a kind for each vendor.
+fn likely_causes(notes: &[Note]) -> Vec<String> {
+    const MOST_CAUSES: usize = 4;
+    let mut seen = BTreeSet::new();
+    let mut causes = Vec::new();
+    let mut weak_causes = Vec::new();
+    for note in notes {
+        let is_repeat = !seen.insert((note.kind, note.vendor));
+        if is_repeat {
+            continue;
+        }
+        match note.kind {
+            NoteKind::Info | NoteKind::BadReading | NoteKind::OrderUncertain => {}
+            NoteKind::ToolMissing | NoteKind::VendorMismatch => weak_causes.push(note.to_string()),
+            _ => causes.push(note.to_string()),
+        }
+    }
+    causes.extend(weak_causes);
+    causes.truncate(MOST_CAUSES);
+    causes
+}
+
 mod rfc3339 {
     use std::time::{SystemTime, UNIX_EPOCH};
 
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use serde::{Deserialize, Deserializer, Serializer};
 
     /// The formatter panics outside the years 1970 to 9999.
     const LAST_SECOND: u64 = 253_402_300_799;
@@ -203,12 +204,14 @@ mod rfc3339 {
         time: &Option<SystemTime>,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
-        time.filter(|time| {
-            time.duration_since(UNIX_EPOCH)
-                .is_ok_and(|age| age.as_secs() <= LAST_SECOND)
-        })
-        .map(|time| humantime::format_rfc3339_seconds(time).to_string())
-        .serialize(serializer)
+        if let Some(time) = *time
+            && let Ok(age) = time.duration_since(UNIX_EPOCH)
+            && age.as_secs() <= LAST_SECOND
+        {
+            let text = humantime::format_rfc3339_seconds(time).to_string();
+            return serializer.serialize_some(&text);
+        }
+        serializer.serialize_none()
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(

@@ -76,19 +76,20 @@ fn cell(check: Option<bool>, failure: &str, tone: Tone) -> Line {
 }
 
 fn verdict(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
+    let is_starting = diagnosis
+        .notes
+        .iter()
+        .any(|note| note.kind == NoteKind::Starting);
+    if is_starting && !diagnosis.ok {
+        let sentence = "The driver is still starting, so it is too early to say. \
+                        Without --timeout, doctor waits.";
+        return Line::wrapped(sentence, Tone::Warn, "", "", width);
+    }
+
     let installed = units::count(snapshot.leaves().count(), "device");
     let sentence = match diagnosis.visible.len() {
         0 if diagnosis.ok => {
             "No accelerator was found, so a process started here will see none.".to_owned()
-        }
-        _ if diagnosis
-            .notes
-            .iter()
-            .any(|note| note.kind == NoteKind::Starting)
-            && !diagnosis.ok =>
-        {
-            let sentence = "The driver is still starting, so it is too early to say. Without --timeout, doctor waits.";
-            return Line::wrapped(sentence, Tone::Warn, "", "", width);
         }
         0 => "A process started here will see no accelerator.".to_owned(),
         count => format!("A process started here will see {count} of {installed}:"),
