@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::diagnosis::{self, Diagnosis};
 use crate::discovery::Machine;
 use crate::lease::Leases;
 use crate::model::{Snapshot, Survey, Vendor};
@@ -75,13 +74,6 @@ impl Probe {
         Leases::new(self.machine.system.env.clone())
     }
 
-    /// Says whether a process started here can use the devices of `snapshot`, and why not.
-    ///
-    /// `vendor` is the one that the job's build is for, if that is known.
-    pub fn diagnose(&self, snapshot: &Snapshot, vendor: impl Into<Option<Vendor>>) -> Diagnosis {
-        diagnosis::diagnose(snapshot, vendor.into())
-    }
-
     /// Saves this machine in `dir` so that it replays elsewhere, and returns the saved snapshot.
     ///
     /// The host's name, users, serial numbers and process names are replaced by pseudonyms.
@@ -116,6 +108,9 @@ impl ProbeBuilder {
     }
 
     /// Uses these variables, and none of the process's own.
+    ///
+    /// That goes for [`LEASE_DIR_VAR`](crate::LEASE_DIR_VAR) too: if the machine's launches set it,
+    /// pass it on here, or this probe will not see their leases.
     pub fn env(
         mut self,
         variables: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,

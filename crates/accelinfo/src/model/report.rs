@@ -1,11 +1,11 @@
 //! The two documents: a survey of static facts, and a snapshot with live values.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, DeviceId, Host, Kind, Memory, Note, NoteKind, Process, Sample, State, Vendor};
+use super::{Device, DeviceId, DeviceStatus, Host, Kind, Note, NoteKind, Vendor};
 use crate::{Error, ErrorKind};
 
 /// What is installed: the JSON of `accelinfo list`.
@@ -43,65 +43,14 @@ pub struct Report<D> {
 
 /// The devices that [`Report::visible`] dropped. Masks count them, so placement needs them.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Hidden(pub Vec<Device>);
+pub(crate) struct Hidden {
+    pub devices: Vec<Device>,
+}
 
 /// They are not in the JSON, and a report equals its own JSON read back.
 impl PartialEq for Hidden {
     fn eq(&self, _other: &Self) -> bool {
         true
-    }
-}
-
-/// A device with its live values.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[cfg_attr(
-    feature = "schema",
-    derive(schemars::JsonSchema),
-    schemars(rename = "device_status")
-)]
-#[non_exhaustive]
-pub struct DeviceStatus {
-    /// The static facts.
-    #[serde(flatten)]
-    pub device: Device,
-    /// Whether it could be read.
-    pub state: State,
-    /// The values, unless it could not be read.
-    pub sample: Option<Sample>,
-    /// How old the last answer was when the snapshot was taken. It grows while a call hangs.
-    pub sample_age_seconds: Option<f64>,
-    /// Who uses it; `None` when that cannot be read.
-    pub processes: Option<Vec<Process>>,
-}
-
-impl DeviceStatus {
-    /// Makes an active device whose processes are unknown.
-    pub fn new(device: Device, sample: Sample) -> Self {
-        Self {
-            device,
-            state: State::Active,
-            sample: Some(sample),
-            sample_age_seconds: None,
-            processes: None,
-        }
-    }
-
-    /// Returns the memory figures of the static record and the sample together.
-    pub fn memory(&self) -> Memory {
-        let sample = self.sample.as_ref();
-        Memory {
-            total_bytes: self.device.memory_total_bytes,
-            used_bytes: sample.and_then(|sample| sample.memory_used_bytes),
-            available_bytes: sample.and_then(|sample| sample.memory_available_bytes),
-            max_allocation_bytes: self.device.max_allocation_bytes,
-            unified: self.device.unified_memory,
-        }
-    }
-}
-
-impl AsRef<Device> for DeviceStatus {
-    fn as_ref(&self) -> &Device {
-        &self.device
     }
 }
 
@@ -128,7 +77,7 @@ impl<D: AsRef<Device>> Report<D> {
             .devices
             .extract_if(.., |entry| entry.as_ref().runtime_index.is_none())
         {
-            self.hidden.0.push(entry.as_ref().clone());
+            self.hidden.devices.push(entry.as_ref().clone());
         }
         self.devices.sort_by_key(|entry| {
             let device = entry.as_ref();
@@ -160,6 +109,27 @@ impl<D: AsRef<Device>> Report<D> {
         self
     }
 
+    /// The devices that a filter dropped and that only a note still tells of, as in its JSON.
+    pub(crate) fn known_only_by_note(&self) -> BTreeMap<DeviceId, &Note> {
+        let mut dropped = BTreeMap::new();
+        for note in &self.notes {
+            if let Some(id) = note.device
+                && note.kind.explains_a_dropped_device()
+            {
+                dropped.insert(id, note);
+            }
+        }
+        for device in self
+            .devices
+            .iter()
+            .map(AsRef::as_ref)
+            .chain(&self.hidden.devices)
+        {
+            dropped.remove(&device.id);
+        }
+        dropped
+    }
+
     /// Returns the devices that can run work: all but partitioned boards.
     pub fn leaves(&self) -> impl Iterator<Item = &D> {
         self.devices
@@ -187,44 +157,45 @@ impl<D: AsRef<Device>> Report<D> {
     ///
     /// [`ErrorKind::NoDevice`] when there are none, with the cause: a mask, a driver, or no hardware.
     pub fn require_devices(&self) -> Result<&[D], Error> {
-        const MOST_CAUSES: usize = 4;
         if !self.devices.is_empty() {
             return Ok(&self.devices);
         }
-        let mut causes: Vec<&Note> = Vec::new();
-        for note in &self.notes {
-            let harmless = matches!(
-                note.kind,
-                NoteKind::Info | NoteKind::BadReading | NoteKind::OrderUncertain
-            );
-            if !harmless
-                && !causes
-                    .iter()
-                    .any(|seen| (seen.kind, seen.vendor) == (note.kind, note.vendor))
-            {
-                causes.push(note);
-            }
-        }
-        causes.sort_by_key(|note| {
-            matches!(note.kind, NoteKind::ToolMissing | NoteKind::VendorMismatch)
-        });
-        let causes: Vec<String> = causes
-            .iter()
-            .take(MOST_CAUSES)
-            .map(ToString::to_string)
-            .collect();
-        let message = match causes.is_empty() {
-            true => "no accelerator is installed".to_owned(),
-            false => format!("no usable accelerator: {}", causes.join("; ")),
+        let causes = likely_causes(&self.notes);
+        let message = if causes.is_empty() {
+            "no accelerator is installed".to_owned()
+        } else {
+            format!("no usable accelerator: {}", causes.join("; "))
         };
         Err(Error::new(ErrorKind::NoDevice, message))
     }
 }
 
+/// The few notes that best explain an empty report, with one of a kind for each vendor.
+fn likely_causes(notes: &[Note]) -> Vec<String> {
+    const MOST_CAUSES: usize = 4;
+    let mut seen = BTreeSet::new();
+    let mut causes = Vec::new();
+    let mut weak_causes = Vec::new();
+    for note in notes {
+        let is_repeat = !seen.insert((note.kind, note.vendor));
+        if is_repeat {
+            continue;
+        }
+        match note.kind {
+            NoteKind::Info | NoteKind::BadReading | NoteKind::OrderUncertain => {}
+            NoteKind::ToolMissing | NoteKind::VendorMismatch => weak_causes.push(note.to_string()),
+            _ => causes.push(note.to_string()),
+        }
+    }
+    causes.extend(weak_causes);
+    causes.truncate(MOST_CAUSES);
+    causes
+}
+
 mod rfc3339 {
     use std::time::{SystemTime, UNIX_EPOCH};
 
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+    use serde::{Deserialize, Deserializer, Serializer};
 
     /// The formatter panics outside the years 1970 to 9999.
     const LAST_SECOND: u64 = 253_402_300_799;
@@ -233,12 +204,14 @@ mod rfc3339 {
         time: &Option<SystemTime>,
         serializer: S,
     ) -> Result<S::Ok, S::Error> {
-        time.filter(|time| {
-            time.duration_since(UNIX_EPOCH)
-                .is_ok_and(|age| age.as_secs() <= LAST_SECOND)
-        })
-        .map(|time| humantime::format_rfc3339_seconds(time).to_string())
-        .serialize(serializer)
+        if let Some(time) = *time
+            && let Ok(age) = time.duration_since(UNIX_EPOCH)
+            && age.as_secs() <= LAST_SECOND
+        {
+            let text = humantime::format_rfc3339_seconds(time).to_string();
+            return serializer.serialize_some(&text);
+        }
+        serializer.serialize_none()
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::model::{DeviceId, Note};
 
-/// The devices that a job gets: the JSON of `accelinfo pick`.
+/// The devices that a job gets.
+///
+/// The JSON of `accelinfo pick` has the same `devices` and `env`. The command prints the notes to stderr.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Placement {
@@ -71,7 +73,7 @@ open_enum! {
         PassedOver = "passed_over",
         /// All of its memory is less than the job needs.
         TooSmall = "too_small",
-        /// Its platform tells nothing of its memory.
+        /// Its platform does not tell its size, and too little of its memory is known to be free.
         SizeUnknown = "size_unknown",
         /// Its driver reports a fault.
         Failed = "failed",
