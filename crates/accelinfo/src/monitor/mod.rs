@@ -242,14 +242,8 @@ impl Monitor {
         if self.0.machine.is_simulated() {
             return self.survey();
         }
-        let pass = Arc::new(self.pass(Contact::Threads));
-        let look = Look {
-            pass: &pass,
-            goal: Goal::StaticFacts,
-            patience: self.patience(wait),
-            wait,
-        };
-        look.run(&self.state().catalogs, report);
+        let pass = self.look(Goal::StaticFacts, wait, report);
+
         self.survey_of(&pass)
     }
 
@@ -262,15 +256,27 @@ impl Monitor {
             return self.snapshot();
         }
         let began = Instant::now();
+        let pass = self.look(Goal::Readings, wait, report);
+        let time_left = wait.saturating_sub(began.elapsed());
+        self.snapshot_of(&pass, self.patience(wait), time_left)
+    }
+
+    /// Returns the pass that it was made in.
+    fn look(
+        &self,
+        goal: Goal,
+        wait: Duration,
+        report: impl FnMut(&Waiting) -> ControlFlow<()>,
+    ) -> Arc<Pass> {
         let pass = Arc::new(self.pass(Contact::Threads));
         let look = Look {
             pass: &pass,
-            goal: Goal::Readings,
+            goal,
             patience: self.patience(wait),
             wait,
         };
         look.run(&self.state().catalogs, report);
-        self.snapshot_of(&pass, look.patience, wait.saturating_sub(began.elapsed()))
+        pass
     }
 
     fn with_rates(&self, first: Snapshot, time_left: Duration) -> Snapshot {

@@ -1,7 +1,7 @@
 //! Jobs on threads that the caller can stop waiting for. `monitor/look.rs` says which there are.
 
 use std::cell::OnceCell;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
@@ -95,9 +95,14 @@ impl Task {
 /// Starts one monitor's tasks, and counts those that have ended so that a waiter misses none.
 #[derive(Default)]
 pub(crate) struct Crew {
-    ended: Mutex<u64>,
-    running: AtomicUsize,
+    counts: Mutex<Counts>,
     changed: Condvar,
+}
+
+#[derive(Default)]
+struct Counts {
+    running: usize,
+    ended: u64,
 }
 
 /// Ends a task however its thread ends.
@@ -109,8 +114,9 @@ struct Finish {
 impl Drop for Finish {
     fn drop(&mut self) {
         *lock(&self.task.0) = Stage::Idle;
-        self.crew.running.fetch_sub(1, Ordering::Relaxed);
-        *lock(&self.crew.ended) += 1;
+        let mut counts = lock(&self.crew.counts);
+        counts.running -= 1;
+        counts.ended += 1;
         self.crew.changed.notify_all();
     }
 }
@@ -132,7 +138,7 @@ impl Crew {
             *stage = Stage::Running(Arc::clone(pulse));
         }
         let (own_task, crew, pulse) = (task.clone(), Arc::clone(self), Arc::clone(pulse));
-        self.running.fetch_add(1, Ordering::Relaxed);
+        lock(&self.counts).running += 1;
         let spawned = thread::Builder::new().spawn(move || {
             let _finish = Finish {
                 task: own_task,
@@ -143,39 +149,33 @@ impl Crew {
             call_returned();
         });
         if let Err(cause) = &spawned {
-            self.running.fetch_sub(1, Ordering::Relaxed);
+            lock(&self.counts).running -= 1;
             *lock(&task.0) = Stage::Refused(cause.to_string());
         }
         spawned.is_ok()
     }
 
     pub fn ended(&self) -> u64 {
-        *lock(&self.ended)
+        lock(&self.counts).ended
     }
 
     /// Waits until more than `seen` tasks have ended, for at most `limit`.
     pub fn wait_for_more(&self, seen: u64, limit: Duration) {
-        drop(
-            self.changed
-                .wait_timeout_while(lock(&self.ended), limit, |ended| *ended == seen),
-        );
+        self.wait_while(limit, |counts| counts.ended == seen);
     }
 
     /// Waits until no task runs, for at most `limit`.
     pub fn wait_for_idle(&self, limit: Duration) {
-        let any_running = |_: &mut u64| self.running.load(Ordering::Relaxed) > 0;
-        drop(
-            self.changed
-                .wait_timeout_while(lock(&self.ended), limit, any_running),
-        );
+        self.wait_while(limit, |counts| counts.running > 0);
     }
 
     /// Waits until none of `tasks` runs, for at most `limit`.
     pub fn wait_for_all(&self, tasks: &[Task], limit: Duration) {
-        let any_running = |_: &mut u64| tasks.iter().any(Task::is_running);
-        drop(
-            self.changed
-                .wait_timeout_while(lock(&self.ended), limit, any_running),
-        );
+        self.wait_while(limit, |_| tasks.iter().any(Task::is_running));
+    }
+
+    fn wait_while(&self, limit: Duration, must_wait: impl FnMut(&mut Counts) -> bool) {
+        let counts = lock(&self.counts);
+        drop(self.changed.wait_timeout_while(counts, limit, must_wait));
     }
 }
