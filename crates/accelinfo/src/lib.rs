@@ -37,6 +37,7 @@ mod capture;
 mod diagnosis;
 mod discovery;
 mod error;
+mod health;
 mod host;
 mod lease;
 mod summary;
@@ -56,9 +57,10 @@ pub use diagnosis::{Checks, DeviceDiagnosis, Diagnosis};
 pub use error::{Error, ErrorKind};
 pub use lease::{LEASE_DIR_VAR, Lease, LeaseError, Leases};
 pub use model::{
-    Arch, Backend, Caption, Device, DeviceId, DeviceStatus, Host, HostMemory, Kind, Measurement,
-    Memory, Metric, MigInstance, Note, NoteKind, PciAddress, Process, Quantity, Report, Sample,
-    Snapshot, State, Survey, ThrottleReason, Unit, UnknownName, Vendor,
+    Arch, Backend, Caption, Device, DeviceId, DeviceStatus, Finding, FindingKind, Health,
+    HealthVerdict, Host, HostMemory, Kind, Measurement, Memory, Metric, MigInstance, Note,
+    NoteKind, PciAddress, Process, Quantity, Report, Sample, Snapshot, State, Survey,
+    ThrottleReason, Unit, UnknownName, Vendor, XidCount,
 };
 pub use monitor::{Monitor, Waiting};
 pub use placement::{Placement, Refusal, Rejection, RejectionKind, Request};

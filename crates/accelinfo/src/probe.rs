@@ -162,6 +162,20 @@ impl ProbeBuilder {
         self
     }
 
+    /// Has a [`Monitor`] listen for NVIDIA's Xid errors. Off by default, as it hears only those
+    /// after its first snapshot, and so suits a program that keeps running.
+    pub fn events(mut self, events: bool) -> Self {
+        self.system.events = events;
+        self
+    }
+
+    /// Has each snapshot read past Xid errors from the kernel's log. Off by default. Where this
+    /// process may not read the log, a note says so.
+    pub fn kernel_log(mut self, kernel_log: bool) -> Self {
+        self.system.kernel_log = kernel_log;
+        self
+    }
+
     /// Sets whether the host's available memory, and so that of unified devices, is held to this
     /// process's cgroup limit. On by default. Turn it off to report on the machine for others.
     pub fn cgroup_limit(mut self, respect: bool) -> Self {

@@ -31,7 +31,7 @@ pub fn gpu(index: u64) -> Value {
         "clocks_mhz": [1900, 1980, 2619],
         "fan": 35,
         "throttle": 0x5,
-        "ecc": [3, 1],
+        "ecc": [3, 0],
         "compute": [{"pid": 4242, "bytes": 900 * MIB, "load": 37}],
         "graphics": [],
     })

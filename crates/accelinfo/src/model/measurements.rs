@@ -25,6 +25,8 @@ macro_rules! row {
 const CLOCK: Metric = Metric::new("clock_hertz", "Clock of the cores or of the memory.");
 const ECC_ERRORS: Metric =
     Metric::new("ecc_errors_total", "Memory errors since the driver loaded.");
+const REMAPPED_ROWS: Metric = Metric::new("remapped_rows_total", "Memory rows replaced by spares.");
+const PCIE_ERRORS: Metric = Metric::new("pcie_errors_total", "Errors of the PCIe link since boot.");
 
 impl Measurement {
     /// Every field of [`Sample`], in the order of the CSV columns. New ones are added at the end.
@@ -109,8 +111,10 @@ impl Measurement {
         row!(ecc_uncorrected_errors, "uncorrected memory errors", Count)
             .exported(ECC_ERRORS.labelled("severity", "uncorrected"))
             .shown("ecc", "not"),
-        row!(held, "held", Flag)
-            .exported(Metric::new("device_held", "1 if a process holds the NPU.")),
+        row!(held, "held", Flag).exported(Metric::new(
+            "device_held",
+            "1 if a process holds the NPU, or the GPU in exclusive mode.",
+        )),
         row!(held_cores, "held cores", Cores)
             .exported(Metric::new("held_cores", "Cores of the NPU that are held."))
             .shown("held", ""),
@@ -128,10 +132,95 @@ impl Measurement {
             .shown("allocated", "in use"),
         // It is the reading process's own, which says nothing when that is an exporter or a viewer.
         row!(own_allocated_bytes, "own allocations", Bytes),
+        row!(
+            remapped_rows_corrected,
+            "rows remapped after corrected errors",
+            Count
+        )
+        .exported(REMAPPED_ROWS.labelled("cause", "corrected"))
+        .shown("remapped", "corrected"),
+        row!(
+            remapped_rows_uncorrected,
+            "rows remapped after uncorrected errors",
+            Count
+        )
+        .exported(REMAPPED_ROWS.labelled("cause", "uncorrected"))
+        .shown("remapped", "not"),
+        row!(row_remap_pending, "row remapping pending", Flag).exported(Metric::new(
+            "row_remap_pending",
+            "1 if a bad memory row waits for a reset to be replaced.",
+        )),
+        row!(row_remap_failed, "row remapping failed", Flag).exported(Metric::new(
+            "row_remap_failed",
+            "1 if a bad memory row could not be replaced.",
+        )),
+        row!(retired_pages, "retired pages", Count)
+            .exported(Metric::new(
+                "retired_pages_total",
+                "Memory pages taken out of use.",
+            ))
+            .shown("retired", "pages"),
+        row!(pcie_width, "PCIe width", Count)
+            .unknown_if_zero()
+            .between(1.0, 32.0)
+            .exported(Metric::new("pcie_width", "Lanes of the PCIe link."))
+            .shown("pcie", "lanes"),
+        row!(pcie_max_width, "greatest PCIe width", Count)
+            .unknown_if_zero()
+            .between(1.0, 32.0)
+            .exported(Metric::new(
+                "pcie_max_width",
+                "Most lanes that the PCIe link could have.",
+            )),
+        row!(pcie_generation, "PCIe generation", Count)
+            .unknown_if_zero()
+            .between(1.0, 16.0)
+            .exported(Metric::new(
+                "pcie_generation",
+                "Generation at which the PCIe link runs.",
+            ))
+            .shown("pcie gen", ""),
+        row!(pcie_max_generation, "newest PCIe generation", Count)
+            .unknown_if_zero()
+            .between(1.0, 16.0)
+            .exported(Metric::new(
+                "pcie_max_generation",
+                "Newest generation at which the PCIe link could run.",
+            ))
+            .shown("pcie gen", "at most"),
+        row!(pcie_replays, "PCIe replays", Count)
+            .exported(Metric::new(
+                "pcie_replays_total",
+                "Packets that the PCIe link had to send again.",
+            ))
+            .shown("pcie", "replays"),
+        row!(pcie_corrected_errors, "corrected PCIe errors", Count)
+            .exported(PCIE_ERRORS.labelled("severity", "corrected")),
+        row!(pcie_nonfatal_errors, "non-fatal PCIe errors", Count)
+            .exported(PCIE_ERRORS.labelled("severity", "nonfatal")),
+        row!(pcie_fatal_errors, "fatal PCIe errors", Count)
+            .exported(PCIE_ERRORS.labelled("severity", "fatal")),
+        row!(nvlinks_up, "NVLinks up", Count)
+            .between(0.0, 1024.0)
+            .exported(Metric::new("nvlinks_up", "NVLinks that are up or asleep."))
+            .shown("nvlink", "up"),
+        row!(licensed, "licensed", Flag).exported(Metric::new(
+            "licensed",
+            "1 if a virtual GPU has its licence.",
+        )),
     ];
 }
 
 impl Sample {
+    /// Takes from `other` each value that this sample lacks.
+    pub(crate) fn fill_from(&mut self, other: &Self) {
+        for measurement in Measurement::ALL {
+            if measurement.get(self).is_none() {
+                measurement.set(self, measurement.get(other));
+            }
+        }
+    }
+
     /// Drops the values that no device could show, and returns a note for each.
     ///
     /// A monitor has done this to its own samples. Do it to those from another machine, so that

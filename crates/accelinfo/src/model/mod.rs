@@ -5,6 +5,7 @@ mod names;
 
 mod arch;
 mod device;
+mod health;
 mod host;
 mod id;
 mod measurement;
@@ -15,12 +16,14 @@ mod pci;
 mod process;
 mod report;
 mod sample;
+mod signals;
 mod status;
 mod vendor;
 
 pub use arch::Arch;
 pub(crate) use device::RuntimeKey;
 pub use device::{Device, MigInstance};
+pub use health::{Finding, FindingKind, Health, HealthVerdict, XidCount};
 pub use host::{Host, HostMemory};
 pub use id::DeviceId;
 pub use measurement::{Caption, Measurement, Metric, Quantity, Unit};
@@ -31,5 +34,8 @@ pub use pci::PciAddress;
 pub use process::Process;
 pub use report::{Report, Snapshot, Survey};
 pub use sample::{Sample, State, ThrottleReason};
+pub(crate) use signals::{
+    ComputeMode, Fabric, PcieSignals, Recovery, SelfReport, Signals, Slowdown, Xid,
+};
 pub use status::DeviceStatus;
 pub use vendor::{Backend, Kind, Vendor};

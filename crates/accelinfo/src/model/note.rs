@@ -52,6 +52,8 @@ open_enum! {
         Starting = "starting",
         /// The system refused a thread, so a driver or device could not be asked.
         ResourceExhausted = "resource_exhausted",
+        /// The device is slower or less safe than it should be.
+        DeviceDegraded = "device_degraded",
     }
 }
 

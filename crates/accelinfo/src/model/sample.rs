@@ -80,7 +80,7 @@ pub struct Sample {
     pub ecc_corrected_errors: Option<u64>,
     /// Memory errors that ECC could not correct since the driver loaded.
     pub ecc_uncorrected_errors: Option<u64>,
-    /// Whether a process holds this NPU, whatever memory is free.
+    /// Whether a process holds this NPU, or this GPU in exclusive mode, whatever memory is free.
     pub held: Option<bool>,
     /// How many of this NPU's cores are held.
     pub held_cores: Option<u32>,
@@ -90,4 +90,64 @@ pub struct Sample {
     pub driver_in_use_bytes: Option<u64>,
     /// What the calling process has allocated through Metal.
     pub own_allocated_bytes: Option<u64>,
+    /// Memory rows replaced by spares after corrected errors, in the device's life.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub remapped_rows_corrected: Option<u64>,
+    /// Memory rows replaced by spares after uncorrected errors, in the device's life.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub remapped_rows_uncorrected: Option<u64>,
+    /// Whether a bad memory row waits for a reset to be replaced.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub row_remap_pending: Option<bool>,
+    /// Whether a bad memory row could not be replaced.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub row_remap_failed: Option<bool>,
+    /// Memory pages taken out of use, in the device's life.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub retired_pages: Option<u64>,
+    /// The lanes of its PCIe link.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub pcie_width: Option<u32>,
+    /// The most lanes that the device allows, and its slot too where that is known.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub pcie_max_width: Option<u32>,
+    /// The generation at which its PCIe link runs. An idle device lowers it.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub pcie_generation: Option<u32>,
+    /// The newest generation that the device and its slot allow.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub pcie_max_generation: Option<u32>,
+    /// Packets that its PCIe link had to send again.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub pcie_replays: Option<u64>,
+    /// PCIe errors that the hardware corrected since boot.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub pcie_corrected_errors: Option<u64>,
+    /// PCIe errors since boot that lost a transaction, but not the link.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub pcie_nonfatal_errors: Option<u64>,
+    /// PCIe errors since boot after which the link had to be reset.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub pcie_fatal_errors: Option<u64>,
+    /// How many of its NVLinks are up or asleep.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub nvlinks_up: Option<u32>,
+    /// Whether a virtual GPU has its licence.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub licensed: Option<bool>,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Memory, Process, Sample, State};
+use super::{Device, Health, Memory, Process, Sample, State, XidCount};
 
 /// Below this share of its time and of its memory, a device counts as idle.
 const IDLE_PERCENT: f64 = 5.0;
@@ -27,6 +27,14 @@ pub struct DeviceStatus {
     pub sample_age_seconds: Option<f64>,
     /// Who uses it; `None` when that cannot be read.
     pub processes: Option<Vec<Process>>,
+    /// Whether it is fit for work; `None` when no sign of that could be read. A partition has its board's.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub health: Option<Health>,
+    /// An NVIDIA board's Xid errors, the latest last; `None` unless events or the kernel log are read.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub xids: Option<Vec<XidCount>>,
 }
 
 impl DeviceStatus {
@@ -38,6 +46,8 @@ impl DeviceStatus {
             sample: Some(sample),
             sample_age_seconds: None,
             processes: None,
+            health: None,
+            xids: None,
         }
     }
 
@@ -55,8 +65,16 @@ impl DeviceStatus {
 
     /// Returns whether it is asleep, or its load and use of memory are under 5% and it is not held.
     ///
-    /// `None` for a device that tells none of these. The meaning of idle may be refined in a later release.
+    /// `None` for a device that tells none of these, or that cannot run a job. The meaning of idle
+    /// may be refined in a later release.
     pub fn is_idle(&self) -> Option<bool> {
+        if self
+            .health
+            .as_ref()
+            .is_some_and(|health| !health.allows_work())
+        {
+            return None;
+        }
         let sample = match self.state {
             State::Active => self.sample.as_ref()?,
             State::Suspended => return Some(true),

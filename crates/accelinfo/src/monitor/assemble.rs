@@ -5,13 +5,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::catalog::Catalog;
+use super::examine;
 use super::look::Goal;
 use super::outcome::{Outcome, failed_note, hung_note};
 use super::people::People;
 
 use super::verdict::Patience;
 use crate::discovery::{Roster, Source};
-use crate::model::{Device, DeviceStatus, Note, NoteKind, State};
+use crate::model::{Device, DeviceStatus, Note, NoteKind, State, Xid, XidCount};
 use crate::system::Pass;
 
 pub(super) struct Statuses {
@@ -61,12 +62,14 @@ pub(super) fn statuses(
         time_left,
     );
 
+    let healths = examine::health_of_all(&roster.devices, &outcomes);
+
     let mut statuses = Statuses {
         devices: Vec::new(),
         notes: roster.notes,
         rates_pending: false,
     };
-    for (device, outcome) in roster.devices.into_iter().zip(outcomes) {
+    for ((device, outcome), health) in roster.devices.into_iter().zip(outcomes).zip(healths) {
         statuses.rates_pending |= outcome.rates_pending;
         for note in outcome.notes {
             statuses.notes.push(note.with_device(device.id));
@@ -83,10 +86,18 @@ pub(super) fn statuses(
             processes: outcome
                 .holders
                 .map(|holders| holders.into_iter().map(named).collect()),
+            health,
+            xids: outcome.signals.xids.as_deref().map(counts_of),
         });
     }
     statuses.notes = without_repeats(statuses.notes);
     statuses
+}
+
+fn counts_of(xids: &[Xid]) -> Vec<XidCount> {
+    xids.iter()
+        .map(|&Xid { code, count, .. }| XidCount { code, count })
+        .collect()
 }
 
 /// Every device, with its outcome and its visibility in the environment as it is now.

@@ -2,6 +2,7 @@
 
 mod assemble;
 mod catalog;
+mod examine;
 mod look;
 mod outcome;
 mod people;

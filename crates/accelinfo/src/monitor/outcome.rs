@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use crate::model::{Note, NoteKind, Sample, State};
+use crate::model::{Note, NoteKind, Sample, Signals, State};
 use crate::platforms::Holder;
 use crate::{Error, ErrorKind};
 
@@ -10,6 +10,7 @@ use crate::{Error, ErrorKind};
 pub(super) struct Outcome {
     pub state: State,
     pub sample: Option<Sample>,
+    pub signals: Signals,
     pub holders: Option<Vec<Holder>>,
     pub notes: Vec<Note>,
     /// When the device last answered.
@@ -22,6 +23,7 @@ impl Outcome {
         Self {
             state,
             sample: None,
+            signals: Signals::default(),
             holders: None,
             notes: note.into_iter().collect(),
             taken,

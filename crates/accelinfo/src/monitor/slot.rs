@@ -207,6 +207,7 @@ impl Slot {
         Outcome {
             state: reading.state,
             sample: has_values.then_some(reading.sample),
+            signals: reading.signals,
             holders: reading.holders,
             notes: reading.notes,
             taken: Some(taken),

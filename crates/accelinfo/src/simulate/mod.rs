@@ -3,13 +3,14 @@
 mod presets;
 mod replay;
 mod short_form;
+mod sick;
 mod workload;
 
 use std::path::Path;
 
 use serde_json::Value;
 
-use crate::model::{Device, DeviceStatus, Host, Note, State};
+use crate::model::{Device, DeviceStatus, Host, Note, Signals, State, Xid, XidCount};
 use crate::platforms::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::system::Pass;
 use crate::text::excerpt;
@@ -34,16 +35,33 @@ pub(crate) struct Rig {
     members: Vec<Member>,
 }
 
+#[derive(Clone)]
 struct Member {
     status: DeviceStatus,
+    signals: Signals,
     /// Without one, the readings stay as given.
     workload: Option<Workload>,
 }
 
 impl From<DeviceStatus> for Member {
     fn from(status: DeviceStatus) -> Self {
+        let saved_xid = |&XidCount { code, count }: &XidCount| Xid {
+            code,
+            count,
+            age: None,
+            is_fatal: None,
+        };
+        let signals = Signals {
+            saved_health: status.health.clone(),
+            xids: status
+                .xids
+                .as_ref()
+                .map(|xids| xids.iter().map(saved_xid).collect()),
+            ..Signals::default()
+        };
         Self {
             status,
+            signals,
             workload: None,
         }
     }
@@ -101,8 +119,8 @@ impl Rig {
     pub fn devices(&self) -> impl Iterator<Item = (Device, Box<dyn Sensor>)> {
         self.members.iter().map(|member| {
             let sensor: Box<dyn Sensor> = match &member.workload {
-                Some(workload) => Box::new(workload.clone().sensor(&member.status)),
-                None => Box::new(Fixed(member.status.clone())),
+                Some(workload) => Box::new(workload.clone().sensor(member)),
+                None => Box::new(Fixed(member.clone())),
             };
             (member.status.device.clone(), sensor)
         })
@@ -134,7 +152,8 @@ fn hint(json: &str, error: &serde_json::Error) -> &'static str {
 }
 
 /// Gives a status back as it was written.
-fn reading_of(status: &DeviceStatus) -> Reading {
+fn reading_of(member: &Member) -> Reading {
+    let status = &member.status;
     let holder = |process: &crate::model::Process| Holder {
         process: process.clone(),
         space: PidSpace::Fictional,
@@ -142,6 +161,7 @@ fn reading_of(status: &DeviceStatus) -> Reading {
     };
     Reading {
         state: status.state,
+        signals: member.signals.clone(),
         holders: status
             .processes
             .as_ref()
@@ -151,14 +171,15 @@ fn reading_of(status: &DeviceStatus) -> Reading {
     }
 }
 
-struct Fixed(DeviceStatus);
+struct Fixed(Member);
 
 impl Sensor for Fixed {
     fn memory(&self, _pass: &Pass) -> Result<Usage, Error> {
-        let (state, memory) = (self.0.state, self.0.memory());
+        let status = &self.0.status;
+        let (state, memory) = (status.state, status.memory());
         let kind = match state {
             State::Failed => ErrorKind::DeviceFailed,
-            _ if self.0.sample.is_some() || state == State::Active => {
+            _ if status.sample.is_some() || state == State::Active => {
                 return Ok(Usage {
                     used: memory.used_bytes,
                     available: memory.available_bytes,

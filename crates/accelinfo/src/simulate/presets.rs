@@ -1,7 +1,7 @@
 //! Machines that are built in. Each device reports only what its real platform would.
 
 use super::workload::{Workload, fraction, mix};
-use super::{Member, Rig};
+use super::{Member, Rig, sick};
 use crate::model::{
     Arch, Device, DeviceId, DeviceStatus, Host, Kind, MigInstance, PciAddress, Process, Sample,
     Vendor,
@@ -9,7 +9,7 @@ use crate::model::{
 use crate::platforms::{self, Example, ProcessDetail, Reported};
 
 /// The names of the built-in rigs. Their values are illustrative, and may change in any release.
-pub const PRESETS: &[&str] = &["dgx-h100", "mixed", "mig", "apu-laptop"];
+pub const PRESETS: &[&str] = &["dgx-h100", "mixed", "mig", "apu-laptop", "sick"];
 
 const MIB: u64 = 1 << 20;
 
@@ -33,6 +33,11 @@ pub(super) fn build(name: &str, seed: u64) -> Option<Rig> {
         "dgx-h100" => builder.dgx(),
         "mixed" => builder.mixed(),
         "mig" => builder.mig(),
+        "sick" => {
+            let host = builder.dgx();
+            sick::afflict(&mut builder.members);
+            host
+        }
         _ => builder.laptop(),
     };
     host.name = Some(match seed {
@@ -189,8 +194,8 @@ impl Builder {
             full_power_watts: example.full_power_watts,
         };
         self.members.push(Member {
-            status,
             workload: Some(workload),
+            ..status.into()
         });
         &mut self.members[position].status
     }

@@ -3,9 +3,9 @@
 use std::sync::OnceLock;
 use std::time::Instant;
 
-use super::reading_of;
+use super::{Member, reading_of};
 use crate::Error;
-use crate::model::{DeviceStatus, Sample};
+use crate::model::Sample;
 use crate::platforms::{Reading, Sensor, Usage};
 use crate::system::Pass;
 
@@ -32,12 +32,12 @@ pub(super) struct Workload {
 
 pub(super) struct Moving {
     workload: Workload,
-    base: DeviceStatus,
+    base: Member,
     started: OnceLock<Instant>,
 }
 
 impl Workload {
-    pub fn sensor(self, base: &DeviceStatus) -> Moving {
+    pub fn sensor(self, base: &Member) -> Moving {
         Moving {
             workload: self,
             base: base.clone(),

@@ -40,6 +40,9 @@ pub(crate) struct System {
     pub wake: bool,
     pub metal: bool,
     pub processes: bool,
+    /// Whether a monitor listens for the errors that drivers announce.
+    pub events: bool,
+    pub kernel_log: bool,
     /// Whether available memory is held to this process's cgroup limit.
     pub cgroup_limit: bool,
     /// Names a user who is not in `/etc/passwd`. It may ask over the network, and take long.
@@ -61,6 +64,8 @@ impl Default for System {
             wake: false,
             metal: false,
             processes: true,
+            events: false,
+            kernel_log: false,
             cgroup_limit: true,
             name_service: Some(native::user_name),
             node_prefixes: Vec::new(),

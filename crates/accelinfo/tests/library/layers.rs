@@ -9,6 +9,7 @@ const LAYERS: &[&str] = &[
     "error",
     "text",
     "model",
+    "health",
     "system",
     "host",
     "platforms",

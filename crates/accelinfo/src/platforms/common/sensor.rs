@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::Error;
 use crate::host;
-use crate::model::{Note, Process, Sample, State};
+use crate::model::{Note, Process, Sample, Signals, State};
 use crate::system::Pass;
 
 pub(crate) trait Sensor: Send + Sync {
@@ -52,6 +52,7 @@ impl Usage {
 pub(crate) struct Reading {
     pub state: State,
     pub sample: Sample,
+    pub signals: Signals,
     /// Counters that give the utilisation, where the platform has no gauge for it.
     pub load: Vec<Counter>,
     /// Whether power must come from the growth of energy.
@@ -90,6 +91,7 @@ impl From<Sample> for Reading {
         Self {
             state: State::Active,
             sample,
+            signals: Signals::default(),
             load: Vec::new(),
             power_from_energy: false,
             holders: None,

@@ -1,0 +1,73 @@
+//! What the driver says outright, and the settings that bar work.
+
+use super::{Evidence, degraded, faulty};
+use crate::model::{ComputeMode, Finding, FindingKind, Recovery, SelfReport};
+
+pub(super) const RESET_FIX: &str =
+    "stop its processes and reset it (`nvidia-smi -r -i GPU` as root), or reboot";
+
+pub(super) fn failure(evidence: &Evidence) -> Option<Finding> {
+    faulty(
+        FindingKind::Failed,
+        evidence.failure?,
+        "look in `dmesg` for the cause, then reset the device or reboot",
+    )
+}
+
+pub(super) fn recovery(evidence: &Evidence) -> Option<Finding> {
+    let (action, fix) = match evidence.signals.recovery.as_ref()? {
+        Recovery::NotNeeded => return None,
+        Recovery::Reset => ("a reset", RESET_FIX),
+        Recovery::Reboot => ("a reboot", "reboot the machine"),
+        Recovery::DrainPeers => (
+            "peer-to-peer traffic to stop",
+            "stop the jobs that span several GPUs, then look again",
+        ),
+        Recovery::DrainAndReset => (
+            "no new work, and then a reset",
+            "let its jobs end, then reset it (`nvidia-smi -r -i GPU` as root)",
+        ),
+        Recovery::Other(action) => (
+            action.as_str(),
+            "follow \"GPU Recovery Action\" in the manual of nvidia-smi, or reboot",
+        ),
+    };
+    faulty(
+        FindingKind::RecoveryNeeded,
+        format!("its driver asks for {action}"),
+        fix,
+    )
+}
+
+pub(super) fn prohibition(evidence: &Evidence) -> Option<Finding> {
+    if evidence.signals.compute_mode != Some(ComputeMode::Prohibited) {
+        return None;
+    }
+    degraded(
+        FindingKind::ComputeProhibited,
+        "its compute mode is \"prohibited\", so no job can start on it",
+        "if that is not intended, run `nvidia-smi -c DEFAULT -i GPU` as root",
+    )
+}
+
+pub(super) fn licence(evidence: &Evidence) -> Option<Finding> {
+    if evidence.sample.licensed? {
+        return None;
+    }
+    degraded(
+        FindingKind::Unlicensed,
+        "this virtual GPU has no licence, so its driver will slow it and then restrict CUDA",
+        "check that nvidia-gridd runs and reaches the licence server",
+    )
+}
+
+pub(super) fn self_report(evidence: &Evidence) -> Option<Finding> {
+    let SelfReport::Unusual(message) = evidence.signals.self_report.as_ref()? else {
+        return None;
+    };
+    degraded(
+        FindingKind::UnusualStatus,
+        message,
+        "look in `dmesg`, and in the vendor's tool",
+    )
+}

@@ -1,0 +1,143 @@
+//! What NVIDIA's Xid errors mean, and how much one still weighs.
+
+use std::time::Duration;
+
+use super::driver::RESET_FIX;
+use super::{Evidence, counted};
+use crate::model::{Finding, FindingKind, HealthVerdict, Xid};
+
+/// Nothing tells whether a GPU has been reset, so one that still answers this long after an error may have been.
+const RECENT: Duration = Duration::from_secs(24 * 3600);
+
+/// The first action, by NVIDIA's catalog.
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    FixApplication,
+    RestartJob,
+    Nothing,
+    ResetIfFatal,
+    Reset,
+    Reboot,
+    Replace,
+    LookUp,
+}
+
+fn meaning(code: u32) -> (&'static str, Action) {
+    use Action::*;
+    match code {
+        13 => ("an exception in a kernel", FixApplication),
+        31 => ("an access to a bad address", FixApplication),
+        32 => ("a corrupt stream of commands", FixApplication),
+        43 => ("a job stopped by its own error", FixApplication),
+        45 => ("a clean-up after another error or a killed job", Nothing),
+        48 => ("a double-bit memory error", Reset),
+        62 => ("a halted internal controller", Reset),
+        63 => ("a memory row or page marked for repair", Nothing),
+        64 => ("a failure to remap a memory row or retire a page", Replace),
+        74 | 144..=150 => ("an NVLink error", ResetIfFatal),
+        79 => ("the GPU falling off the bus", Reboot),
+        92 => ("many corrected memory errors", Nothing),
+        94 => ("a memory error that was contained", RestartJob),
+        95 => ("a memory error that was not contained", Reset),
+        109 => ("a timeout in a context switch", Reset),
+        119 => ("a timeout of the GSP firmware", Reset),
+        120 => ("an error of the GSP firmware", Reset),
+        121 => ("a corrected error on the link to the CPU", Nothing),
+        140 => ("a memory error that could not be recovered from", Reset),
+        143 => ("a failure to start the GPU", Reset),
+        154 => ("a change of the recovery action", Nothing),
+        158 => ("a fatal timeout", Reset),
+        171 => ("an uncorrected error in DRAM", Reset),
+        172 => ("an uncorrected error in SRAM", Reset),
+        _ => ("a code that this release does not know", LookUp),
+    }
+}
+
+impl Action {
+    fn fix(self) -> &'static str {
+        match self {
+            Self::FixApplication => "the GPU is fine; debug the job, as with compute-sanitizer",
+            Self::RestartJob => "restart the job that was hit",
+            Self::Nothing => "this alone needs nothing",
+            Self::ResetIfFatal => "if `dmesg` calls it fatal or it returns, reset the GPU",
+            Self::Reset => RESET_FIX,
+            Self::Reboot => "reboot the machine; if it returns, check the card's power and seating",
+            Self::Replace => "reset it, and expect to replace it",
+            Self::LookUp => "look it up in NVIDIA's Xid catalog",
+        }
+    }
+}
+
+/// The latest comes first. An old one that no longer matters is left out.
+pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for xid in evidence.signals.xids.iter().flatten().rev() {
+        let (meaning, action) = meaning(xid.code);
+        let is_cleared = evidence.is_cleared_by_driver();
+        let severity = severity(xid, action, is_cleared);
+        if severity == HealthVerdict::Ok && !is_recent(xid) {
+            continue;
+        }
+        let kind = if action == Action::FixApplication {
+            FindingKind::ApplicationError
+        } else {
+            FindingKind::Xid
+        };
+        let mut message = format!("Xid {}{}: {meaning}", xid.code, occasions(xid));
+        let mut fix = action.fix().to_owned();
+        if action == Action::Reset && severity != HealthVerdict::Faulty {
+            fix = format!("unless it has been reset since, {fix}");
+            if is_cleared {
+                message += "; its driver now asks for no reset";
+            }
+        }
+        findings.push(Finding::new(kind, severity, message).with_fix(fix));
+    }
+    findings
+}
+
+fn is_recent(xid: &Xid) -> bool {
+    xid.age.is_none_or(|age| age < RECENT)
+}
+
+/// An error that calls for a reset is a fault. Each reason to doubt that lowers it by a step.
+fn severity(xid: &Xid, action: Action, is_cleared: bool) -> HealthVerdict {
+    let may_be_harmless = match (action, xid.is_fatal) {
+        (Action::FixApplication | Action::RestartJob | Action::Nothing, _)
+        | (Action::ResetIfFatal, Some(false)) => return HealthVerdict::Ok,
+        (Action::ResetIfFatal, None) | (Action::LookUp, _) => true,
+        _ => false,
+    };
+    let reset_would_do = !matches!(action, Action::Reboot | Action::Replace);
+    let doubts = [
+        may_be_harmless,
+        !is_recent(xid),
+        is_cleared && reset_would_do,
+    ];
+    match doubts.iter().filter(|&&doubt| doubt).count() {
+        0 => HealthVerdict::Faulty,
+        1 => HealthVerdict::Degraded,
+        _ => HealthVerdict::Ok,
+    }
+}
+
+/// ` (3 times, last 2 hours ago)`, or less where there is less to say.
+fn occasions(xid: &Xid) -> String {
+    match (xid.count, xid.age) {
+        (1, None) => String::new(),
+        (1, Some(age)) => format!(" ({})", ago(age)),
+        (count, None) => format!(" ({count} times)"),
+        (count, Some(age)) => format!(" ({count} times, last {})", ago(age)),
+    }
+}
+
+fn ago(age: Duration) -> String {
+    let minutes = age.as_secs() / 60;
+    let span = match minutes {
+        0 => return "just now".to_owned(),
+        1..120 => counted(minutes, "minute"),
+        120..2880 => counted(minutes / 60, "hour"),
+        _ => counted(minutes / 1440, "day"),
+    };
+    format!("{span} ago")
+}

@@ -1,0 +1,58 @@
+//! Gathers the evidence on each board of a snapshot, and has it judged.
+
+use super::outcome::Outcome;
+use crate::health::{self, Evidence};
+use crate::model::{Device, Health, NoteKind, Sample, State};
+
+/// The health of each device, in their order. A board comes before its partitions.
+pub(super) fn health_of_all(devices: &[Device], outcomes: &[Outcome]) -> Vec<Option<Health>> {
+    let no_sample = Sample::default();
+    let mut all = Vec::new();
+    let mut board_health = None;
+    // The siblings are gathered once for each run of one model.
+    let mut model = None;
+    let mut siblings = Vec::new();
+    for (device, outcome) in devices.iter().zip(outcomes) {
+        if device.parent.is_none() && model != Some(&device.name) {
+            model = Some(&device.name);
+            siblings = boards_named(&device.name, devices, outcomes);
+        }
+        let own = health::judge(&Evidence {
+            failure: failure_of(outcome),
+            sample: outcome.sample.as_ref().unwrap_or(&no_sample),
+            signals: &outcome.signals,
+            siblings: &siblings,
+        });
+        if device.parent.is_none() {
+            board_health = own.clone().map(|health| (device.id, health));
+        }
+        all.push(match &board_health {
+            Some((board, health)) if own.is_none() && device.parent == Some(*board) => {
+                Some(health.clone())
+            }
+            _ => own,
+        });
+    }
+    all
+}
+
+fn boards_named<'a>(name: &str, devices: &[Device], outcomes: &'a [Outcome]) -> Vec<&'a Sample> {
+    let mut samples = Vec::new();
+    for (device, outcome) in devices.iter().zip(outcomes) {
+        if device.parent.is_none() && device.name == name {
+            samples.extend(&outcome.sample);
+        }
+    }
+    samples
+}
+
+fn failure_of(outcome: &Outcome) -> Option<&str> {
+    if outcome.state != State::Failed {
+        return None;
+    }
+    let note = outcome
+        .notes
+        .iter()
+        .find(|note| note.kind == NoteKind::DeviceFailed);
+    Some(note.map_or("its driver reports a fault", |note| &note.message))
+}
