@@ -2,7 +2,10 @@
 
 Prints the values under accelinfo's JSON keys, so that a test can compare the two readings.
 """
+import ctypes
 import json
+import os
+from pathlib import Path
 
 import pynvml as nv
 
@@ -17,6 +20,59 @@ def describe(handle):
         "sample": {"memory_used_bytes": memory.used, "memory_available_bytes": memory.free},
         "processes": [{"pid": process.pid, "memory_bytes": process.usedGpuMemory} for process in processes],
     }
+
+
+def field(handle, field_id, scope=0):
+    value = nv.nvmlDeviceGetFieldValues(handle, [(field_id, scope)])[0]
+    assert value.nvmlReturn == nv.NVML_SUCCESS
+    return value.value.uiVal if value.valueType == nv.NVML_VALUE_TYPE_UNSIGNED_INT else value.value.ullVal
+
+
+def checkup(handle):
+    links = range(field(handle, nv.NVML_FI_DEV_NVLINK_LINK_COUNT))
+    licence = nv.nvmlDeviceGetGridLicensableFeatures(handle)
+    feature = licence.gridLicensableFeatures[0]
+    return {
+        "remapped_rows_corrected": field(handle, nv.NVML_FI_DEV_REMAPPED_COR),
+        "remapped_rows_uncorrected": field(handle, nv.NVML_FI_DEV_REMAPPED_UNC),
+        "row_remap_pending": bool(field(handle, nv.NVML_FI_DEV_REMAPPED_PENDING)),
+        "row_remap_failed": bool(field(handle, nv.NVML_FI_DEV_REMAPPED_FAILURE)),
+        "pcie_width": nv.nvmlDeviceGetCurrPcieLinkWidth(handle),
+        "pcie_max_width": nv.nvmlDeviceGetMaxPcieLinkWidth(handle),
+        "pcie_generation": nv.nvmlDeviceGetCurrPcieLinkGeneration(handle),
+        "pcie_max_generation": nv.nvmlDeviceGetMaxPcieLinkGeneration(handle),
+        "pcie_replays": field(handle, nv.NVML_FI_DEV_PCIE_REPLAY_COUNTER),
+        "nvlinks_up": sum(field(handle, nv.NVML_FI_DEV_NVLINK_GET_STATE, link) for link in links),
+        "licensed": bool(feature.featureState) if licence.isGridLicenseSupported and feature.featureEnabled else None,
+    }
+
+
+def findings(handle):
+    """Those that rest on a struct or a constant, in accelinfo's order."""
+    fabric, oldest_fabric = nv.c_nvmlGpuFabricInfo_v3_t(), nv.c_nvmlGpuFabricInfo_t()
+    nv.nvmlDeviceGetGpuFabricInfoV(handle, ctypes.byref(fabric))
+    nv.nvmlDeviceGetGpuFabricInfo(handle, ctypes.byref(oldest_fabric))
+    assert fabric.state == oldest_fabric.state == nv.NVML_GPU_FABRIC_STATE_COMPLETED
+    assert fabric.healthMask & 3 == nv.NVML_GPU_FABRIC_HEALTH_MASK_DEGRADED_BW_FALSE
+    is_found = {
+        "recovery_needed": field(handle, nv.NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) == nv.NVML_GPU_RECOVERY_ACTION_GPU_RESET,
+        "fabric_unhealthy": fabric.healthSummary == nv.NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY,
+        "compute_prohibited": nv.nvmlDeviceGetComputeMode(handle) == nv.NVML_COMPUTEMODE_PROHIBITED,
+        "unlicensed": checkup(handle)["licensed"] is False,
+        "repair_pending": any(nv.nvmlDeviceGetRepairStatus(handle)),
+    }
+    return [{"kind": kind} for kind in is_found if is_found[kind]]
+
+
+def check_an_event(handle, scenario_file):
+    events = nv.nvmlEventSetCreate()
+    nv.nvmlDeviceRegisterEvents(handle, nv.nvmlEventTypeXidCriticalError, events)
+    scenario = json.loads(scenario_file.read_text())
+    scenario["gpus"][0]["xids"].append(79)
+    scenario_file.write_text(json.dumps(scenario))
+    event = nv.nvmlEventSetWait_v2(events, 0)
+    assert (event.eventType, event.eventData) == (nv.nvmlEventTypeXidCriticalError, 79)
+    assert nv.nvmlDeviceGetUUID(event.device) == nv.nvmlDeviceGetUUID(handle)
 
 
 def board(handle):
@@ -52,7 +108,9 @@ def board(handle):
 
 nv.nvmlInit()
 whole, split = (nv.nvmlDeviceGetHandleByIndex(index) for index in range(nv.nvmlDeviceGetCount()))
-first = board(whole)
+first = board(whole) | {"health": {"findings": findings(whole)}}
+first["sample"] |= checkup(whole)
+check_an_event(whole, Path(os.environ["LD_LIBRARY_PATH"]) / "scenario.json")
 first["processes"][0]["utilization_percent"] = float(nv.nvmlDeviceGetProcessUtilization(whole, 0)[0].smUtil)
 second = board(split) | {"partitioned": nv.nvmlDeviceGetMigMode(split)[0] == nv.NVML_DEVICE_MIG_ENABLE, "processes": None}
 handle = nv.nvmlDeviceGetMigDeviceHandleByIndex(split, 0)

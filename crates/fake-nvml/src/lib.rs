@@ -7,6 +7,11 @@
 //! | `driver`, `cuda` | the versions, as `"580.95.05"` and `13000` |
 //! | `gpus` | the devices, with the keys that `testkit::nvml::gpu` writes. A missing key answers "not supported" |
 //! | `mig` | on a GPU: its slots, each a device or `null` |
+//! | `fields` | on a GPU: the values of `nvmlDeviceGetFieldValues` by id, each a number or a list with one for each scope |
+//! | `fabric` | on a GPU: its `state`, `status`, `health` and `summary`. At the top, `fabric_version` is the newest record known |
+//! | `licensed` | on a virtual GPU: true or false |
+//! | `xids` | on a GPU: a list of codes. Each that is added after registration comes as one event |
+//! | `process_paths` | at the top: each process's program, by pid |
 //! | `errors` | at the top or on a device: the code that a function returns, by its name or `*`. With 0 it answers as usual |
 //! | `hangs` | likewise: a list of functions that block for as long as the scenario lists them |
 //! | `latency_us` | added to every call |

@@ -34,6 +34,18 @@ pub fn gpu(index: u64) -> Value {
         "ecc": [3, 0],
         "compute": [{"pid": 4242, "bytes": 900 * MIB, "load": 37}],
         "graphics": [],
+        "compute_mode": 0,
+        "pcie_width": 16,
+        "pcie_max_width": 16,
+        "pcie_generation": 4,
+        "pcie_max_generation": 5,
+        "repair": [0, 0],
+        "fabric": {"state": 3, "status": 0, "health": 0xaa, "summary": 1},
+        "fields": {
+            "91": 18, "165": vec![1; 18], "94": 5_000_000_009u64, "230": 0,
+            "142": 7, "143": 2, "144": 0, "145": 0,
+        },
+        "xids": [],
     })
 }
 

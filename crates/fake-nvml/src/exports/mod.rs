@@ -86,6 +86,9 @@ macro_rules! export_process_lists {
     };
 }
 
+// After the macros, which it uses.
+mod health;
+
 fn initialise(name: &str, flags: u32) -> u32 {
     scenario::call(name, SYSTEM, |_, _| {
         INITIALISED_BY.store(std::process::id(), SeqCst);
@@ -265,6 +268,7 @@ export! {
     };
     nvmlSystemGetDriverVersion(buffer: *mut u8, length: u32) [SYSTEM] |all, _| write_text(&all["driver"], buffer, length);
     nvmlSystemGetCudaDriverVersion(out: &mut i32) [SYSTEM] |all, _| number(&all["cuda"]).map(|version| *out = version as i32);
+    nvmlSystemGetProcessName(pid: u32, buffer: *mut u8, length: u32) [SYSTEM] |all, _| write_text(&all["process_paths"][pid.to_string()], buffer, length);
     nvmlDeviceGetCount_v2(out: &mut u32) [SYSTEM] |all, _| attached_gpus(all).map(|gpus| *out = gpus.len() as u32);
     nvmlDeviceGetHandleByIndex_v2(index: u32, out: &mut Handle) [scenario::gpu_handle(index as usize)] |_, all| start(all, index as usize).map(|handle| *out = handle);
     nvmlDeviceGetHandleByPciBusId_v2(address: *const c_char, out: &mut Handle) [SYSTEM] |all, _| find_by_address(all, address).map(|handle| *out = handle);
