@@ -35,7 +35,7 @@ pub struct Refusal {
     pub memory_bytes: Option<u64>,
     /// The most that the healthy, visible devices of any one vendor have free between them.
     pub total_available_bytes: Option<u64>,
-    /// Every device that can run work, with the reason against it.
+    /// Every device but the boards that have partitions, with the reason against it.
     pub rejections: Vec<Rejection>,
     /// What else stood in the way, such as a driver's fault that may have kept devices from being found.
     pub notes: Vec<Note>,
@@ -75,7 +75,7 @@ open_enum! {
         TooSmall = "too_small",
         /// Its platform does not tell its size, and too little of its memory is known to be free.
         SizeUnknown = "size_unknown",
-        /// Its driver reports a fault.
+        /// It has failed, or its health is faulty.
         Failed = "failed",
         /// It cannot be read.
         Unreadable = "unreadable",
@@ -91,6 +91,10 @@ open_enum! {
         TooFew = "too_few",
         /// It fits, but no mask selects it together with enough others.
         NoMask = "no_mask",
+        /// Its compute mode lets no process use it.
+        Prohibited = "prohibited",
+        /// It runs work only through partitions, and has none.
+        NoPartitions = "no_partitions",
     }
 }
 

@@ -4,7 +4,9 @@ use std::cmp::Reverse;
 
 use super::answer::{Rejection, RejectionKind, size};
 use super::request::Request;
-use crate::model::{Device, DeviceStatus, Kind, Note, NoteKind, State};
+use crate::model::{
+    Device, DeviceStatus, Finding, Health, HealthVerdict, Kind, Note, NoteKind, State,
+};
 
 #[derive(Clone, Copy)]
 pub(super) struct Candidate<'a> {
@@ -28,6 +30,32 @@ impl Candidate<'_> {
 
     pub fn is_discrete_gpu(&self) -> bool {
         self.device.kind == Kind::Gpu && !self.device.is_unified()
+    }
+
+    /// What is wrong with it, if its health is not ok.
+    pub fn ailment(&self) -> Option<&Finding> {
+        self.status.health.as_ref()?.cause()
+    }
+
+    fn unfitness(&self, health: &Health) -> Option<Rejection> {
+        if let Some(finding) = health.prohibition() {
+            return Some(self.rejected(RejectionKind::Prohibited, &finding.message));
+        }
+        if health.allows_work() {
+            return None;
+        }
+        let reason = match health.cause() {
+            Some(finding) => format!("it is {}: {}", health.verdict, finding.message),
+            None => format!("it is {}", health.verdict),
+        };
+        Some(self.rejected(RejectionKind::Failed, reason))
+    }
+
+    pub fn is_degraded(&self) -> bool {
+        self.status
+            .health
+            .as_ref()
+            .is_some_and(|health| health.verdict == HealthVerdict::Degraded)
     }
 
     pub fn room(&self) -> Room {
@@ -64,6 +92,11 @@ impl Candidate<'_> {
                 return Some(self.rejected(RejectionKind::Unreadable, reason));
             }
         }
+        if let Some(health) = &self.status.health
+            && let Some(rejection) = self.unfitness(health)
+        {
+            return Some(rejection);
+        }
         if request.taken.contains(&self.device.id) {
             return Some(self.rejected(RejectionKind::Leased, "leased to another job"));
         }
@@ -73,7 +106,11 @@ impl Candidate<'_> {
             .as_ref()
             .is_some_and(|sample| sample.held == Some(true))
         {
-            return Some(self.rejected(RejectionKind::Held, "held by another process"));
+            let reason = match self.device.kind {
+                Kind::Gpu => "held by another process, in exclusive compute mode",
+                _ => "held by another process",
+            };
+            return Some(self.rejected(RejectionKind::Held, reason));
         }
         None
     }
@@ -101,12 +138,8 @@ impl Candidate<'_> {
     }
 }
 
-/// Why the job cannot ask for this device at all. The `notes` explain hidden devices.
-pub(super) fn ineligibility(
-    device: &Device,
-    request: &Request,
-    notes: &[Note],
-) -> Option<Rejection> {
+/// Whether the job asks for another vendor or kind.
+pub(super) fn mismatch(device: &Device, request: &Request) -> Option<Rejection> {
     if let Some(vendor) = request.vendor
         && vendor != device.vendor
     {
@@ -122,6 +155,18 @@ pub(super) fn ineligibility(
             RejectionKind::OtherKind,
             "not of the kind asked for",
         ));
+    }
+    None
+}
+
+/// Why the job cannot ask for this device at all. The `notes` explain hidden devices.
+pub(super) fn ineligibility(
+    device: &Device,
+    request: &Request,
+    notes: &[Note],
+) -> Option<Rejection> {
+    if let Some(rejection) = mismatch(device, request) {
+        return Some(rejection);
     }
     if device.runtime_index.is_some() {
         return None;

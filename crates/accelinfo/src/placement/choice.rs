@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::answer::Placement;
 use super::candidate::{Candidate, Room};
-use crate::model::{Device, RuntimeKey};
+use crate::model::{Device, Note, RuntimeKey};
 use crate::system::Env;
 use crate::visibility;
 
@@ -26,7 +26,7 @@ pub(super) fn best(
             return Some(Placement {
                 devices,
                 env,
-                notes: Vec::new(),
+                notes: choice.warnings(),
             });
         }
     }
@@ -39,6 +39,29 @@ struct Choice<'a> {
 }
 
 impl Choice<'_> {
+    fn degraded_count(&self) -> usize {
+        self.members
+            .iter()
+            .filter(|member| member.is_degraded())
+            .count()
+    }
+
+    fn warnings(&self) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for member in &self.members {
+            if let Some(finding) = member.ailment() {
+                let mut note = finding.to_note(member.device.id);
+                note.message = format!(
+                    "it is degraded, but no better device fits: {}",
+                    note.message
+                );
+                notes.push(note);
+            }
+        }
+        notes.sort_by_key(|note| note.device);
+        notes
+    }
+
     fn mixes_models(&self) -> bool {
         self.members
             .windows(2)
@@ -68,16 +91,27 @@ impl Choice<'_> {
     }
 }
 
-/// One model comes first. A set on one NUMA node then wins if it has at least 80% of the best set's room.
+/// Health comes first, and then one model. A set on one NUMA node then wins if it has at least 80% of the best set's room.
 fn sort_by_preference(choices: &mut [Choice]) {
-    choices.sort_by_key(|choice| (choice.mixes_models(), Reverse(choice.room())));
+    choices.sort_by_key(|choice| {
+        (
+            choice.degraded_count(),
+            choice.mixes_models(),
+            Reverse(choice.room()),
+        )
+    });
     let Some(roomiest) = choices.first() else {
         return;
     };
     let enough = roomiest.room().bytes / 5 * 4;
     choices.sort_by_key(|choice| {
         let is_tight = choice.room().bytes < enough;
-        (choice.mixes_models(), is_tight, choice.mixes_numa_nodes())
+        (
+            choice.degraded_count(),
+            choice.mixes_models(),
+            is_tight,
+            choice.mixes_numa_nodes(),
+        )
     });
 }
 
@@ -91,10 +125,16 @@ struct Group<'a> {
     numa_node: Option<Option<u32>>,
 }
 
-/// The roomiest `count` of each runtime, of each model, of each NUMA node, and of each model on each node.
+/// The best `count` of each runtime, of each model, of each NUMA node, and of each model on each node.
 fn choices<'a>(candidates: &[Candidate<'a>], count: usize) -> Vec<Choice<'a>> {
     let mut by_room = candidates.to_vec();
-    by_room.sort_by_key(|candidate| (Reverse(candidate.room()), candidate.device.runtime_index));
+    by_room.sort_by_key(|candidate| {
+        (
+            candidate.is_degraded(),
+            Reverse(candidate.room()),
+            candidate.device.runtime_index,
+        )
+    });
     let mut groups: BTreeMap<Group, Choice> = BTreeMap::new();
     for candidate in by_room {
         let device = candidate.device;

@@ -13,7 +13,7 @@ pub use request::Request;
 use crate::model::{Device, DeviceId, Note, NoteKind, Snapshot, Vendor};
 use crate::system::Env;
 use crate::visibility;
-use candidate::{Candidate, ineligibility};
+use candidate::{Candidate, ineligibility, mismatch};
 
 pub(crate) fn place(
     snapshot: &Snapshot,
@@ -54,6 +54,9 @@ pub(crate) fn place(
     outcomes
         .rejections
         .extend(reject_dropped(snapshot, &devices, request, &notes));
+    outcomes
+        .rejections
+        .extend(reject_empty_boards(&devices, request));
     let mut driver_notes = notes;
     driver_notes.retain(Note::may_hide_devices);
     // A driver that is not answering may have any number of devices.
@@ -67,6 +70,21 @@ pub(crate) fn place(
         notes: driver_notes,
         may_fit_later,
     })
+}
+
+/// A board in MIG mode with no instances is nobody's candidate, and is still installed.
+fn reject_empty_boards(devices: &[Device], request: &Request) -> Vec<Rejection> {
+    let mut rejections = Vec::new();
+    for board in devices.iter().filter(|device| device.partitioned) {
+        if devices.iter().any(|device| device.parent == Some(board.id)) {
+            continue;
+        }
+        rejections.push(mismatch(board, request).unwrap_or_else(|| {
+            let reason = "it is in MIG mode, with no instance that this process may use";
+            Rejection::new(board.id, RejectionKind::NoPartitions, reason)
+        }));
+    }
+    rejections
 }
 
 /// The reason against each device that a filter dropped from the snapshot, and that can run work.
