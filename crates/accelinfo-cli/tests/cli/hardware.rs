@@ -214,6 +214,12 @@ fn nvidia_s_own_bindings_read_the_fake_as_we_do() {
         scenario["gpus"][0]["graphics"] = json!([{"pid": 5000, "bytes": 7}, {"pid": 5001}]);
         scenario["gpus"][1]["mig"] = json!([mig_instance(9, 9984)]);
         scenario["gpus"][1]["mig"][0]["graphics"] = json!([]);
+        let sick = &mut scenario["gpus"][0];
+        sick["fields"]["230"] = json!(1);
+        sick["fabric"]["summary"] = json!(3);
+        sick["compute_mode"] = json!(2);
+        sick["licensed"] = json!(false);
+        sick["repair"] = json!([0, 1]);
     });
     let script = repository().join("crates/fake-nvml/read_with_pynvml.py");
     let theirs = Command::new("python3")

@@ -100,6 +100,3 @@ fn counted(count: u64, noun: &str) -> String {
     let ending = if count == 1 { "" } else { "s" };
     format!("{count} {noun}{ending}")
 }
-
-#[cfg(test)]
-mod tests;

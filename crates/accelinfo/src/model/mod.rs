@@ -34,8 +34,6 @@ pub use pci::PciAddress;
 pub use process::Process;
 pub use report::{Report, Snapshot, Survey};
 pub use sample::{Sample, State, ThrottleReason};
-pub(crate) use signals::{
-    ComputeMode, Fabric, PcieSignals, Recovery, SelfReport, Signals, Slowdown, Xid,
-};
+pub(crate) use signals::{ComputeMode, Fabric, Recovery, SelfReport, Signals, Slowdown, Xid};
 pub use status::DeviceStatus;
 pub use vendor::{Backend, Kind, Vendor};

@@ -119,11 +119,16 @@ fn roster(
         let mut entries = Vec::new();
         for slot in &listed.slots {
             // Without readings, only a device that is not yet described has something to explain.
-            let outcome = if goal == Goal::Readings || slot.instruments.sensor.is_none() {
+            let mut outcome = if goal == Goal::Readings || slot.instruments.sensor.is_none() {
                 patience.outcome_of(slot, inventory.as_deref(), catalog)
             } else {
                 Outcome::unread(State::Unavailable, None, None)
             };
+            if let Source::Platform(platform) = catalog.source
+                && goal == Goal::Readings
+            {
+                outcome.signals.xids = (platform.xids)(pass, &slot.device, &mut notes);
+            }
             entries.push((slot.device.clone(), outcome));
         }
         // A rig says of each device what it wants said.

@@ -10,6 +10,7 @@ mod plausible;
 mod rates;
 mod rediscovery;
 mod slot;
+mod trends;
 mod verdict;
 
 use std::fmt;

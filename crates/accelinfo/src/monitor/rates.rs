@@ -7,7 +7,7 @@ use crate::platforms::{Counter, Holder, Reading};
 
 /// Over less than this a counter may not have moved, or has just jumped. A reading that comes
 /// sooner, as from another clone of the monitor, gets the last rates again.
-const LEAST_INTERVAL: Duration = Duration::from_millis(100);
+pub(super) const LEAST_INTERVAL: Duration = Duration::from_millis(100);
 
 /// One device's counters, and the rates that they last gave.
 #[derive(Default)]

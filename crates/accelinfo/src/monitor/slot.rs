@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 use super::outcome::{Outcome, asleep_note, failed_note};
 use super::plausible;
 use super::rates::{DeviceRates, ProcessRates};
+use super::trends::Trends;
 use crate::discovery::Entry;
 use crate::model::{Device, Memory, Note, Sample, State};
-use crate::platforms::{Holder, Instruments, Reading};
+use crate::platforms::{Holder, Instruments, PcieLink, Periodic, Reading};
 use crate::system::{Pass, Pulse, Task, lock};
 use crate::{Error, ErrorKind};
 
@@ -35,6 +36,8 @@ pub(super) struct History {
     has_recovered: AtomicBool,
     device_rates: Mutex<DeviceRates>,
     process_rates: Mutex<ProcessRates>,
+    trends: Mutex<Trends>,
+    pcie_link: Periodic<PcieLink>,
 }
 
 impl Slot {
@@ -196,9 +199,11 @@ impl Slot {
         let now = pass.now();
         let taken = now.checked_sub(reading.age).unwrap_or(now);
         *lock(&self.history.last_answer) = Some(taken);
-        let rates_pending = lock(&self.history.device_rates).fill(&mut reading, taken);
+        let mut rates_pending = lock(&self.history.device_rates).fill(&mut reading, taken);
         if !reading.verbatim {
+            self.add_pcie_link(&mut reading, pass);
             plausible::drop_impossible(&mut reading, self.device.memory_total_bytes);
+            rates_pending |= lock(&self.history.trends).fill(&mut reading, taken);
             if reading.state == State::Suspended {
                 reading.notes.push(asleep_note());
             }
@@ -212,6 +217,25 @@ impl Slot {
             notes: reading.notes,
             taken: Some(taken),
             rates_pending,
+        }
+    }
+
+    fn add_pcie_link(&self, reading: &mut Reading, pass: &Pass) {
+        let device = &self.device;
+        let is_a_card = device.parent.is_none() && !device.is_unified();
+        if let Some(address) = device.pci_address
+            && is_a_card
+            && reading.state == State::Active
+        {
+            // An old reading means that the card is being left alone, so that it can fall asleep.
+            let link = &self.history.pcie_link;
+            let read = || PcieLink::read(&pass.files, address, reading.sample.utilization_percent);
+            let link = if reading.age.is_zero() {
+                link.get(pass.now(), read)
+            } else {
+                link.last().unwrap_or_default()
+            };
+            link.add_to(reading);
         }
     }
 }

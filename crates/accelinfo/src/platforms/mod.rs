@@ -11,12 +11,16 @@ mod nvidia;
 mod rebellions;
 mod tenstorrent;
 
+pub(crate) use common::checkup::Periodic;
 pub(crate) use common::example::{Example, ProcessDetail, Reported};
 pub(crate) use common::found::{Found, Instruments, MAX_DEVICES};
 pub(crate) use common::mask::{MaskRule, Variables, usable};
+pub(crate) use common::pcie::PcieLink;
 pub(crate) use common::platform::{Platform, Runtime};
 pub(crate) use common::pseudonyms::{Pseudonyms, Secret};
-pub(crate) use common::sensor::{Counter, Holder, PidSpace, Reading, Sensor, Usage};
+pub(crate) use common::sensor::{
+    Counter, Holder, PidSpace, Reading, Sensor, ThrottleCounter, Usage,
+};
 
 use crate::model::{Device, Vendor};
 

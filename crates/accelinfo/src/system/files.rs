@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
+use super::kernel_log;
 use super::sysroot::{self, Want};
 use super::task::call_returned;
 use super::{Entry, Journal};
@@ -107,6 +108,14 @@ impl Files {
             journal.set(inside, Entry::File(bytes.clone()));
         }
         Ok(bytes)
+    }
+
+    /// The kernel's log, a record a line. It is never put in a capture.
+    pub fn kernel_log(&self) -> io::Result<String> {
+        let real = self
+            .unrecorded()
+            .locate(Path::new("/dev/kmsg"), Want::File)?;
+        kernel_log::read(open(&real)?)
     }
 
     pub fn text(&self, path: impl AsRef<Path>) -> Option<String> {

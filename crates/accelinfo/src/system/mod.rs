@@ -3,6 +3,7 @@
 mod env;
 mod files;
 mod journal;
+mod kernel_log;
 pub(crate) mod native;
 mod pass;
 mod per_process;

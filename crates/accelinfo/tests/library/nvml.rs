@@ -28,7 +28,9 @@ fn names(fake: &FakeNvml) -> Vec<String> {
 
 #[test]
 fn every_value_is_read() {
-    let snapshot = snapshot_of(&FakeNvml::with(2, |_| {}));
+    let snapshot = snapshot_of(&FakeNvml::with(2, |scenario| {
+        scenario["gpus"][1]["ecc"] = json!([3, 1])
+    }));
     let card = snapshot.device("nvidia:1");
     assert_eq!(
         (
@@ -84,19 +86,32 @@ fn every_value_is_read() {
 }
 
 #[test]
-fn a_refresh_makes_no_static_call_and_at_most_16_a_gpu() {
-    let (machine, fake) = (Machine::empty(), FakeNvml::with(8, |_| {}));
-    let monitor = monitor_of(&machine, &fake);
+fn a_refresh_makes_no_static_call_and_at_most_18_a_gpu_on_average() {
+    const REFRESHES: usize = 40;
+    // One GPU bears the whole cost of the events.
+    let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |_| {}));
+    let (clock, probe) = Clock::install(builder(&machine).nvml(fake.path()).events(true));
+    let monitor = probe.monitor();
     monitor.survey();
     let mut static_calls: BTreeSet<String> = names(&fake).into_iter().collect();
     assert!(
         static_calls.remove("nvmlDeviceGetMemoryInfo_v2")
             && static_calls.contains("nvmlDeviceGetUUID")
     );
-    for _ in 0..3 {
-        monitor.snapshot();
+    monitor.snapshot();
+    names(&fake);
+    for seconds in [0, 1, 2, 7] {
+        for _ in 0..REFRESHES {
+            clock.advance(seconds);
+            monitor.snapshot();
+        }
         let calls = names(&fake);
-        assert!(calls.len() <= 16 * 8, "{} calls", calls.len());
+        let most = if seconds == 0 { 16 } else { 18 };
+        assert!(
+            calls.len() <= most * REFRESHES,
+            "{} calls at {seconds} s",
+            calls.len()
+        );
         assert!(
             calls.iter().all(|call| !static_calls.contains(call)),
             "{calls:?}"

@@ -1,8 +1,10 @@
 //! AMD GPUs from KFD and amdgpu's sysfs files, and the Ryzen AI NPU. No ROCm and no root.
 
 mod board;
+mod checkup;
 mod kfd;
 mod mask;
+mod metrics;
 mod names;
 mod sensor;
 
@@ -39,6 +41,8 @@ pub(super) const PLATFORM: Platform = Platform {
         reports: &[Memory, Load, Temperature, Power, PowerLimit],
         ..Example::plain(Vendor::Amd)
     }),
+    #[cfg(any(test, fuzzing))]
+    fuzz: checkup::parse_as_everything,
     ..Platform::PLAIN
 };
 

@@ -2,8 +2,10 @@
 
 use std::fmt;
 
-use super::kfd;
+use super::metrics::Metrics;
+use super::{checkup, kfd};
 use crate::model::{Device, PciAddress, State};
+use crate::platforms::common::checkup::{Checkup, Periodic};
 use crate::platforms::common::drm::{self, Regions};
 use crate::platforms::common::gauges::{self, Gauge, Gauges};
 use crate::platforms::common::hwmon::Hwmon;
@@ -11,7 +13,7 @@ use crate::platforms::common::nodes;
 use crate::platforms::common::pci::Function;
 use crate::platforms::common::sensor::{Holder, Reading, Sensor, Usage};
 use crate::system::{Files, Pass, PinnedNumber};
-use crate::{Error, host, text};
+use crate::{Error, host};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Pool {
@@ -33,6 +35,7 @@ pub(super) struct BoardSensor {
     used: Option<PinnedNumber>,
     in_host_ram: bool,
     gauges: Gauges,
+    checkup: Periodic<Checkup>,
     render_minor: Option<u32>,
 }
 
@@ -62,6 +65,7 @@ impl BoardSensor {
                 .map(|pool| PinnedNumber::new(function.dir.join(format!("mem_info_{pool}_used")))),
             in_host_ram: pool == Some(Pool::Gtt),
             gauges,
+            checkup: Periodic::default(),
             render_minor: device.node_number,
             function,
         }
@@ -155,10 +159,13 @@ impl Sensor for BoardSensor {
         if reading.sample.power_watts == Some(0.0) {
             reading.sample.power_watts = None;
         }
-        if let Some(counts) = files.text(self.function.dir.join("ras/umc_err_count")) {
-            let count = |key| text::field(&counts, key, ':')?.parse().ok();
-            reading.sample.ecc_corrected_errors = count("ce");
-            reading.sample.ecc_uncorrected_errors = count("ue");
+        let dir = &self.function.dir;
+        reading.add_checkup(
+            self.checkup
+                .get(pass.now(), || checkup::examine(files, dir)),
+        );
+        if let Ok(table) = files.bytes(dir.join("gpu_metrics")) {
+            Metrics(&table).add_throttling(&mut reading);
         }
         Ok(reading)
     }

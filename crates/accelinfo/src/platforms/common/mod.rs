@@ -1,6 +1,7 @@
 //! What a platform is, and what platforms share.
 
 pub(super) mod accel;
+pub(super) mod checkup;
 mod descriptors;
 pub(super) mod drm;
 pub(super) mod example;
@@ -11,6 +12,7 @@ pub(super) mod mask;
 pub(super) mod nodes;
 pub(super) mod pci;
 mod pci_names;
+pub(super) mod pcie;
 pub(super) mod platform;
 pub(super) mod pseudonyms;
 pub(super) mod sensor;
@@ -19,5 +21,7 @@ pub(super) mod tally;
 #[cfg(any(test, fuzzing))]
 pub(super) fn parse_as_everything(text: &str) {
     drm::Client::parse(1, text);
+    pcie::generation_of(text);
+    pcie::total_errors(text, "TOTAL_ERR_COR");
     pci_names::look_up(text, 0x10de, 0x2330);
 }

@@ -4,7 +4,7 @@ use super::example::Example;
 use super::found::Found;
 use super::mask::MaskRule;
 use super::pseudonyms::{Pseudonyms, Secret};
-use crate::model::{Backend, Device, Kind, Note, Vendor};
+use crate::model::{Backend, Device, Kind, Note, Vendor, Xid};
 use crate::system::{Pass, ToolRun};
 
 /// One source of devices. It may span vendors, and a vendor may have several.
@@ -30,6 +30,8 @@ pub(crate) struct Platform {
     pub scrub_serial: fn(&str, &mut Pseudonyms) -> String,
     /// Names a device by what is the same in every container, as an index is not.
     pub lease_key: fn(&Device) -> String,
+    /// The errors that its driver has announced or logged for a board. It calls no driver.
+    pub xids: fn(&Pass, &Device, &mut Vec<Note>) -> Option<Vec<Xid>>,
     /// Its entry in the `mixed` preset.
     pub example: Option<Example>,
     /// Gives some text to each of its parsers.
@@ -81,6 +83,7 @@ impl Platform {
         tools: &[],
         scrub_serial: |serial, names| names.of(Secret::Serial, serial),
         lease_key: |device| usual_lease_key(device, device.id.partition),
+        xids: |_, _, _| None,
         example: None,
         #[cfg(any(test, fuzzing))]
         fuzz: |_| {},

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use super::checkup::Checkup;
 use crate::Error;
 use crate::host;
-use crate::model::{Note, Process, Sample, Signals, State};
+use crate::model::{Note, Process, Sample, Signals, State, ThrottleReason};
 use crate::system::Pass;
 
 pub(crate) trait Sensor: Send + Sync {
@@ -55,6 +56,8 @@ pub(crate) struct Reading {
     pub signals: Signals,
     /// Counters that give the utilisation, where the platform has no gauge for it.
     pub load: Vec<Counter>,
+    /// Counters that give the throttle reasons, where the platform has no flags for them.
+    pub throttling: Vec<ThrottleCounter>,
     /// Whether power must come from the growth of energy.
     pub power_from_energy: bool,
     /// Those that the driver lists. `None` when it does not, or they were not asked for.
@@ -71,6 +74,12 @@ impl Reading {
         let mut reading = Self::from(Sample::default());
         reading.set_usage(usage);
         reading
+    }
+
+    /// Call this before setting any signal, as it replaces them all.
+    pub fn add_checkup(&mut self, checkup: Checkup) {
+        self.sample.fill_from(&checkup.sample);
+        self.signals = checkup.signals;
     }
 
     pub fn usage(&self) -> Usage {
@@ -93,6 +102,7 @@ impl From<Sample> for Reading {
             sample,
             signals: Signals::default(),
             load: Vec::new(),
+            throttling: Vec::new(),
             power_from_energy: false,
             holders: None,
             notes: Vec::new(),
@@ -113,6 +123,14 @@ pub(crate) struct Counter {
     pub elapsed: Option<u64>,
     /// How many units like this one the engine has.
     pub capacity: u32,
+}
+
+/// For how many cycles one cause has held the clock down. Both counts wrap.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct ThrottleCounter {
+    pub reason: ThrottleReason,
+    pub held: u32,
+    pub all_cycles: Option<u32>,
 }
 
 /// Whose numbering a pid follows.

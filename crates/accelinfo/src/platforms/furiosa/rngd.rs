@@ -1,7 +1,7 @@
 //! RNGD, whose driver keeps memory and cycle counts for each held core.
 
 use super::Chip;
-use crate::model::{Note, NoteKind, ThrottleReason};
+use crate::model::{SelfReport, ThrottleReason};
 use crate::platforms::common::found::Found;
 use crate::platforms::common::gauges::{Gauge, Gauges};
 use crate::platforms::common::hwmon::Hwmon;
@@ -148,11 +148,13 @@ impl Sensor for Rngd {
         let held = self.held_cores(files);
         let mut reading = Reading::new(self.usage(files, held.as_deref()));
         match files.number::<u32>(dir.join("device_state")) {
-            None | Some(0) => {}
-            Some(1) => reading.notes.push(Note::new(
-                NoteKind::Info,
-                "device_state is 1: healthy under the 2024 driver, a fault under later ones",
-            )),
+            None => {}
+            Some(0) => reading.signals.self_report = Some(SelfReport::Normal),
+            Some(1) => {
+                let message =
+                    "device_state is 1: healthy under the 2024 driver, a fault under later ones";
+                reading.signals.self_report = Some(SelfReport::Unusual(message.to_owned()));
+            }
             Some(state) => {
                 return Err(Error::new(
                     ErrorKind::DeviceFailed,

@@ -1,6 +1,7 @@
 //! Warboy, which reports no memory, and no held cores without being opened.
 
 use super::Chip;
+use crate::model::SelfReport;
 use crate::platforms::common::found::{Finder, Found};
 use crate::platforms::common::gauges::{Gauge, Gauges};
 use crate::platforms::common::hwmon::Hwmon;
@@ -52,13 +53,17 @@ struct Warboy {
 
 impl Sensor for Warboy {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
-        if pass.files.number(self.chip.dir.join("alive")) == Some(0) {
+        let alive = pass.files.number(self.chip.dir.join("alive"));
+        if alive == Some(0) {
             return Err(Error::new(
                 ErrorKind::DeviceFailed,
                 "its driver says that it is not alive",
             ));
         }
         let mut reading = Reading::new(Usage::default());
+        if alive == Some(1) {
+            reading.signals.self_report = Some(SelfReport::Normal);
+        }
         self.gauges.read(&pass.files, &mut reading)?;
         Ok(reading)
     }

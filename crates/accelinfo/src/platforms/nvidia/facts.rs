@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Arch, MigInstance, Note, NoteKind, PciAddress, ThrottleReason};
+use crate::model::{Arch, MigInstance, Note, NoteKind, PciAddress, Slowdown, ThrottleReason};
 use crate::platforms::common::found::Description;
 use crate::platforms::common::sensor::{PidSpace, Sensor};
 use crate::system::Files;
@@ -69,6 +69,22 @@ pub(super) fn throttle_reasons(mask: u64) -> Vec<ThrottleReason> {
     ];
     ThrottleReason::from_bits(mask, BITS)
 }
+
+pub(super) fn slowdown(mask: u64) -> Option<Slowdown> {
+    if mask & 0x80 != 0 {
+        Some(Slowdown::PowerBrake)
+    } else if mask & 0x40 != 0 {
+        Some(Slowdown::Overheated)
+    } else {
+        None
+    }
+}
+
+/// The size of the driver's table of retired pages, as NVIDIA's own diagnostics take it.
+pub(super) const RETIRED_PAGE_LIMIT: u64 = 63;
+
+/// In exclusive mode this one process holds the GPU, and shares it among its clients.
+pub(super) const MPS_SERVER: &str = "nvidia-cuda-mps-server";
 
 /// The open module translates pids into the caller's namespace from 535.113.01. Others may not.
 pub(super) fn pid_space(files: &Files, driver_version: Option<&str>) -> PidSpace {

@@ -10,6 +10,7 @@ mod scrub;
 mod sensors;
 mod smi;
 mod tegra;
+mod xids;
 
 use super::common::example::{Example, Reported::*};
 use super::common::found::Found;
@@ -33,6 +34,7 @@ pub(super) const PLATFORM: Platform = Platform {
     private_files: scrub::FILES,
     tools: scrub::TOOLS,
     lease_key,
+    xids: xids::of,
     example: Some(Example {
         name: "NVIDIA GeForce RTX 4090",
         arch: Some("sm_89"),
@@ -221,4 +223,5 @@ fn parse_as_everything(text: &str) {
     procfs::Information::parse(text);
     procfs::version_in(text);
     smi::parse_as_everything(text);
+    xids::parse(text);
 }

@@ -15,7 +15,7 @@ use super::common::pci::{self, Function, class};
 use super::common::platform::{Platform, Runtime, ToolScrubber};
 use super::common::sensor::{Reading, Sensor, Usage};
 use crate::Error;
-use crate::model::{Backend, Device, Kind, Note, NoteKind, Vendor};
+use crate::model::{Backend, Device, Kind, Note, NoteKind, SelfReport, Vendor};
 use crate::system::{Contact, Pass, Tool};
 use report::{Report, Row};
 
@@ -181,12 +181,14 @@ impl Npu {
                 "the tool numbers devices by group, so some processes cannot be placed on a device";
             reading.notes.push(Note::new(NoteKind::Info, message));
         }
-        if let Some(status) = &row.status
-            && status != "normal"
-        {
-            let message = format!("the tool gives its status as {status:?}");
-            reading.notes.push(Note::new(NoteKind::Info, message));
-        }
+        reading.signals.self_report = match row.status.as_deref() {
+            None => None,
+            Some("normal") => Some(SelfReport::Normal),
+            Some(status) => Some(SelfReport::Unusual(format!(
+                "the tool gives its status as {:?}",
+                crate::text::excerpt(status)
+            ))),
+        };
     }
 
     fn used_bytes(&self, pass: &Pass) -> Option<u64> {

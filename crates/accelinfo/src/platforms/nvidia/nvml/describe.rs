@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::ffi::{Attach, Handle, Locator, Session};
 use super::laptop::LaptopGpu;
+use super::listener::Listener;
 use super::processes::ProcessFormat;
 use super::sensor::{Gpu, Role};
 use super::status::Status;
@@ -24,6 +25,7 @@ pub(super) struct Context {
     pub session: Arc<Session>,
     pub attach: Attach,
     pub process_format: ProcessFormat,
+    pub listener: Option<Arc<Listener>>,
     /// Where some GPU sleeps at times, the functions of all.
     pub may_sleep: Vec<Function>,
 }
@@ -76,6 +78,9 @@ pub(super) fn describe(
         *lock(identity) = facts.clone();
     }
 
+    if let (Some(listener), Some(address)) = (&context.listener, facts.address) {
+        listener.add(&context.session, &handle, address);
+    }
     facts.vbios = handle.vbios().ok();
     facts.minor = handle.minor().ok();
     facts.arch = arch(&handle);

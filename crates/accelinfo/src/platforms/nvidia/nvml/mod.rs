@@ -1,14 +1,18 @@
 //! NVML, loaded at run time.
 
 mod cards;
+mod checkup;
 mod describe;
 mod ffi;
 mod laptop;
 mod library;
+mod listener;
 mod processes;
 mod sensor;
 mod status;
 mod supported;
+
+pub(super) use listener::announced_xids;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -70,10 +74,13 @@ fn list_from(pass: &Pass, library: &Library, may_sleep: &[Function]) -> Result<L
         facts::pid_space(&pass.files, driver_version),
         driver_version,
     );
+    // Listening would keep a laptop's GPU awake.
+    let is_listening = pass.events && may_sleep.is_empty();
     let context = Context {
         session,
         attach,
         process_format,
+        listener: is_listening.then(|| pass.kept()),
         may_sleep: may_sleep.to_vec(),
     };
     let described = cards::describe_all(pass, &context, &locators);

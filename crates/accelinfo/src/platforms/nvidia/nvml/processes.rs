@@ -75,10 +75,18 @@ impl Processes {
         }
     }
 
-    pub fn list(&self, handle: &Handle, supported: &Supported) -> Option<Vec<Holder>> {
-        let compute = self.newest_list(handle, supported, ProcessList::Compute);
+    pub fn compute(&self, handle: &Handle, supported: &Supported) -> Option<Vec<Holder>> {
+        self.newest_list(handle, supported, ProcessList::Compute)
+    }
+
+    /// Adds the graphics processes to the compute ones in `holders`.
+    pub fn with_graphics(
+        &self,
+        handle: &Handle,
+        supported: &Supported,
+        mut holders: Vec<Holder>,
+    ) -> Vec<Holder> {
         let graphics = self.newest_list(handle, supported, ProcessList::Graphics);
-        let mut holders = compute?;
         holders.extend(graphics.unwrap_or_default());
         // A process in both lists has the same memory in both.
         holders.sort_by_key(|holder| holder.process.pid);
@@ -90,7 +98,7 @@ impl Processes {
                 }
             }
         }
-        Some(holders)
+        holders
     }
 
     /// Asks through the newest function that the driver has.

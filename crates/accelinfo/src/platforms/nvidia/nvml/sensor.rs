@@ -2,13 +2,16 @@
 
 use std::sync::Arc;
 
+use super::checkup::{Examiner, PcieMaxima};
 use super::ffi::{Handle, MemoryInfo};
+use super::listener::Listener;
 use super::processes::{ProcessFormat, Processes};
 use super::status::Status;
 use super::supported::{Call, Supported, or_older};
 use crate::Error;
-use crate::model::Sample;
-use crate::platforms::common::sensor::{Reading, Sensor, Usage};
+use crate::model::{ComputeMode, Sample};
+use crate::platforms::common::checkup::{Checkup, Periodic};
+use crate::platforms::common::sensor::{Holder, Reading, Sensor, Usage};
 use crate::platforms::common::tally::{Tally, readings_fail};
 use crate::platforms::nvidia::facts;
 use crate::system::Pass;
@@ -26,6 +29,8 @@ pub(super) struct Knowledge {
     role: Role,
     supported: Supported,
     processes: Processes,
+    checkup: Periodic<Checkup>,
+    pcie_maxima: PcieMaxima,
 }
 
 pub(super) struct Gpu {
@@ -39,6 +44,8 @@ impl Gpu {
             role,
             supported: Supported::default(),
             processes: Processes::new(process_format),
+            checkup: Periodic::default(),
+            pcie_maxima: PcieMaxima::default(),
         };
         Self {
             handle,
@@ -72,7 +79,8 @@ impl Gpu {
         })
     }
 
-    fn read_sensors(&self, sample: &mut Sample) -> Result<(), Error> {
+    fn read_sensors(&self, pass: &Pass, reading: &mut Reading) -> Result<(), Error> {
+        let sample = &mut reading.sample;
         let mut answers = Answers::default();
         let mut gauge = |call, ask: fn(&Handle) -> Result<u32, Status>, divisor: f64| {
             let value = answers.counted(self.ask(call, ask))?;
@@ -100,7 +108,58 @@ impl Gpu {
                 "its driver refuses this process every reading",
             ));
         }
+
+        let load_percent = sample.utilization_percent;
+        reading.add_checkup(self.checkup(pass, load_percent));
+        reading.signals.slowdown = throttle_mask.and_then(facts::slowdown);
         Ok(())
+    }
+
+    fn checkup(&self, pass: &Pass, load_percent: Option<f64>) -> Checkup {
+        let knowledge = &self.knowledge;
+        let examiner = Examiner {
+            handle: &self.handle,
+            supported: &knowledge.supported,
+            maxima: &knowledge.pcie_maxima,
+            mig_enabled: knowledge.role == Role::MigBoard,
+        };
+        knowledge
+            .checkup
+            .get(pass.now(), || examiner.examine(load_percent))
+    }
+
+    fn read_processes(&self, pass: &Pass, reading: &mut Reading) {
+        let Knowledge {
+            role,
+            supported,
+            processes,
+            ..
+        } = &*self.knowledge;
+        let is_exclusive = reading.signals.compute_mode == Some(ComputeMode::Exclusive);
+        if *role == Role::MigBoard || !(pass.processes || is_exclusive) {
+            return;
+        }
+        let Some(compute) = processes.compute(&self.handle, supported) else {
+            return;
+        };
+        if is_exclusive {
+            reading.sample.held = Some(!compute.is_empty() && !self.has_mps_server(&compute));
+        }
+        if !pass.processes {
+            return;
+        }
+        let mut holders = processes.with_graphics(&self.handle, supported, compute);
+        if !holders.is_empty() && *role == Role::Whole {
+            processes.add_loads(&self.handle, supported, &mut holders, pass.now());
+        }
+        reading.holders = Some(holders);
+    }
+
+    fn has_mps_server(&self, holders: &[Holder]) -> bool {
+        holders.iter().any(|holder| {
+            let path = self.handle.process_path(holder.process.pid);
+            path.is_ok_and(|path| path.ends_with(facts::MPS_SERVER))
+        })
     }
 }
 
@@ -148,24 +207,15 @@ impl Sensor for Gpu {
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
-        let Knowledge {
-            role,
-            supported,
-            processes,
-        } = &*self.knowledge;
+        // This comes first, as the Xid of a GPU that is lost matters most.
+        if pass.events {
+            pass.kept::<Listener>().collect(pass);
+        }
         let mut reading = Reading::new(self.memory(pass)?);
-        if *role != Role::MigInstance {
-            self.read_sensors(&mut reading.sample)?;
+        if self.knowledge.role != Role::MigInstance {
+            self.read_sensors(pass, &mut reading)?;
         }
-        if pass.processes && *role != Role::MigBoard {
-            reading.holders = processes.list(&self.handle, supported);
-        }
-        if let Some(holders) = &mut reading.holders
-            && !holders.is_empty()
-            && *role == Role::Whole
-        {
-            processes.add_loads(&self.handle, supported, holders, pass.now());
-        }
+        self.read_processes(pass, &mut reading);
         Ok(reading)
     }
 }

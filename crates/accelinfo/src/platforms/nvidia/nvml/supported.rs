@@ -30,6 +30,17 @@ pub(super) enum Call {
     GraphicsV2,
     GraphicsV1,
     ProcessLoads,
+    Fields,
+    ComputeMode,
+    PcieWidth,
+    PcieMaxWidth,
+    PcieGeneration,
+    PcieMaxGeneration,
+    Repair,
+    FabricV3,
+    FabricV2,
+    FabricV1,
+    Licence,
 }
 
 #[derive(Default)]

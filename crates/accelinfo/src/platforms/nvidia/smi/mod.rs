@@ -1,5 +1,6 @@
 //! `nvidia-smi`, which keeps the driver out of this process.
 
+mod checkup;
 mod query;
 mod report;
 mod sensor;
@@ -195,6 +196,7 @@ fn add_instances(pass: &Pass, smi: &Arc<Smi>, gpu: &mut Listed, list: &str) {
 #[cfg(any(test, fuzzing))]
 pub(super) fn parse_as_everything(text: &str) {
     query::parse_rows(text, STATIC_FIELDS);
+    checkup::parse_as_everything(text);
     report::listed_instances(text, "GPU-1").for_each(drop);
     let (report, address) = (
         report::FullReport(text.to_owned()),

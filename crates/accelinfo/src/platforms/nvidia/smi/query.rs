@@ -3,9 +3,11 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
+use super::checkup::Answers;
 use super::report::FullReport;
 use crate::Error;
 use crate::model::PciAddress;
+use crate::platforms::common::checkup::Periodic;
 use crate::platforms::common::found::MAX_DEVICES;
 use crate::platforms::common::tally::Tally;
 use crate::system::{Pass, Tool, lock};
@@ -17,6 +19,7 @@ pub(super) struct Smi {
     pub tool: Tool,
     /// Fields that this driver does not know. One of them fails a whole query.
     rejected: Mutex<Vec<&'static str>>,
+    checkups: Periodic<Arc<Answers>>,
 }
 
 #[derive(Default)]
@@ -33,6 +36,7 @@ impl Smi {
         Self {
             tool,
             rejected: Mutex::default(),
+            checkups: Periodic::seldom(),
         }
     }
 
@@ -64,7 +68,12 @@ impl Smi {
         }
     }
 
-    /// The long `-q` report, which alone has the figures of MIG instances. Empty if it fails.
+    pub fn checkups(&self, pass: &Pass, has_siblings: bool) -> Arc<Answers> {
+        let ask = || Arc::new(Answers::ask(pass, self, has_siblings));
+        Arc::clone(&pass.once(|| self.checkups.get(pass.now(), ask)))
+    }
+
+    /// The long `-q` report. Empty if it fails.
     pub fn report(&self, pass: &Pass) -> Arc<FullReport> {
         pass.once(|| FullReport(self.tool.stdout(pass, &["-q"]).unwrap_or_default()))
     }

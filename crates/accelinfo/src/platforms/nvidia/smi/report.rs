@@ -1,4 +1,4 @@
-//! The indented reports of `nvidia-smi -q` and `-L`, which are the only ones to show MIG instances.
+//! The indented reports of `nvidia-smi -q` and `-L`, which alone show MIG instances and some signs of health.
 
 use crate::model::{MigInstance, PciAddress};
 use crate::text;
@@ -7,7 +7,7 @@ pub(super) struct FullReport(pub String);
 
 /// The lines under one heading.
 #[derive(Clone, Copy)]
-pub(super) struct Block<'a>(&'a str);
+pub(super) struct Block<'a>(pub &'a str);
 
 pub(super) struct ListedInstance<'a> {
     pub slot: u32,
@@ -24,6 +24,17 @@ impl FullReport {
             }
         }
         None
+    }
+
+    pub fn gpu_block(&self, address: PciAddress) -> Option<Block<'_>> {
+        self.gpu(address).map(Block)
+    }
+
+    /// Whether any line has `name` as its heading or its key.
+    pub fn has_section(&self, name: &str) -> bool {
+        self.0
+            .lines()
+            .any(|line| line.split(':').next().map(str::trim) == Some(name))
     }
 
     pub fn instance(&self, address: PciAddress, slot: u32) -> Option<Block<'_>> {
@@ -59,6 +70,35 @@ impl<'a> Block<'a> {
             }
         }
         None
+    }
+
+    /// The value of the last name in `path`, under the headings before it.
+    pub fn at(self, path: &[&str]) -> Option<&'a str> {
+        let (key, headings) = path.split_last()?;
+        let mut block = self;
+        for heading in headings {
+            block = block.under(heading)?;
+        }
+        block.get(key)
+    }
+
+    /// The lines after `heading` that are indented further.
+    fn under(self, heading: &str) -> Option<Self> {
+        let indent = |line: &str| line.len() - line.trim_start().len();
+        let mut lines = self.0.split_inclusive('\n');
+        let mut start = 0;
+        let depth = loop {
+            let line = lines.next()?;
+            start += line.len();
+            if line.trim() == heading {
+                break indent(line);
+            }
+        };
+        let length: usize = lines
+            .take_while(|line| indent(line) > depth)
+            .map(str::len)
+            .sum();
+        Some(Self(&self.0[start..start + length]))
     }
 
     pub fn number(self, key: &str) -> Option<u32> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::query::{self, Row, Smi};
-use crate::model::{MigInstance, PciAddress, Sample};
+use crate::model::{ComputeMode, MigInstance, PciAddress, Sample};
 use crate::platforms::common::sensor::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::platforms::nvidia::facts;
 use crate::system::Pass;
@@ -42,9 +42,12 @@ pub(super) struct GpuSensor {
 }
 
 impl GpuSensor {
-    fn sample(&self, pass: &Pass) -> Result<Sample, Error> {
+    fn live_rows(&self, pass: &Pass) -> Arc<LiveRows> {
         let fields = [OTHER_FIELDS, SENSOR_FIELDS].concat();
-        let live = pass.once(|| LiveRows(self.smi.query_gpus(pass, &fields)));
+        pass.once(|| LiveRows(self.smi.query_gpus(pass, &fields)))
+    }
+
+    fn row<'a>(&self, live: &'a LiveRows) -> Result<&'a Row, Error> {
         let is_ours = |row: &&Row| {
             if self.address.is_some() {
                 row.address == self.address
@@ -58,24 +61,20 @@ impl GpuSensor {
             return Err(facts::gpu_lost(fault));
         }
         row.tally(SENSOR_FIELDS).require_alive()?;
-        Ok(Sample {
-            memory_used_bytes: row.mebibytes("memory.used"),
-            memory_available_bytes: row.mebibytes("memory.free"),
-            utilization_percent: row.parsed("utilization.gpu"),
-            temperature_celsius: row.parsed("temperature.gpu"),
-            power_watts: row.parsed("power.draw"),
-            power_limit_watts: row.parsed("enforced.power.limit"),
-            core_clock_mhz: row.parsed("clocks.sm"),
-            memory_clock_mhz: row.parsed("clocks.mem"),
-            fan_percent: row.parsed("fan.speed"),
-            throttle_reasons: row
-                .get("clocks_throttle_reasons.active")
-                .and_then(text::hex)
-                .map(facts::throttle_reasons),
-            ecc_corrected_errors: row.parsed("ecc.errors.corrected.volatile.total"),
-            ecc_uncorrected_errors: row.parsed("ecc.errors.uncorrected.volatile.total"),
-            ..Sample::default()
-        })
+        Ok(row)
+    }
+
+    fn add_checkup(&self, pass: &Pass, live: &LiveRows, reading: &mut Reading) {
+        let Some(address) = self.address else { return };
+        let has_siblings = live.0.as_ref().is_ok_and(|rows| rows.len() > 1);
+        let answers = self.smi.checkups(pass, has_siblings);
+        reading.add_checkup(answers.checkup_of(address));
+        // MIG mode turns the links off.
+        if let Some(index) = self.index
+            && !self.mig_enabled
+        {
+            reading.sample.nvlinks_up = answers.nvlinks_up(index);
+        }
     }
 
     fn holders(&self, pass: &Pass) -> Option<Vec<Holder>> {
@@ -103,6 +102,28 @@ impl GpuSensor {
     }
 }
 
+fn throttle_mask(row: &Row) -> Option<u64> {
+    text::hex(row.get("clocks_throttle_reasons.active")?)
+}
+
+fn sample_of(row: &Row) -> Sample {
+    Sample {
+        memory_used_bytes: row.mebibytes("memory.used"),
+        memory_available_bytes: row.mebibytes("memory.free"),
+        utilization_percent: row.parsed("utilization.gpu"),
+        temperature_celsius: row.parsed("temperature.gpu"),
+        power_watts: row.parsed("power.draw"),
+        power_limit_watts: row.parsed("enforced.power.limit"),
+        core_clock_mhz: row.parsed("clocks.sm"),
+        memory_clock_mhz: row.parsed("clocks.mem"),
+        fan_percent: row.parsed("fan.speed"),
+        throttle_reasons: throttle_mask(row).map(facts::throttle_reasons),
+        ecc_corrected_errors: row.parsed("ecc.errors.corrected.volatile.total"),
+        ecc_uncorrected_errors: row.parsed("ecc.errors.uncorrected.volatile.total"),
+        ..Sample::default()
+    }
+}
+
 /// The tool looks a pid up in our `/proc`, so its name is wrong wherever ours would be.
 fn holder(
     pass: &Pass,
@@ -122,13 +143,27 @@ fn holder(
 
 impl Sensor for GpuSensor {
     fn memory(&self, pass: &Pass) -> Result<Usage, Error> {
-        Ok(Reading::from(self.sample(pass)?).usage())
+        let live = self.live_rows(pass);
+        Ok(Reading::from(sample_of(self.row(&live)?)).usage())
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
-        let mut reading = Reading::from(self.sample(pass)?);
+        let live = self.live_rows(pass);
+        let row = self.row(&live)?;
+        let mut reading = Reading::from(sample_of(row));
+        // The processes come before the checkup, as all runs of the tool may share one timeout.
         if pass.processes && !self.mig_enabled {
             reading.holders = self.holders(pass);
+        }
+        self.add_checkup(pass, &live, &mut reading);
+        reading.signals.slowdown = throttle_mask(row).and_then(facts::slowdown);
+        if reading.signals.compute_mode == Some(ComputeMode::Exclusive)
+            && !self.mig_enabled
+            && let Some(holders) = self.holders(pass)
+        {
+            let is_mps_server =
+                |holder: &Holder| holder.process.command.as_deref() == Some(facts::MPS_SERVER);
+            reading.sample.held = Some(!holders.is_empty() && !holders.iter().any(is_mps_server));
         }
         Ok(reading)
     }

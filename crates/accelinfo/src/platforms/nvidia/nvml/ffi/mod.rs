@@ -46,6 +46,13 @@ macro_rules! get_text {
     }};
 }
 
+// After the macros, which they use.
+mod events;
+mod health;
+
+pub(super) use events::{EventSet, GpuToken};
+pub(super) use health::{FabricRecord, Field};
+
 /// Some drivers fill a name with bytes that are not text.
 fn text_of(buffer: &[c_char]) -> Result<String, Status> {
     let bytes = buffer

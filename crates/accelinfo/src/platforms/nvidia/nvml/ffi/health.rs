@@ -1,0 +1,155 @@
+//! The calls that tell of a GPU's health.
+
+use std::ffi::c_int;
+
+use super::super::status::Status;
+use super::{Handle, struct_version, sys};
+use crate::system::call_returned;
+
+/// One value that `nvmlDeviceGetFieldValues` can be asked for.
+#[derive(Clone, Copy)]
+pub struct Field {
+    pub id: u32,
+    /// The link's number, for a field of one link.
+    pub scope: u32,
+}
+
+/// The parts that a version of the record lacks are zero, which means "not supported".
+#[derive(Default)]
+pub struct FabricRecord {
+    pub state: u8,
+    pub status: u32,
+    pub health_bits: u32,
+    pub summary: u8,
+}
+
+/// A struct of NVML's before a call fills it.
+///
+/// # Safety
+///
+/// `T` must be made of integers and unions of numbers alone.
+unsafe fn blank<T>() -> T {
+    // SAFETY: zero is a value of each such member.
+    unsafe { std::mem::zeroed() }
+}
+
+fn number_in(field: &sys::nvmlFieldValue_t) -> Option<u64> {
+    Status::check(field.nvmlReturn).ok()?;
+    // SAFETY: all bytes of the union are initialised, and every member is a plain number.
+    unsafe {
+        match field.valueType {
+            1 => Some(field.value.uiVal.into()),
+            // An `unsigned long` has 32 bits on Windows, where the rest is still our zeros.
+            2 | 3 => Some(field.value.ullVal),
+            4 => field.value.sllVal.try_into().ok(),
+            5 => field.value.siVal.try_into().ok(),
+            6 => Some(field.value.usVal.into()),
+            _ => None,
+        }
+    }
+}
+
+impl Handle {
+    /// The value of each field, in one call. One that fails is `None`.
+    pub fn fields(&self, fields: &[Field]) -> Result<Vec<Option<u64>>, Status> {
+        let mut records = Vec::new();
+        for field in fields {
+            records.push(sys::nvmlFieldValue_t {
+                fieldId: field.id,
+                scopeId: field.scope,
+                nvmlReturn: Status::NOT_SUPPORTED.0,
+                // SAFETY: it has only integers and a union of numbers.
+                ..unsafe { blank() }
+            });
+        }
+        call!(
+            self.api,
+            nvmlDeviceGetFieldValues(self.raw, records.len() as c_int, records.as_mut_ptr())
+        )?;
+        Ok(records.iter().map(number_in).collect())
+    }
+
+    pub fn compute_mode(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetComputeMode(self.raw) -> 0)
+    }
+
+    pub fn pcie_width(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetCurrPcieLinkWidth(self.raw) -> 0)
+    }
+
+    pub fn pcie_max_width(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetMaxPcieLinkWidth(self.raw) -> 0)
+    }
+
+    pub fn pcie_generation(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetCurrPcieLinkGeneration(self.raw) -> 0)
+    }
+
+    pub fn pcie_max_generation(&self) -> Result<u32, Status> {
+        get!(self.api, nvmlDeviceGetMaxPcieLinkGeneration(self.raw) -> 0)
+    }
+
+    /// Whether a memory channel or a group of cores waits to be repaired.
+    pub fn is_repair_pending(&self) -> Result<bool, Status> {
+        let empty = sys::nvmlRepairStatus_v1_t {
+            version: struct_version::<sys::nvmlRepairStatus_v1_t>(1),
+            bChannelRepairPending: 0,
+            bTpcRepairPending: 0,
+        };
+        let status = get!(self.api, nvmlDeviceGetRepairStatus(self.raw) -> empty)?;
+        Ok(status.bChannelRepairPending != 0 || status.bTpcRepairPending != 0)
+    }
+
+    pub fn fabric_v3(&self) -> Result<FabricRecord, Status> {
+        self.versioned_fabric(struct_version::<sys::nvmlGpuFabricInfo_v3_t>(3))
+    }
+
+    pub fn fabric_v2(&self) -> Result<FabricRecord, Status> {
+        self.versioned_fabric(struct_version::<sys::nvmlGpuFabricInfo_v2_t>(2))
+    }
+
+    /// The third version is the second with one more member at its end.
+    fn versioned_fabric(&self, version: u32) -> Result<FabricRecord, Status> {
+        // SAFETY: it has only integers.
+        let empty = sys::nvmlGpuFabricInfo_v3_t {
+            version,
+            ..unsafe { blank() }
+        };
+        let info = get!(self.api, nvmlDeviceGetGpuFabricInfoV(self.raw) -> empty)?;
+        Ok(FabricRecord {
+            state: info.state,
+            status: info.status,
+            health_bits: info.healthMask,
+            summary: info.healthSummary,
+        })
+    }
+
+    pub fn fabric_v1(&self) -> Result<FabricRecord, Status> {
+        // SAFETY: it has only integers.
+        let empty: sys::nvmlGpuFabricInfo_t = unsafe { blank() };
+        let info = get!(self.api, nvmlDeviceGetGpuFabricInfo(self.raw) -> empty)?;
+        Ok(FabricRecord {
+            state: info.state,
+            status: info.status,
+            ..FabricRecord::default()
+        })
+    }
+
+    /// "Not supported" for a GPU that needs no licence.
+    pub fn is_licensed(&self) -> Result<bool, Status> {
+        // SAFETY: it has only integers.
+        let empty: sys::nvmlGridLicensableFeatures_t = unsafe { blank() };
+        let all = get!(self.api, nvmlDeviceGetGridLicensableFeatures_v4(self.raw) -> empty)?;
+        let listed = all
+            .gridLicensableFeatures
+            .iter()
+            .take(all.licensableFeaturesCount as usize);
+        let enabled: Vec<_> = listed
+            .filter(|feature| feature.featureEnabled != 0)
+            .collect();
+        if all.isGridLicenseSupported == 0 || enabled.is_empty() {
+            return Err(Status::NOT_SUPPORTED);
+        }
+        Ok(enabled.iter().any(|feature| feature.featureState != 0))
+    }
+}

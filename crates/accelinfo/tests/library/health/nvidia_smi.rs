@@ -1,0 +1,134 @@
+use testkit::Machine;
+
+use super::health;
+use crate::support::*;
+
+fn two_cards() -> Machine {
+    let machine = Machine::of(&["nvidia-smi"]);
+    machine.write("/tools/gpu1/compute_mode", "Default\n");
+    machine
+}
+
+#[test]
+fn the_query_gives_each_signal_although_the_driver_lacks_other_fields() {
+    let cases = [
+        (
+            "pcie.link.gen.current = 1\n pcie.link.gen.max = 4\n utilization.gpu = 0",
+            "ok",
+        ),
+        (
+            "pcie.link.gen.current = 1\n pcie.link.gen.max = 4\n utilization.gpu = 99",
+            "degraded pcie_slow",
+        ),
+        (
+            "pcie.link.width.current = 1\n pcie.link.width.max = 16",
+            "degraded pcie_narrow",
+        ),
+        (
+            "gpu_recovery_action = Drain and Reset",
+            "faulty recovery_needed",
+        ),
+        (
+            "gpu_recovery_action = Something New",
+            "faulty recovery_needed",
+        ),
+        ("gpu_recovery_action = [Unknown Error]", "ok"),
+        ("remapped_rows.failure = Yes", "faulty memory_worn"),
+        ("retired_pages.pending = Yes", "degraded repair_pending"),
+        ("fabric.state = In Progress", "faulty fabric_not_ready"),
+        ("fabric.state = Completed\n fabric.status = Success", "ok"),
+        (
+            "fabric.state = Completed\n fabric.status = Timeout",
+            "faulty fabric_not_ready",
+        ),
+        (
+            "clocks_throttle_reasons.active = 0x0000000000000088",
+            "degraded power_brake",
+        ),
+        ("compute_mode = Prohibited", "degraded compute_prohibited"),
+    ];
+    for (fields, expected) in cases {
+        let machine = two_cards();
+        machine.write(
+            "/tools/invalid",
+            "fabric.health.summary\nremapped_rows.pending\n",
+        );
+        machine.add(&format!("[/tools/gpu1]\n{fields}"));
+        assert_eq!(
+            health(&snapshot(&machine), "nvidia:1"),
+            expected,
+            "{fields}"
+        );
+    }
+}
+
+#[test]
+fn the_report_gives_what_the_query_cannot() {
+    let cases = [
+        (
+            "GPU Reset Status\n  Reset Required : Yes",
+            "faulty recovery_needed",
+        ),
+        (
+            "MIG Mode\n  Pending : Yes\nRemapped Rows\n  Pending : No",
+            "ok",
+        ),
+        ("Remapped Rows : N/A\nECC Mode\n  Pending : Yes", "ok"),
+        ("Remapped Rows\n  Pending : Yes", "degraded repair_pending"),
+        (
+            "ECC Errors\n  TPC Repair Pending : Yes",
+            "degraded repair_pending",
+        ),
+        (
+            "PCI\n  Link Width\n    Max : 16x\n    Current : 4x",
+            "degraded pcie_narrow",
+        ),
+        (
+            "Fabric\n  State : Completed\n  Health\n    Bandwidth : Degraded",
+            "degraded fabric_unhealthy",
+        ),
+        (
+            "vGPU Software Licensed Product\n  License Status : Unlicensed (Restricted)",
+            "degraded unlicensed",
+        ),
+        (
+            "GRID Licensed Product\n  License Status : Licensed (Expiry: 2027-1-1 0:0:0 GMT)",
+            "ok",
+        ),
+    ];
+    for (lines, expected) in cases {
+        let machine = two_cards();
+        let report = format!(
+            "Attached GPUs : 2\nGPU 00000000:1B:00.0\n    {}\n",
+            lines.replace('\n', "\n    ")
+        );
+        machine.write("/tools/output-q", report.replace('\n', "\r\n"));
+        assert_eq!(health(&snapshot(&machine), "nvidia:1"), expected, "{lines}");
+    }
+}
+
+#[test]
+fn nvlinks_are_counted_and_the_checkup_is_not_run_for_each_snapshot() {
+    let machine = two_cards();
+    let gpu = |index, last| {
+        format!("GPU {index}: X (UUID: GPU-1)\n\t Link 0: 25 GB/s\n\t Link 1: {last}\n")
+    };
+    machine.write(
+        "/tools/outputnvlink",
+        gpu(0, "25 GB/s") + &gpu(1, "<inactive>"),
+    );
+    let (clock, probe) = Clock::install(builder(&machine));
+    let monitor = probe.monitor();
+    for _ in 0..6 {
+        assert_eq!(
+            health(&monitor.snapshot(), "nvidia:1"),
+            "degraded nvlink_down"
+        );
+        clock.advance(10);
+    }
+    let runs = machine.tool_runs("nvidia-smi");
+    assert_eq!(
+        runs.iter().filter(|run| run.starts_with("nvlink")).count(),
+        2
+    );
+}

@@ -1,0 +1,186 @@
+use serde_json::{Value, json};
+use testkit::Machine;
+use testkit::nvml::{FakeNvml, mig_instance};
+
+use super::{health, message, patch};
+use crate::nvml::monitor_of;
+use crate::support::*;
+
+fn with_first(gpus: u64, changes: &Value) -> FakeNvml {
+    FakeNvml::with(gpus, |scenario| patch(&mut scenario["gpus"][0], changes))
+}
+
+#[test]
+fn each_signal_gets_its_verdict_and_spares_the_other_gpu() {
+    let mut one_link_down = vec![1; 18];
+    one_link_down[7] = 0;
+    let cases = [
+        (json!({}), "ok"),
+        (
+            json!({"throttle": 0x4, "ecc": [9000, 0], "fields": {"142": 40, "143": 511}}),
+            "ok",
+        ),
+        (json!({"fields": {"230": 1}}), "faulty recovery_needed"),
+        (json!({"fields": {"230": 99}}), "faulty recovery_needed"),
+        (
+            json!({"fields": {"230": null, "226": 1}}),
+            "faulty recovery_needed",
+        ),
+        (json!({"fields": {"230": null, "226": 0, "227": 0}}), "ok"),
+        (json!({"fields": {"145": 1}}), "faulty memory_worn"),
+        (json!({"fields": {"143": 512}}), "degraded memory_worn"),
+        (json!({"fields": {"144": 1}}), "degraded repair_pending"),
+        (json!({"fields": {"29": 40, "30": 22, "31": 0}}), "ok"),
+        (
+            json!({"fields": {"29": 40, "30": 23}}),
+            "faulty memory_worn",
+        ),
+        (json!({"fields": {"31": 1}}), "degraded repair_pending"),
+        (json!({"repair": [1, 0]}), "degraded repair_pending"),
+        (json!({"ecc": [0, 2]}), "degraded uncorrected_memory"),
+        (
+            json!({"ecc": [0, 2], "fields": {"230": null}}),
+            "faulty uncorrected_memory",
+        ),
+        (json!({"throttle": 0x88}), "degraded power_brake"),
+        (json!({"throttle": 0x48}), "degraded thermal_slowdown"),
+        (json!({"throttle": 0x8}), "degraded hardware_slowdown"),
+        (
+            json!({"throttle": 0x20, "celsius": 87}),
+            "degraded thermal_slowdown",
+        ),
+        (
+            json!({"throttle": 0x24, "celsius": 41, "utilization": 0}),
+            "ok",
+        ),
+        (json!({"fabric": {"state": 2}}), "faulty fabric_not_ready"),
+        (
+            json!({"fabric": {"status": 999}}),
+            "faulty fabric_not_ready",
+        ),
+        (json!({"fabric": {"state": 0, "status": 3}}), "ok"),
+        (json!({"fabric": {"summary": 2}}), "faulty fabric_unhealthy"),
+        (
+            json!({"fabric": {"summary": 0, "health": 0x9a}}),
+            "faulty fabric_unhealthy",
+        ),
+        (
+            json!({"fabric": {"summary": 0, "health": 0xa9}}),
+            "degraded fabric_unhealthy",
+        ),
+        (
+            json!({"fields": {"165": one_link_down}}),
+            "degraded nvlink_down",
+        ),
+        (json!({"fields": {"165": vec![2; 18]}}), "ok"),
+        (
+            json!({"fields": {"165": vec![0; 18]}}),
+            "degraded nvlink_down",
+        ),
+        (json!({"pcie_generation": 1, "utilization": 3}), "ok"),
+        (
+            json!({"pcie_generation": 1, "utilization": 98}),
+            "degraded pcie_slow",
+        ),
+        (json!({"pcie_width": 8}), "degraded pcie_narrow"),
+        (json!({"licensed": true}), "ok"),
+        (json!({"licensed": false}), "degraded unlicensed"),
+        (json!({"compute_mode": 2}), "degraded compute_prohibited"),
+        (json!({"compute_mode": 3}), "ok"),
+        (json!({"errors": {"*": 15}}), "faulty failed"),
+        (
+            json!({"errors": {"nvmlDeviceGetFieldValues": 999}, "compute_mode": 2}),
+            "degraded compute_prohibited",
+        ),
+    ];
+    let machine = Machine::empty();
+    for (changes, expected) in cases {
+        let snapshot = monitor_of(&machine, &with_first(2, &changes)).snapshot();
+        assert_eq!(health(&snapshot, "nvidia:0"), expected, "{changes}");
+        assert_eq!(health(&snapshot, "nvidia:1"), "ok", "{changes}");
+    }
+}
+
+#[test]
+fn a_lone_card_at_half_its_lanes_is_healthy_and_one_at_a_quarter_is_not() {
+    for (width, expected) in [(8, "ok"), (4, "degraded pcie_narrow")] {
+        let fake = with_first(1, &json!({"pcie_width": width}));
+        assert_eq!(
+            health(&monitor_of(&Machine::empty(), &fake).snapshot(), "nvidia:0"),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_card_beside_a_bridged_pair_needs_no_link() {
+    let fake = with_first(3, &json!({"fabric": null, "fields": {"165": vec![0; 18]}}));
+    assert_eq!(
+        health(&monitor_of(&Machine::empty(), &fake).snapshot(), "nvidia:0"),
+        "ok"
+    );
+}
+
+#[test]
+fn an_older_fabric_record_is_read() {
+    for driver in [json!({"fabric_version": 2}), json!({"fabric_version": 1})] {
+        let fake = with_first(1, &json!({"fabric": {"state": 2}}));
+        fake.change(|scenario| patch(scenario, &driver));
+        let snapshot = monitor_of(&Machine::empty(), &fake).snapshot();
+        assert_eq!(
+            health(&snapshot, "nvidia:0"),
+            "faulty fabric_not_ready",
+            "{driver}"
+        );
+    }
+}
+
+#[test]
+fn a_mig_instance_has_its_boards_health_and_the_board_needs_no_link() {
+    let changes = json!({"mig": [mig_instance(9, 9984)], "fields": {"230": 4, "165": vec![0; 18]}});
+    let snapshot = monitor_of(&Machine::empty(), &with_first(2, &changes)).snapshot();
+    assert_eq!(health(&snapshot, "nvidia:0.0"), "faulty recovery_needed");
+    assert_eq!(snapshot.health_notes().len(), 1);
+}
+
+#[test]
+fn a_flicker_is_no_slowdown_but_one_that_lasts_is() {
+    let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |_| {}));
+    let monitor = monitor_of(&machine, &fake);
+    for (mask, expected) in [
+        (0, "ok"),
+        (8, "ok"),
+        (0, "ok"),
+        (8, "ok"),
+        (8, "degraded hardware_slowdown"),
+    ] {
+        fake.change(|scenario| scenario["gpus"][0]["throttle"] = json!(mask));
+        assert_eq!(health(&monitor.snapshot(), "nvidia:0"), expected);
+    }
+    let fresh = monitor_of(&machine, &fake);
+    fresh.snapshot();
+    assert!(
+        fresh.rates_pending(),
+        "a command that looks once must look again"
+    );
+}
+
+#[test]
+fn slow_signals_are_read_again_and_replays_count_by_their_rate() {
+    let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |_| {}));
+    let (clock, probe) = Clock::install(builder(&machine).nvml(fake.path()));
+    let monitor = probe.monitor();
+    let after_half_a_minute = |replays: u64| {
+        fake.change(|scenario| scenario["gpus"][0]["fields"]["94"] = json!(replays));
+        clock.advance(30);
+        monitor.snapshot()
+    };
+    assert_eq!(health(&after_half_a_minute(9000), "nvidia:0"), "ok");
+    assert_eq!(health(&after_half_a_minute(9031), "nvidia:0"), "ok");
+    assert_has(
+        message(&after_half_a_minute(9032), "nvidia:0"),
+        "32 replays a minute, where 31 are normal",
+    );
+    assert_eq!(health(&after_half_a_minute(9032), "nvidia:0"), "ok");
+    assert_eq!(health(&after_half_a_minute(0), "nvidia:0"), "ok");
+}
