@@ -13,14 +13,14 @@ pub(super) fn slowdown(evidence: &Evidence) -> Option<Finding> {
         sample, signals, ..
     } = evidence;
     let reasons = sample.throttle_reasons.as_deref().unwrap_or_default();
-    let held_down = match sample.core_clock_mhz {
-        Some(mhz) => format!("holds its clock down, at {mhz:.0} MHz"),
-        None => "holds its clock down".to_owned(),
+    let clock = match sample.core_clock_mhz {
+        Some(mhz) => format!(", and its clock is at {mhz:.0} MHz"),
+        None => String::new(),
     };
     if signals.slowdown == Some(Slowdown::PowerBrake) {
         return degraded(
             FindingKind::PowerBrake,
-            format!("the power brake {held_down}"),
+            format!("the power brake is on{clock}"),
             "check the machine's power supplies, and the card's power cables",
         );
     }
@@ -28,7 +28,7 @@ pub(super) fn slowdown(evidence: &Evidence) -> Option<Finding> {
     if signals.slowdown == Some(Slowdown::Overheated) || is_held_by_heat {
         return degraded(
             FindingKind::ThermalSlowdown,
-            format!("heat {held_down}"),
+            format!("heat slows it{clock}"),
             COOLING_FIX,
         );
     }
@@ -36,7 +36,7 @@ pub(super) fn slowdown(evidence: &Evidence) -> Option<Finding> {
     if reasons.contains(&ThrottleReason::Hardware) && !signals.slowdown_is_new {
         return degraded(
             FindingKind::HardwareSlowdown,
-            format!("a hardware slowdown {held_down}"),
+            format!("a hardware slowdown is on{clock}"),
             "check its cooling and its power supply",
         );
     }

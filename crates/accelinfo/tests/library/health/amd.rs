@@ -120,9 +120,6 @@ fn throttle_counters_tell_by_their_growth() {
             read(6000, 1900, 4003).sample("amd:0").throttle_reasons,
             Some(vec![PowerCap])
         );
-        assert_has(
-            message(&read(7000, 1900, 4500), "amd:0"),
-            "heat holds its clock down",
-        );
+        assert_has(message(&read(7000, 1900, 4500), "amd:0"), "heat slows it");
     }
 }

@@ -36,6 +36,14 @@ fn the_query_gives_each_signal_although_the_driver_lacks_other_fields() {
         ("remapped_rows.failure = Yes", "faulty memory_worn"),
         ("retired_pages.pending = Yes", "degraded repair_pending"),
         ("fabric.state = In Progress", "faulty fabric_not_ready"),
+        (
+            "fabric.state = state  In Progress\n fabric.status = status N/A",
+            "faulty fabric_not_ready",
+        ),
+        (
+            "fabric.state = state  Completed\n fabric.status = status Success",
+            "ok",
+        ),
         ("fabric.state = Completed\n fabric.status = Success", "ok"),
         (
             "fabric.state = Completed\n fabric.status = Timeout",

@@ -158,7 +158,11 @@ impl Gpu<'_> {
         if let Some(value) = self.block.and_then(|block| block.at(signal.path)) {
             return known(value);
         }
-        self.row?.get(signal.field?)
+        let field = signal.field?;
+        let cell = self.row?.get(field)?;
+        // Driver 535 starts a cell of the fabric with its own name, as in `state  Completed`.
+        let name = field.rsplit('.').next()?;
+        known(cell.strip_prefix(name).unwrap_or(cell))
     }
 
     /// The report writes a unit, as in `16x`.
