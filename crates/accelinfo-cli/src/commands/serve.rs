@@ -45,6 +45,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let monitor = machine
         .builder()
         .cgroup_limit(false)
+        .events(true)
         .processes(options.agent.processes)
         .build()?
         .monitor();

@@ -58,7 +58,7 @@ fn status_or_null(_generator: &mut schemars::SchemaGenerator) -> schemars::Schem
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let view = &options.view;
-    let source = options.cluster.open(machine)?;
+    let source = options.cluster.open(machine, machine.builder())?;
     if view.visible && !source.knows_masks() {
         return Err(Failure::Input(
             "metrics carry no masks, so --visible cannot go with --prometheus".to_owned(),

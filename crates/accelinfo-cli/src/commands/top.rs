@@ -24,7 +24,8 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let source = options.cluster.open(machine)?;
+    let probe = machine.builder().events(true);
+    let source = options.cluster.open(machine, probe)?;
     if source.is_cluster() {
         // The machine's flags go unused, but a bad one is still refused.
         machine.builder().build()?;

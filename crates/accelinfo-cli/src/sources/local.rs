@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
-use accelinfo::{Monitor, NoteKind, Snapshot};
+use accelinfo::{Monitor, NoteKind, ProbeBuilder, Snapshot};
 
 use super::node::{Fleet, Inbox, Node};
 use super::source::Source;
@@ -78,9 +78,9 @@ pub struct Local {
 }
 
 impl Local {
-    pub fn new(machine: &Machine) -> Result<Self, Failure> {
+    pub fn new(machine: &Machine, probe: ProbeBuilder) -> Result<Self, Failure> {
         Ok(Self {
-            monitor: machine.builder().build()?.monitor(),
+            monitor: probe.build()?.monitor(),
             timeout: machine.timeout(),
             wait: Wait::for_display(machine),
         })

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use accelinfo::ProbeBuilder;
 use clap::Args;
 
 use super::agents::Agents;
@@ -34,8 +35,8 @@ pub struct ClusterOptions {
 }
 
 impl ClusterOptions {
-    /// The cluster that the flags name, or else this machine.
-    pub fn open(&self, machine: &Machine) -> Result<Box<dyn Source>, Failure> {
+    /// The cluster that the flags name, or else this machine as `probe` reads it.
+    pub fn open(&self, machine: &Machine, probe: ProbeBuilder) -> Result<Box<dyn Source>, Failure> {
         if let Some(server) = &self.prometheus {
             let source = Prometheus::new(server.clone(), self.token()?, machine.timeout())?;
             return Ok(Box::new(source));
@@ -50,7 +51,7 @@ impl ClusterOptions {
                 "--token-file needs --hosts, --hostfile or --prometheus".to_owned(),
             ));
         }
-        Ok(Box::new(Local::new(machine)?))
+        Ok(Box::new(Local::new(machine, probe)?))
     }
 
     fn token(&self) -> Result<Option<Token>, Failure> {
