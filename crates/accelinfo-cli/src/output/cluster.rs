@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use accelinfo::Snapshot;
 
 use super::grid::{Cell, Column, Grid};
+use super::health::{self, Ailing};
 use super::text::{Line, Tone};
 use super::{devices, machine, units};
 use crate::sources::Node;
@@ -15,15 +16,24 @@ use accelinfo::Summary;
 pub struct Member {
     pub node: Node,
     pub summary: Summary,
+    pub ailing: Ailing,
 }
 
 impl From<Node> for Member {
     fn from(node: Node) -> Self {
-        let summary = match &node.snapshot {
-            Some(snapshot) => Summary::of(snapshot),
-            None => Summary::default(),
-        };
-        Self { node, summary }
+        let snapshot = node.snapshot.as_deref();
+        Self {
+            summary: snapshot.map(Summary::of).unwrap_or_default(),
+            ailing: snapshot.map(Ailing::of).unwrap_or_default(),
+            node,
+        }
+    }
+}
+
+impl Member {
+    /// The devices that have failed, do not answer or are faulty.
+    pub fn unusable(&self) -> usize {
+        self.summary.unhealthy + self.ailing.faulty
     }
 }
 
@@ -42,6 +52,10 @@ pub fn page(nodes: &[Node], width: usize) -> Vec<Line> {
     if !members.is_empty() {
         let all: Vec<&Member> = members.iter().collect();
         sections.push(node_lines(&all, SystemTime::now(), width));
+    }
+    let ailments = ailment_grid(&members);
+    if !ailments.is_empty() {
+        sections.push(ailments.lines(width));
     }
     if !total.models.is_empty() {
         sections.push(model_grid(&members, &total, usize::MAX).lines(width));
@@ -79,16 +93,30 @@ pub fn heading(members: &[Member], total: &Summary, width: usize) -> Vec<Line> {
         parts.push(Line::toned(format!("{down} down"), Tone::Bad));
     }
     parts.push(Line::plain(format!("{devices}, ")).then(idle));
-    if total.unhealthy > 0 {
-        parts.push(Line::toned(
-            format!("{} unwell", total.unhealthy),
-            Tone::Bad,
-        ));
-    }
+    let ailing = Ailing {
+        faulty: members.iter().map(|member| member.ailing.faulty).sum(),
+        degraded: members.iter().map(|member| member.ailing.degraded).sum(),
+    };
+    parts.extend(troubles(total, ailing));
     parts.push(Line::plain(format!("load {load}")));
     parts.push(Line::plain(format!("memory {memory}")));
     parts.push(Line::plain(format!("power {power}")));
     machine::flow(parts, width)
+}
+
+/// `1 unwell`, `2 faulty` and `1 degraded`, of those that there are.
+fn troubles(summary: &Summary, ailing: Ailing) -> Vec<Line> {
+    let mut troubles = Vec::new();
+    for (count, word, tone) in [
+        (summary.unhealthy, "unwell", Tone::Bad),
+        (ailing.faulty, "faulty", Tone::Bad),
+        (ailing.degraded, "degraded", Tone::Warn),
+    ] {
+        if count > 0 {
+            troubles.push(Line::toned(format!("{count} {word}"), tone));
+        }
+    }
+    troubles
 }
 
 /// The titles, then a line for each node. One that is down has its reason in place of figures.
@@ -124,15 +152,19 @@ fn address(node: &Node) -> Line {
 }
 
 fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 8] {
-    let Member { node, summary } = member;
+    let Member {
+        node,
+        summary,
+        ailing,
+    } = member;
     let host = match &snapshot.host.name {
         Some(name) if !node.address.starts_with(name) => Line::plain(name),
         _ => Line::default(),
     };
-    let unwell = match summary.unhealthy {
-        0 => Line::default(),
-        count => Line::toned(format!("{count} unwell, "), Tone::Bad),
-    };
+    let mut devices = Line::default();
+    for trouble in troubles(summary, *ailing) {
+        devices = devices.then(trouble).and(", ", Tone::Plain);
+    }
     let idle = match summary.idle {
         0 => Line::plain(0),
         count => Line::toned(count, Tone::Good),
@@ -140,7 +172,7 @@ fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 8] {
     [
         address(node).into(),
         host.into(),
-        unwell.and(equipment(summary), Tone::Plain).into(),
+        devices.and(equipment(summary), Tone::Plain).into(),
         idle.into(),
         devices::fill_cell(summary.memory),
         Line::plain(units::percent(summary.load_percent())).into(),
@@ -190,6 +222,40 @@ pub fn absence(node: &Node, now: SystemTime) -> Line {
         None => "down: ".to_owned(),
     };
     Line::toned(state, Tone::Bad).and(error, Tone::Plain)
+}
+
+/// A row for each board that is not ok, with its worst finding.
+fn ailment_grid(members: &[Member]) -> Grid {
+    let mut grid = Grid::new([
+        Column::left("NODE").shrinks_to(21),
+        Column::left("DEVICE"),
+        Column::left("STATE"),
+        Column::left("FINDING").shrinks_to(12),
+    ]);
+    for Member { node, .. } in members {
+        let Some(snapshot) = &node.snapshot else {
+            continue;
+        };
+        let mut last_listed = None;
+        for status in &snapshot.devices {
+            let (Some(health), Some(ailment)) = (&status.health, health::ailment(status)) else {
+                continue;
+            };
+            // A partition follows its board, and repeats its health.
+            if last_listed.is_some() && status.device.parent == last_listed {
+                continue;
+            }
+            last_listed = Some(status.device.id);
+            let message = health.cause().map(|finding| Line::plain(&finding.message));
+            grid.push([
+                address(node),
+                Line::plain(status.device.id),
+                ailment,
+                message.unwrap_or_default(),
+            ]);
+        }
+    }
+    grid
 }
 
 /// For each model, how many are idle and which nodes have most of those.

@@ -29,6 +29,7 @@ impl Columns {
         if self == Self::Live {
             keys.push("state");
             keys.extend(Measurement::ALL.iter().map(|measurement| measurement.key));
+            keys.extend(["health", "findings"]);
         }
         keys
     }
@@ -70,6 +71,8 @@ fn device_rows<D: Serialize>(report: &Report<D>, keys: &[&str]) -> Vec<Vec<Strin
     for device in &report.devices {
         let mut device = serde_json::to_value(device).unwrap_or_default();
         device["simulated"] = report.simulated.into();
+        device["findings"] = kinds(&device["health"]["findings"]).into();
+        device["health"] = device["health"]["verdict"].clone();
         let mut row = Vec::new();
         for &key in keys {
             row.push(cell(device.get(key).unwrap_or(&device["sample"][key])));
@@ -77,6 +80,17 @@ fn device_rows<D: Serialize>(report: &Report<D>, keys: &[&str]) -> Vec<Vec<Strin
         rows.push(row);
     }
     rows
+}
+
+/// Each kind once, the worst first.
+fn kinds(findings: &Value) -> Vec<Value> {
+    let mut kinds = Vec::new();
+    for finding in findings.as_array().into_iter().flatten() {
+        if !kinds.contains(&finding["kind"]) {
+            kinds.push(finding["kind"].clone());
+        }
+    }
+    kinds
 }
 
 fn cell(value: &Value) -> String {

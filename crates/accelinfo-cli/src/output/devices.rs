@@ -1,10 +1,13 @@
 //! Tables of devices.
 
-use accelinfo::{Device, DeviceStatus, MemoryTotals, Note, Snapshot, State, Summary, Survey};
+use accelinfo::{
+    Device, DeviceStatus, FindingKind, MemoryTotals, Note, Snapshot, State, Summary, Survey,
+    ThrottleReason,
+};
 
 use super::grid::{Cell, Column, Grid};
 use super::text::{Line, Tone};
-use super::units;
+use super::{health, units};
 
 /// A partition is shown under its board, with only what its name adds.
 fn id_and_name<'a>(device: &Device, mut all: impl Iterator<Item = &'a Device>) -> [Line; 2] {
@@ -152,22 +155,16 @@ pub fn fill_cell(fill: Option<MemoryTotals>) -> Cell {
 
 /// The one thing most worth knowing, and nothing for a device that simply works.
 fn state(status: &DeviceStatus, hidden: bool, is_starting: bool) -> Line {
-    let (device, sample) = (&status.device, status.sample.as_ref());
-    let throttled = sample
-        .and_then(|sample| sample.throttle_reasons.as_ref())
-        .is_some_and(|reasons| !reasons.is_empty());
-    let state = match status.state {
+    let device = &status.device;
+    let state = match (status.state, health::ailment(status)) {
         _ if is_starting => Line::toned("starting", Tone::Dim),
-        State::Failed => Line::toned(status.state, Tone::Bad),
-        State::Active if !device.accessible => Line::toned("no access", Tone::Warn),
-        State::Active if hidden => Line::toned("hidden", Tone::Dim),
-        State::Active if throttled => Line::toned("throttled", Tone::Warn),
-        State::Active if sample.is_some_and(|sample| sample.held == Some(true)) => {
-            Line::plain("held")
-        }
-        State::Active => Line::default(),
-        State::Suspended => Line::toned(status.state, Tone::Dim),
-        other => Line::toned(other, Tone::Warn),
+        (State::Failed, _) => Line::toned(status.state, Tone::Bad),
+        (State::Active | State::Suspended, Some(ailment)) => ailment,
+        (State::Active, None) if !device.accessible => Line::toned("no access", Tone::Warn),
+        (State::Active, None) if hidden => Line::toned("hidden", Tone::Dim),
+        (State::Active, None) => activity(status),
+        (State::Suspended, None) => Line::toned(status.state, Tone::Dim),
+        (other, _) => Line::toned(other, Tone::Warn),
     };
     let mark = if state.width() == 0 {
         shared_mark(device).trim()
@@ -175,4 +172,32 @@ fn state(status: &DeviceStatus, hidden: bool, is_starting: bool) -> Line {
         shared_mark(device)
     };
     state.and(mark, Tone::Dim)
+}
+
+/// What is left to say of a device with no finding against it.
+fn activity(status: &DeviceStatus) -> Line {
+    let Some(sample) = &status.sample else {
+        return Line::default();
+    };
+    let reasons = sample.throttle_reasons.as_deref().unwrap_or_default();
+    // An older agent sends no verdict, so nothing says that these two are harmless.
+    if status.health.is_none() {
+        if reasons.contains(&ThrottleReason::Thermal) {
+            return Line::toned(FindingKind::ThermalSlowdown.label(), Tone::Warn);
+        }
+        if reasons.contains(&ThrottleReason::Hardware) {
+            return Line::toned(FindingKind::HardwareSlowdown.label(), Tone::Warn);
+        }
+    }
+    if sample.held == Some(true) {
+        return Line::plain("held");
+    }
+    let harmless_reason = match reasons.first() {
+        None => "",
+        Some(ThrottleReason::PowerCap) => "power cap",
+        Some(ThrottleReason::ClockCap) => "clock cap",
+        Some(ThrottleReason::SyncBoost) => "sync boost",
+        Some(_) => "throttled",
+    };
+    Line::toned(harmless_reason, Tone::Dim)
 }

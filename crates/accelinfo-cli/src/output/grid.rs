@@ -101,6 +101,10 @@ impl Grid {
         });
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.rows.is_empty()
+    }
+
     /// The titles, then a line for each row. A column with nothing in it is left out.
     pub fn lines(&self, width: usize) -> Vec<Line> {
         let layout = Layout::fit(self.measure(), width);

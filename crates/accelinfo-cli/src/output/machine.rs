@@ -26,7 +26,7 @@ pub fn snapshot_page(snapshot: &Snapshot, width: usize) -> Vec<Line> {
         lines.push(Line::default());
         lines.extend(processes::grid(&rows).lines(width));
     }
-    lines.extend(notes::section(&snapshot.notes, width));
+    lines.extend(notes::section(&notes::with_findings(snapshot), width));
     lines
 }
 

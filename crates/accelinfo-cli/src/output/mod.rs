@@ -4,6 +4,7 @@ pub mod cluster;
 pub mod csv;
 pub mod devices;
 pub mod grid;
+pub mod health;
 pub mod machine;
 pub mod notes;
 pub mod processes;

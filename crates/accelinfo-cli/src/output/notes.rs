@@ -2,13 +2,21 @@
 
 use std::collections::HashMap;
 
-use accelinfo::{DeviceId, Note, NoteKind};
+use accelinfo::{DeviceId, Note, NoteKind, Snapshot};
 
 use super::text::{Line, Tone};
 use super::units;
 
 /// Stands for the devices in a message.
 const DEVICES: &str = "\0";
+
+/// A snapshot's findings, the worst first, and then its notes.
+pub fn with_findings(snapshot: &Snapshot) -> Vec<Note> {
+    let mut notes = snapshot.health_notes();
+    notes.sort_by_key(|note| note.kind == NoteKind::Info);
+    notes.extend(snapshot.notes.iter().cloned());
+    notes
+}
 
 /// The notes after a blank line, or nothing.
 pub fn section(notes: &[Note], width: usize) -> Vec<Line> {
@@ -25,7 +33,7 @@ pub fn lines(notes: &[Note], width: usize) -> Vec<Line> {
     let mut groups = group(notes);
     groups.sort_by_key(|group| tone(group.first) != Tone::Bad);
     let mut lines = Vec::new();
-    for group in groups {
+    for (position, group) in groups.iter().enumerate() {
         lines.extend(Line::wrapped(
             &group.message(),
             tone(group.first),
@@ -33,7 +41,11 @@ pub fn lines(notes: &[Note], width: usize) -> Vec<Line> {
             "  ",
             width,
         ));
-        if let Some(fix) = group.fix() {
+        // Several findings on a device often have one fix, which is given after the last.
+        let next_has_same_fix = groups.get(position + 1).is_some_and(|next| {
+            !next.devices.is_empty() && next.devices == group.devices && next.fix() == group.fix()
+        });
+        if !next_has_same_fix && let Some(fix) = group.fix() {
             lines.extend(Line::wrapped(fix, Tone::Dim, "  fix: ", "       ", width));
         }
     }

@@ -3,6 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::output::cluster::Member;
+use crate::output::health;
 use crate::output::processes::{self, Row};
 
 /// How a table is sorted and filtered.
@@ -73,10 +74,15 @@ impl NodeOrder {
     }
 
     fn compare(self, a: &Member, b: &Member) -> Ordering {
-        highest_first(self.figure(a), self.figure(b))
+        let order = highest_first(self.figure(a), self.figure(b));
+        if self == Self::Trouble {
+            return order.then(b.ailing.degraded.cmp(&a.ailing.degraded));
+        }
+        order
     }
 
-    fn figure(self, Member { node, summary }: &Member) -> Option<f64> {
+    fn figure(self, member: &Member) -> Option<f64> {
+        let Member { node, summary, .. } = member;
         match self {
             Self::Listed => None,
             Self::Idle if node.is_up() => Some(summary.idle as f64),
@@ -84,7 +90,7 @@ impl NodeOrder {
             Self::Load => summary.load_percent(),
             Self::Memory => summary.memory.map(|fill| fill.used_bytes as f64),
             Self::Temperature => summary.hottest_celsius,
-            Self::Trouble if node.is_up() => Some(summary.unhealthy as f64),
+            Self::Trouble if node.is_up() => Some(member.unusable() as f64),
             Self::Trouble => Some(f64::MAX),
         }
     }
@@ -137,12 +143,19 @@ fn has_every_word(text: &str, words: &str) -> bool {
 }
 
 /// What a search finds a node by.
-fn node_text(Member { node, summary }: &Member) -> String {
+fn node_text(member: &Member) -> String {
+    let Member { node, summary, .. } = member;
     let mut words = vec![node.address.as_str(), node.state()];
-    if let Some(snapshot) = &node.snapshot
-        && let Some(host) = &snapshot.host.name
-    {
-        words.push(host);
+    if member.unusable() > 0 {
+        words.push("unwell");
+    }
+    if let Some(snapshot) = &node.snapshot {
+        words.extend(snapshot.host.name.as_deref());
+        for status in &snapshot.devices {
+            if let Some(health) = &status.health {
+                words.extend(health::search_words(health));
+            }
+        }
     }
     words.extend(summary.models.keys().map(String::as_str));
     words.extend(summary.users.keys().map(String::as_str));

@@ -145,7 +145,7 @@ impl Measurement {
             Count
         )
         .exported(REMAPPED_ROWS.labelled("cause", "uncorrected"))
-        .shown("remapped", "not"),
+        .shown("remapped", "uncorrected"),
         row!(row_remap_pending, "row remapping pending", Flag).exported(Metric::new(
             "row_remap_pending",
             "1 if a bad memory row waits for a reset to be replaced.",
@@ -171,7 +171,8 @@ impl Measurement {
             .exported(Metric::new(
                 "pcie_max_width",
                 "Most lanes that the PCIe link could have.",
-            )),
+            ))
+            .shown("pcie", "at most"),
         row!(pcie_generation, "PCIe generation", Count)
             .unknown_if_zero()
             .between(1.0, 16.0)
@@ -195,11 +196,14 @@ impl Measurement {
             ))
             .shown("pcie", "replays"),
         row!(pcie_corrected_errors, "corrected PCIe errors", Count)
-            .exported(PCIE_ERRORS.labelled("severity", "corrected")),
+            .exported(PCIE_ERRORS.labelled("severity", "corrected"))
+            .shown("pcie errs", "corrected"),
         row!(pcie_nonfatal_errors, "non-fatal PCIe errors", Count)
-            .exported(PCIE_ERRORS.labelled("severity", "nonfatal")),
+            .exported(PCIE_ERRORS.labelled("severity", "nonfatal"))
+            .shown("pcie errs", "non-fatal"),
         row!(pcie_fatal_errors, "fatal PCIe errors", Count)
-            .exported(PCIE_ERRORS.labelled("severity", "fatal")),
+            .exported(PCIE_ERRORS.labelled("severity", "fatal"))
+            .shown("pcie errs", "fatal"),
         row!(nvlinks_up, "NVLinks up", Count)
             .between(0.0, 1024.0)
             .exported(Metric::new("nvlinks_up", "NVLinks that are up or asleep."))

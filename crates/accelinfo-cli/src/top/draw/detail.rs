@@ -1,10 +1,10 @@
 //! All that is known of one device.
 
-use accelinfo::{DeviceStatus, Measurement, Quantity, Sample, Unit};
+use accelinfo::{DeviceStatus, Finding, Measurement, Quantity, Sample, Unit, XidCount};
 
-use crate::output::machine;
 use crate::output::text::{Line, Tone};
 use crate::output::units::{self, joined};
+use crate::output::{health, machine};
 
 const HEADING_WIDTH: usize = 10;
 
@@ -20,6 +20,30 @@ struct Fact<'a> {
 }
 
 pub fn lines(status: &DeviceStatus, width: usize) -> Vec<Line> {
+    let mut lines = match &status.health {
+        Some(health) => finding_lines(&health.findings, width),
+        None => Vec::new(),
+    };
+    lines.extend(fact_lines(status, width));
+    lines
+}
+
+/// Findings in a row that have one fix share its lines.
+fn finding_lines(findings: &[Finding], width: usize) -> Vec<Line> {
+    let mut lines = Vec::new();
+    for run in findings.chunk_by(|a, b| a.fix == b.fix) {
+        for finding in run {
+            let tone = health::tone(finding.severity);
+            lines.extend(Line::wrapped(&finding.message, tone, "• ", "  ", width));
+        }
+        if let Some(fix) = &run[0].fix {
+            lines.extend(Line::wrapped(fix, Tone::Dim, "  fix: ", "       ", width));
+        }
+    }
+    lines
+}
+
+fn fact_lines(status: &DeviceStatus, width: usize) -> Vec<Line> {
     let mut facts = identity(status);
     if let Some(sample) = &status.sample {
         facts.extend(measurements(sample));
@@ -55,8 +79,11 @@ fn identity(status: &DeviceStatus) -> Vec<Fact<'static>> {
     };
     let address = device.pci_address.map(|address| address.to_string());
     let numa_node = device.numa_node.map(|node| format!("NUMA {node}"));
+    let verdict = status.health.as_ref().map(|health| health.verdict);
     let mut facts = Vec::new();
     for (heading, text) in [
+        ("health", Some(units::or_unknown(verdict))),
+        ("xids", status.xids.as_deref().map(xid_list)),
         ("uuid", device.uuid.clone()),
         ("state", joined([Some(status.state.to_string()), seen_as])),
         ("arch", device.arch_label()),
@@ -71,6 +98,21 @@ fn identity(status: &DeviceStatus) -> Vec<Fact<'static>> {
         }
     }
     facts
+}
+
+/// `119, 31 (4 times)`, the latest first.
+fn xid_list(xids: &[XidCount]) -> String {
+    if xids.is_empty() {
+        return "none".to_owned();
+    }
+    let mut entries = Vec::new();
+    for xid in xids.iter().rev() {
+        entries.push(match xid.count {
+            1 => xid.code.to_string(),
+            count => format!("{} ({count} times)", xid.code),
+        });
+    }
+    entries.join(", ")
 }
 
 fn measurements(sample: &Sample) -> Vec<Fact<'static>> {

@@ -9,7 +9,7 @@ use crate::output::text::{Line, Tone};
 use crate::output::units;
 
 const LEVELS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
-const LEGEND: &str = "▁ idle  █ busy  ! unwell  × down  - unknown";
+const LEGEND: &str = "▁ idle  █ busy  ! unwell  ~ degraded  × down  - unknown";
 
 /// A mark twice over, and a gap.
 const WIDE_CELL: usize = 3;
@@ -24,7 +24,7 @@ pub fn draw(buffer: &mut Buffer, area: &mut Rect, members: &[Member], most_rows:
 
     let title = match nodes_per_cell {
         1 => format!("load of each node: {LEGEND}"),
-        count => format!("load of every {count} nodes: {LEGEND}"),
+        count => format!("load per {count} nodes: {LEGEND}"),
     };
     put_rule(buffer, area, &title);
 
@@ -60,8 +60,11 @@ impl Cell {
         if members.iter().any(|member| member.node.is_down()) {
             return Self::new("×", Tone::Bad);
         }
-        if members.iter().any(|member| member.summary.unhealthy > 0) {
+        if members.iter().any(|member| member.unusable() > 0) {
             return Self::new("!", Tone::Bad);
+        }
+        if members.iter().any(|member| member.ailing.degraded > 0) {
+            return Self::new("~", Tone::Warn);
         }
         let loads: Vec<f64> = members
             .iter()

@@ -19,7 +19,7 @@ const SECTIONS: &[Section] = &[
             Entry("s, r", "sort by the next column; reverse"),
             Entry(
                 "/",
-                "filter by words, such as a user or a model; Esc clears",
+                "filter by words, such as a user, a model or faulty; Esc clears",
             ),
             Entry("q", "quit"),
         ],
@@ -50,6 +50,10 @@ const SECTIONS: &[Section] = &[
             Entry("shared", "its memory is the host's RAM, and counts once"),
             Entry("idle", "under 5% load and memory, and not held"),
             Entry("unwell", "failed, or not answering"),
+            Entry(
+                "faulty",
+                "a job would fail on it; a degraded one is slower or less safe",
+            ),
         ],
     },
 ];

@@ -2,7 +2,7 @@
 
 use std::time::SystemTime;
 
-use accelinfo::Snapshot;
+use accelinfo::{Note, Snapshot};
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
@@ -53,11 +53,17 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, now: SystemTime) {
     if chart_height >= LEAST_CHART {
         charts::draw(buffer, take_rows(&mut area, chart_height), app);
     }
-    if app.pane == Pane::Notes {
-        notes_pane(buffer, area, app, snapshot);
-    } else {
-        first_notes(buffer, &mut area, snapshot);
-        processes_and_detail(buffer, area, app, snapshot);
+    match app.pane {
+        Pane::Notes => notes_pane(buffer, area, app, snapshot),
+        Pane::Detail => {
+            // The details begin with the device's own findings.
+            first_notes(buffer, &mut area, &snapshot.notes);
+            detail_pane(buffer, area, app, app.scroll);
+        }
+        Pane::Processes => {
+            first_notes(buffer, &mut area, &notes::with_findings(snapshot));
+            processes_and_detail(buffer, area, app, snapshot);
+        }
     }
 }
 
@@ -121,8 +127,8 @@ fn chart_height(app: &App, height: usize) -> usize {
 }
 
 /// Keeps the first notes in sight, on up to a quarter of `area`, which it cuts off the bottom.
-fn first_notes(buffer: &mut Buffer, area: &mut Rect, snapshot: &Snapshot) {
-    let lines = notes::lines(&snapshot.notes, area.width.into());
+fn first_notes(buffer: &mut Buffer, area: &mut Rect, notes: &[Note]) {
+    let lines = notes::lines(notes, area.width.into());
     let height = usize::from(area.height);
     let notes_height = lines.len().min(height / 4);
     let mut bottom = *area;
@@ -131,9 +137,7 @@ fn first_notes(buffer: &mut Buffer, area: &mut Rect, snapshot: &Snapshot) {
 }
 
 fn processes_and_detail(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot) {
-    if app.pane == Pane::Detail {
-        detail_pane(buffer, area, app, app.scroll);
-    } else if area.width < WIDE {
+    if area.width < WIDE {
         process_pane(buffer, area, app, snapshot);
     } else {
         let columns = [Constraint::Fill(1), Constraint::Length(SIDE_DETAIL_WIDTH)];
@@ -144,10 +148,11 @@ fn processes_and_detail(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &S
 }
 
 fn notes_pane(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot) {
-    let lines = if snapshot.notes.is_empty() {
+    let notes = notes::with_findings(snapshot);
+    let lines = if notes.is_empty() {
         vec![Line::plain("Nothing to report.")]
     } else {
-        notes::lines(&snapshot.notes, area.width.into())
+        notes::lines(&notes, area.width.into())
     };
     pane(buffer, area, "notes", &[], &lines, app.scroll);
 }
