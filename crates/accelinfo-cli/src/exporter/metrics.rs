@@ -2,22 +2,15 @@
 //!
 //! The metrics of a sample are in the library's table of measurements. The rest are here.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
-use accelinfo::{Device, DeviceStatus, NoteKind, Process, Snapshot, State};
-use prometheus::TextEncoder;
-use prometheus::proto::{Counter, Gauge, LabelPair, Metric, MetricFamily, MetricType};
+use accelinfo::{
+    Device, DeviceStatus, Health, HealthVerdict, NoteKind, Process, Snapshot, State, XidCount,
+};
 
-use crate::output::text::printable;
+use super::exposition::{Definition, Exposition};
 use crate::series;
-
-#[derive(Clone, Copy)]
-struct Definition {
-    /// The name after `accelinfo_`. One that ends in `_total` is a counter's.
-    name: &'static str,
-    help: &'static str,
-}
 
 const DEVICE_INFO: Definition = Definition {
     name: "device_info",
@@ -42,6 +35,22 @@ const DEVICE_WITHHELD: Definition = Definition {
 const SAMPLE_AGE: Definition = Definition {
     name: "sample_age_seconds",
     help: "Time since the device last answered.",
+};
+const HEALTH: Definition = Definition {
+    name: "health",
+    help: "1 for the verdict on a board, and 0 for the other verdicts.",
+};
+const HEALTH_FINDINGS: Definition = Definition {
+    name: "health_findings",
+    help: "Findings of this kind and severity that a board has now.",
+};
+const XID_ERRORS: Definition = Definition {
+    name: "xid_errors_total",
+    help: "Xid errors of this code since the exporter started.",
+};
+const LAST_XID: Definition = Definition {
+    name: "last_xid_code",
+    help: "Code of the latest Xid error, or 0 if there has been none since the exporter started.",
 };
 const PROCESS_MEMORY: Definition = Definition {
     name: "process_memory_bytes",
@@ -78,7 +87,7 @@ const PARTITION_MEMORY_SIZE: Definition = Definition {
 
 /// `age` is the time since the snapshot was taken.
 pub fn render(snapshot: &Snapshot, age: Duration) -> String {
-    let mut page = Page::default();
+    let mut page = Exposition::default();
     page.add(BUILD_INFO, &[("version", env!("CARGO_PKG_VERSION"))], 1.0);
     page.add(SIMULATED, &[], snapshot.simulated.into());
     if let Some(bytes) = snapshot.host.memory_total_bytes {
@@ -106,12 +115,18 @@ pub fn render(snapshot: &Snapshot, age: Duration) -> String {
         device.add_facts(&status.device);
         device.add_state(status, snapshot, age);
         device.add_sample(status);
+        // A partition repeats its board's health, which a sum must count once.
+        if status.device.parent.is_none() {
+            if let Some(health) = &status.health {
+                device.add_health(health);
+            }
+            if let Some(xids) = &status.xids {
+                device.add_xids(xids);
+            }
+        }
         device.add_processes(status.processes.as_deref().unwrap_or_default());
     }
-    // The encoder refuses only a family with no name or no series.
-    TextEncoder::new()
-        .encode_to_string(&page.families)
-        .unwrap_or_default()
+    page.to_text()
 }
 
 fn or_empty(value: &Option<impl ToString>) -> String {
@@ -138,7 +153,7 @@ fn withholding(status: &DeviceStatus, snapshot: &Snapshot) -> Option<NoteKind> {
 
 /// Adds series that carry one device's `id` and `uuid`.
 struct DevicePage<'a> {
-    page: &'a mut Page,
+    page: &'a mut Exposition,
     id: String,
     uuid: String,
 }
@@ -205,6 +220,35 @@ impl DevicePage<'_> {
         }
     }
 
+    fn add_health(&mut self, health: &Health) {
+        for verdict in HealthVerdict::KNOWN {
+            let is_current = *verdict == health.verdict;
+            self.add(HEALTH, &[("verdict", verdict.as_str())], is_current.into());
+        }
+        let mut counts = BTreeMap::new();
+        for finding in &health.findings {
+            let key = (finding.kind.as_str(), finding.severity.as_str());
+            *counts.entry(key).or_insert(0.0) += 1.0;
+        }
+        for ((kind, severity), count) in counts {
+            let labels = [("kind", kind), ("severity", severity)];
+            self.add(HEALTH_FINDINGS, &labels, count);
+        }
+    }
+
+    fn add_xids(&mut self, xids: &[XidCount]) {
+        // A rig may list a code twice.
+        let mut counts = BTreeMap::new();
+        for xid in xids {
+            *counts.entry(xid.code).or_insert(0.0) += xid.count as f64;
+        }
+        for (code, count) in counts {
+            self.add(XID_ERRORS, &[("code", &code.to_string())], count);
+        }
+        let last_code = xids.last().map_or(0, |xid| xid.code);
+        self.add(LAST_XID, &[], last_code.into());
+    }
+
     fn add_processes(&mut self, processes: &[Process]) {
         let mut pids = HashSet::new();
         for process in processes {
@@ -221,59 +265,4 @@ impl DevicePage<'_> {
             }
         }
     }
-}
-
-#[derive(Default)]
-struct Page {
-    families: Vec<MetricFamily>,
-    /// The name of each family, without its prefix.
-    names: Vec<&'static str>,
-}
-
-impl Page {
-    fn add(&mut self, definition: Definition, labels: &[(&str, &str)], value: f64) {
-        let labels = labels.iter().map(|&(name, value)| label_pair(name, value));
-        let mut metric = Metric::from_label(labels.collect());
-        let family = self.family(definition);
-        if family.get_field_type() == MetricType::COUNTER {
-            let mut counter = Counter::default();
-            counter.set_value(value);
-            metric.set_counter(counter);
-        } else {
-            let mut gauge = Gauge::default();
-            gauge.set_value(value);
-            metric.set_gauge(gauge);
-        }
-        family.mut_metric().push(metric);
-    }
-
-    fn family(&mut self, Definition { name, help }: Definition) -> &mut MetricFamily {
-        if let Some(place) = self.names.iter().position(|known| *known == name) {
-            return &mut self.families[place];
-        }
-        let mut family = MetricFamily::default();
-        family.set_name(format!("accelinfo_{name}"));
-        family.set_help(help.to_owned());
-        family.set_field_type(if name.ends_with("_total") {
-            MetricType::COUNTER
-        } else {
-            MetricType::GAUGE
-        });
-        self.names.push(name);
-        self.families.push_mut(family)
-    }
-}
-
-/// The encoder escapes quotes, backslashes and newlines. The format has no escape for other control codes.
-fn label_pair(name: &str, value: &str) -> LabelPair {
-    let mut pair = LabelPair::default();
-    pair.set_name(name.to_owned());
-    pair.set_value(
-        value
-            .split('\n')
-            .map(printable)
-            .collect::<Vec<_>>()
-            .join("\n"),
-    );
-    pair
 }

@@ -1,6 +1,7 @@
 //! The agent that `serve` and `mock` run: HTTP in front of the latest snapshot.
 
 mod agent;
+mod exposition;
 mod metrics;
 mod pages;
 mod server;

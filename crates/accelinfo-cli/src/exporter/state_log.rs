@@ -1,10 +1,10 @@
-//! One line for each device or driver that changes its state.
+//! One line for each device or driver that changes its state or its verdict.
 
 use std::collections::BTreeMap;
 
-use accelinfo::{DeviceStatus, Note, NoteKind, Snapshot, State};
+use accelinfo::{DeviceStatus, HealthVerdict, NoteKind, Snapshot, State};
 
-/// What was last said of each device and driver. A device that has always been active has no line.
+/// What was last said of each device and driver. A device that has always been active and ok has no line.
 #[derive(Default)]
 pub struct StateLog {
     /// The state of each, by its name in a line.
@@ -15,7 +15,7 @@ pub struct StateLog {
 struct Condition<'a> {
     subject: String,
     state: String,
-    cause: Option<&'a Note>,
+    cause: Option<&'a str>,
 }
 
 const ACTIVE: &str = "active";
@@ -42,7 +42,7 @@ impl StateLog {
             };
             if is_news {
                 let cause = cause
-                    .map(|note| format!(": {}", note.message))
+                    .map(|message| format!(": {message}"))
                     .unwrap_or_default();
                 lines.push(format!("{subject} is {state}{cause}").replace('\n', " "));
             }
@@ -67,8 +67,10 @@ fn troubled_drivers(snapshot: &Snapshot) -> Vec<Condition<'_>> {
     for note in snapshot.notes.iter().filter(|note| note.device.is_none()) {
         let (state, cause) = match note.kind {
             NoteKind::Starting => ("starting".to_owned(), None),
-            NoteKind::DriverMissing => ("missing".to_owned(), Some(note)),
-            kind if note.is_driver_fault() => (format!("at fault ({kind})"), Some(note)),
+            NoteKind::DriverMissing => ("missing".to_owned(), Some(note.message.as_str())),
+            kind if note.is_driver_fault() => {
+                (format!("at fault ({kind})"), Some(note.message.as_str()))
+            }
             _ => continue,
         };
         let subject = match note.vendor {
@@ -86,7 +88,7 @@ fn troubled_drivers(snapshot: &Snapshot) -> Vec<Condition<'_>> {
     conditions
 }
 
-fn device<'a>(status: &DeviceStatus, snapshot: &'a Snapshot) -> Condition<'a> {
+fn device<'a>(status: &'a DeviceStatus, snapshot: &'a Snapshot) -> Condition<'a> {
     let id = status.device.id;
     let mut condition = Condition {
         subject: id.to_string(),
@@ -96,7 +98,15 @@ fn device<'a>(status: &DeviceStatus, snapshot: &'a Snapshot) -> Condition<'a> {
     if snapshot.is_starting(id) {
         condition.state = "starting".to_owned();
     } else if matches!(status.state, State::Failed | State::Unavailable) {
-        condition.cause = snapshot.notes.iter().rfind(|note| note.device == Some(id));
+        let note = snapshot.notes.iter().rfind(|note| note.device == Some(id));
+        condition.cause = note.map(|note| note.message.as_str());
+    } else if let Some(health) = &status.health
+        && health.verdict != HealthVerdict::Ok
+        // A partition would repeat its board's line.
+        && status.device.parent.is_none()
+    {
+        condition.state = health.verdict.to_string();
+        condition.cause = health.cause().map(|finding| finding.message.as_str());
     }
     condition
 }
