@@ -10,6 +10,8 @@ mod api;
 mod assemble;
 #[path = "../../crates/accelinfo-cli/src/sources/endpoint.rs"]
 mod endpoint;
+#[path = "../../crates/accelinfo-cli/src/sources/prometheus/health.rs"]
+mod health;
 #[path = "../../crates/accelinfo-cli/src/sources/hosts.rs"]
 mod hosts;
 #[path = "../../crates/accelinfo-cli/src/sources/node.rs"]

@@ -21,6 +21,9 @@ const MAX_SNAPSHOT_BYTES: usize = 4 << 20;
 const BYTES_PER_ENTRY: usize = 12;
 const FREE_ENTRIES: usize = 1024;
 
+/// Each finding becomes a note and its lines, whenever a screen is drawn.
+const MAX_FINDINGS: usize = 8192;
+
 /// Hosts are asked in batches: one wake-up serves many, and few answers are in memory at once.
 const BATCH: usize = 32;
 
@@ -134,7 +137,15 @@ async fn fetch_snapshot(client: &Client, endpoint: &Endpoint) -> Result<Snapshot
     if snapshot.devices.len() > MAX_NODE_DEVICES {
         return Err(format!("it lists more than {MAX_NODE_DEVICES} devices"));
     }
+    if findings_in(&snapshot) > MAX_FINDINGS {
+        return Err(format!("it lists more than {MAX_FINDINGS} findings"));
+    }
     Ok(snapshot)
+}
+
+fn findings_in(snapshot: &Snapshot) -> usize {
+    let healths = snapshot.devices.iter().flat_map(|status| &status.health);
+    healths.map(|health| health.findings.len()).sum()
 }
 
 fn not_a_snapshot(cause: impl ToString) -> String {

@@ -285,3 +285,46 @@ fn an_agent_s_tiny_values_are_refused_and_its_many_processes_are_not() {
         "1/1 nodes up",
     );
 }
+
+#[test]
+fn an_agent_may_list_2048_devices_with_their_health() {
+    let mut snapshot = on_rig("sick", &["--json"]).exits(0).json();
+    let eight = snapshot["devices"].as_array().unwrap().clone();
+    let mut devices = Vec::new();
+    for index in 0..2048 {
+        let mut device = eight[index % 8].clone();
+        device["id"] = json!(format!("nvidia:{index}"));
+        device["index"] = json!(index);
+        devices.push(device);
+    }
+    snapshot["devices"] = json!(devices);
+    let agent = stub_with(200, snapshot);
+    let page = capped(&["--hosts", &agent, "--timeout", "60s"])
+        .exits(0)
+        .stdout;
+    assert_has(&page, "2048 devices");
+    assert_has(&page, "256 faulty");
+}
+
+#[test]
+fn findings_past_their_limits_are_refused() {
+    let mut snapshot = on_rig("sick", &["--json"]).exits(0).json();
+    let finding = snapshot["devices"][6]["health"]["findings"][0].clone();
+    snapshot["devices"][6]["health"]["findings"] = json!(vec![finding; 8193]);
+    let agent = stub_with(200, snapshot);
+    let page = capped(&["--hosts", &agent, "--timeout", "60s"])
+        .exits(3)
+        .stdout;
+    assert_has(page, "more than 8192 findings");
+
+    for name in ["health_findings", "xid_errors_total"] {
+        let entries = list_of(100_000, |n| {
+            let labels = format!(r#","id":"amd:0","kind":"{n}","severity":"ok","code":"{n}""#);
+            series(name, n / 1000, &labels)
+        });
+        assert_has(
+            prometheus_with(&entries, "").exits(3).stderr,
+            "the limit for its size",
+        );
+    }
+}

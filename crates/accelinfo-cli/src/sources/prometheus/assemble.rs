@@ -8,6 +8,7 @@ use accelinfo::{
 };
 
 use super::api::{Sample, Vector};
+use super::health::HealthSeries;
 use super::room::Room;
 use crate::series;
 use crate::sources::{MAX_NODE_DEVICES, Node};
@@ -22,6 +23,8 @@ struct Machine {
     faults: Vec<Note>,
     /// Boxed, as a map takes room for eleven entries at a time.
     devices: BTreeMap<DeviceId, Box<Gathered>>,
+    /// The findings and Xid codes of all its devices.
+    health_entries: usize,
     /// The limit that it went past. That takes down this node, and not the fleet.
     excess: Option<String>,
 }
@@ -30,6 +33,7 @@ struct Gathered {
     status: DeviceStatus,
     /// Why it has no reading, where that is no fault.
     reason: Option<Note>,
+    health: HealthSeries,
     series: usize,
 }
 
@@ -108,10 +112,16 @@ impl Machine {
                     Box::new(Gathered {
                         status,
                         reason: None,
+                        health: HealthSeries::default(),
                         series: 0,
                     })
                 });
                 add_to_device(&mut device.status, name, sample, value);
+                let entries_before = device.health.entries();
+                device
+                    .health
+                    .add(name, |name| own_label(sample, name), value);
+                self.health_entries += device.health.entries() - entries_before;
                 if let Some(note) = reason_for_no_reading(name, sample) {
                     device.reason = Some(note.with_device(id));
                 }
@@ -126,7 +136,7 @@ impl Machine {
     }
 
     fn parts(&self) -> usize {
-        self.devices.len() + self.faults.len()
+        self.devices.len() + self.faults.len() + self.health_entries
     }
 
     fn into_snapshot(self) -> Snapshot {
@@ -138,8 +148,10 @@ impl Machine {
                 device.status.device.accessible = note.kind == NoteKind::Starting;
                 notes.push(note);
             }
+            device.health.fill_in(&mut device.status);
             devices.push(device.status);
         }
+        super::health::hand_down(&mut devices);
         let parents: Vec<DeviceId> = devices
             .iter()
             .filter_map(|status| status.device.parent)
@@ -244,12 +256,13 @@ mod tests {
 
         #[test]
         fn any_series_gives_a_snapshot_that_json_can_hold(
-            name in "(device_info|device_up|device_starting|device_withheld|utilization_ratio|memory_used_bytes|partition_memory_size_bytes|process_memory_bytes|clock_hertz|x)",
+            name in "(device_info|device_up|device_starting|device_withheld|utilization_ratio|memory_used_bytes|partition_memory_size_bytes|process_memory_bytes|clock_hertz|health|health_findings|xid_errors_total|last_xid_code|x)",
             id in "(nvidia|new|):(0|1|4294967296|)(\\.[01])?",
+            code in "(79|-1|4294967296|)",
             value in "(NaN|-1|0|1|1e300|\\+Inf|x)",
         ) {
             let body = format!(
-                r#"{{"status":"success","data":{{"resultType":"vector","result":[{{"metric":{{"__name__":"accelinfo_{name}","instance":"a","id":"{id}","pid":"1"}},"value":[0,"{value}"]}}]}}}}"#
+                r#"{{"status":"success","data":{{"resultType":"vector","result":[{{"metric":{{"__name__":"accelinfo_{name}","instance":"a","id":"{id}","pid":"1","verdict":"ok","kind":"xid","severity":"new","code":"{code}"}},"value":[0,"{value}"]}}]}}}}"#
             );
             let series = Vector::parse(200, body.as_bytes()).unwrap();
             let nodes = super::nodes(&series, &mut Room::for_answer(body.len())).unwrap();

@@ -2,6 +2,7 @@
 
 mod api;
 mod assemble;
+mod health;
 mod room;
 
 use std::sync::Arc;
@@ -22,8 +23,12 @@ const USUAL_PORT: u16 = 9090;
 /// Enough for 5,000 nodes of eight devices.
 const MAX_ANSWER_BYTES: usize = 256 << 20;
 
-/// Every series of ours, less the many that only say that nothing is throttled.
-const SERIES: &str = r#"{__name__=~"accelinfo_.+",__name__!="accelinfo_throttled"} or label_replace(accelinfo_throttled == 1, "active", "1", "", "")"#;
+/// Every series of ours, less the many that only say that a throttle reason or a verdict does not hold.
+/// The eight of the PCIe link would take 5,000 nodes past the limit, and a bad link is a finding.
+const SERIES: &str = concat!(
+    r#"{__name__=~"accelinfo_.+",__name__!~"accelinfo_(throttled|health|pcie_.+)"}"#,
+    r#" or label_replace({__name__=~"accelinfo_(throttled|health)"} == 1, "active", "1", "", "")"#,
+);
 
 /// Targets whose scrape fails, and that were agents within a day or are in a job of nothing but agents.
 const DOWN: &str = concat!(

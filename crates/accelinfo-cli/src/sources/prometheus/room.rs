@@ -1,4 +1,4 @@
-//! How many nodes, devices, users and notes an answer may describe.
+//! How many nodes, devices, users and notes an answer may describe. A finding or an Xid code counts as a note.
 //!
 //! Each takes about a kilobyte here, and one short series is enough to name it. Real agents spend
 //! more than 512 bytes of series on each, so an answer that spends less is refused.
