@@ -95,3 +95,112 @@ tests:
         exp_alerts:
           - exp_labels: { severity: info, instance: a, id: "amd:0.1" }
             exp_annotations: { summary: "amd:0.1 on a has under 3% of its memory free" }
+
+  - name: a faulty board pages once, a degraded one warns, and a setting or a job's error does neither
+    interval: 1m
+    input_series:
+      - { series: 'accelinfo_health{instance="a",id="nvidia:0",verdict="faulty"}', values: "1x30" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:0",kind="recovery_needed",severity="faulty"}', values: "1x30" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:0",kind="memory_worn",severity="faulty"}', values: "1x30" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:0",kind="pcie_narrow",severity="degraded"}', values: "1x30" }
+      - { series: 'accelinfo_health{instance="a",id="nvidia:1",verdict="faulty"}', values: "0x30" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:1",kind="nvlink_down",severity="degraded"}', values: "1x30" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:2",kind="compute_prohibited",severity="degraded"}', values: "1x30" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:3",kind="application_error",severity="ok"}', values: "2x30" }
+      # The fabric takes a moment to come up at boot.
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:4",kind="fabric_not_ready",severity="faulty"}', values: "1 1 1 stale" }
+    alert_rule_test:
+      - { alertname: AcceleratorFaulty, eval_time: 4m, exp_alerts: [] }
+      - alertname: AcceleratorFaulty
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:0" }
+            exp_annotations: { summary: "nvidia:0 on a is faulty: memory_worn recovery_needed" }
+      - { alertname: AcceleratorDegraded, eval_time: 10m, exp_alerts: [] }
+      - alertname: AcceleratorDegraded
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, id: "nvidia:1", kind: nvlink_down }
+            exp_annotations: { summary: "nvidia:1 on a is degraded: nvlink_down" }
+
+  - name: a serious Xid pages when its series appears and when it grows, and a job's own never does
+    interval: 1m
+    input_series:
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:0",code="119"}', values: "_x30 1x40" }
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:1",code="79"}', values: "1x29 2x40" }
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:2",code="120"}', values: "3x70" }
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:3",code="31"}', values: "_x30 1+1x40" }
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:3",code="13"}', values: "_x30 1x40" }
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:3",code="43"}', values: "_x30 1x40" }
+      # The machine is rebooted, and the same error returns.
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:4",code="119"}', values: "1x9 stale _x19 1x40" }
+    alert_rule_test:
+      - { alertname: AcceleratorXid, eval_time: 29m, exp_alerts: [] }
+      - alertname: AcceleratorXid
+        eval_time: 33m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:0", code: "119" }
+            exp_annotations: { summary: "nvidia:0 on a raised Xid 119" }
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:1", code: "79" }
+            exp_annotations: { summary: "nvidia:1 on a raised Xid 79" }
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:4", code: "119" }
+            exp_annotations: { summary: "nvidia:4 on a raised Xid 119" }
+      - { alertname: AcceleratorXid, eval_time: 50m, exp_alerts: [] }
+
+  - name: one cause pages once
+    interval: 1m
+    input_series:
+      # It falls off the bus.
+      - { series: 'accelinfo_device_up{instance="a",id="nvidia:0"}', values: "1x4 0x60" }
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:0",code="79"}', values: "_x5 1x60" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:0",kind="failed",severity="faulty"}', values: "_x5 1x60" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:0",kind="xid",severity="faulty"}', values: "_x5 1x60" }
+      # A double-bit error.
+      - { series: 'accelinfo_ecc_errors_total{instance="a",id="nvidia:1",severity="uncorrected"}', values: "0x4 1x60" }
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:1",code="48"}', values: "_x5 1x60" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:1",kind="uncorrected_memory",severity="faulty"}', values: "_x5 1x60" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:1",kind="xid",severity="faulty"}', values: "_x5 1x60" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:1",kind="repair_pending",severity="degraded"}', values: "_x5 1x60" }
+      # The power brake.
+      - { series: 'accelinfo_throttled{instance="a",id="nvidia:2",reason="hardware"}', values: "1x65" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:2",kind="power_brake",severity="degraded"}', values: "1x65" }
+      # The firmware hangs, and the GPU is left as it is.
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:3",code="119"}', values: "_x5 1x1500" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:3",kind="xid",severity="faulty"}', values: "_x5 1x1500" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:3",kind="recovery_needed",severity="faulty"}', values: "_x5 1x1500" }
+      # Another cause on a throttled board is still told.
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:2",kind="pcie_narrow",severity="degraded"}', values: "1x65" }
+    alert_rule_test:
+      - alertname: AcceleratorLost
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:0" }
+            exp_annotations: { summary: "nvidia:0 on a has failed, cannot be read or is gone" }
+      - alertname: AcceleratorEccErrors
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:1" }
+            exp_annotations: { summary: "nvidia:1 on a has new uncorrected memory errors" }
+      - alertname: AcceleratorThrottled
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, id: "nvidia:2", reason: hardware }
+            exp_annotations: { summary: "nvidia:2 on a is throttled: hardware" }
+      - alertname: AcceleratorXid
+        eval_time: 12m
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:3", code: "119" }
+            exp_annotations: { summary: "nvidia:3 on a raised Xid 119" }
+      - { alertname: AcceleratorFaulty, eval_time: 12m, exp_alerts: [] }
+      - { alertname: AcceleratorXid, eval_time: 25m, exp_alerts: [] }
+      - { alertname: AcceleratorFaulty, eval_time: 60m, exp_alerts: [] }
+      - alertname: AcceleratorDegraded
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, id: "nvidia:2", kind: pcie_narrow }
+            exp_annotations: { summary: "nvidia:2 on a is degraded: pcie_narrow" }
+      - alertname: AcceleratorFaulty
+        eval_time: 25h
+        exp_alerts:
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:3" }
+            exp_annotations: { summary: "nvidia:3 on a is faulty: recovery_needed xid" }

@@ -60,6 +60,62 @@ groups:
         annotations:
           summary: "{{ $labels.id }} on {{ $labels.instance }} has new uncorrected memory errors"
 
+      # The codes that call for a reset, a reboot or a replacement. A job's own errors are not among
+      # them. A series appears with its first error, which `increase` alone would miss.
+      - alert: AcceleratorXid
+        expr: |
+          max by (job, instance, id, code) (
+            accelinfo_xid_errors_total{code=~"48|62|64|79|95|109|119|120|140|143|158|171|172"}
+            and (
+              increase(accelinfo_xid_errors_total[15m]) > 0
+              or (accelinfo_xid_errors_total unless accelinfo_xid_errors_total offset 15m)
+            )
+          )
+          unless on (job, instance, id) accelinfo_device_up == 0
+          unless on (job, instance, id) last_over_time(
+            ALERTS{alertname=~"AcceleratorLost|AcceleratorEccErrors",alertstate="firing"}[15m]
+          )
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.id }} on {{ $labels.instance }} raised Xid {{ $labels.code }}"
+
+      # The findings that no alert above tells of. An error that has paged leaves findings behind,
+      # and those wait for a day. A prohibition is someone's setting, and never alerts.
+      - record: device:accelinfo_health_findings:untold
+        expr: |
+          accelinfo_health_findings{severity!="ok",kind!="compute_prohibited"}
+          unless on (job, instance, id) accelinfo_device_up == 0
+          unless (
+            accelinfo_health_findings{kind=~"power_brake|thermal_slowdown|hardware_slowdown"}
+            and on (job, instance, id) accelinfo_throttled{reason=~"thermal|hardware"} == 1
+          )
+          unless (
+            accelinfo_health_findings{kind=~"xid|recovery_needed|uncorrected_memory|repair_pending"}
+            and on (job, instance, id) last_over_time(
+              ALERTS{alertname=~"AcceleratorXid|AcceleratorEccErrors",alertstate="firing"}[1d]
+            )
+          )
+
+      - alert: AcceleratorFaulty
+        expr: count by (job, instance, id) (device:accelinfo_health_findings:untold{severity="faulty"})
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: >-
+            {{ $labels.id }} on {{ $labels.instance }} is faulty:
+            {{- range printf "accelinfo_health_findings{instance=%q,id=%q,severity='faulty'}" $labels.instance $labels.id
+            | query | sortByLabel "kind" }} {{ .Labels.kind }}{{ end }}
+
+      - alert: AcceleratorDegraded
+        expr: |
+          device:accelinfo_health_findings:untold{severity="degraded"}
+          unless on (job, instance, id) accelinfo_health{verdict="faulty"} == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.id }} on {{ $labels.instance }} is degraded: {{ $labels.kind }}"
+
       - alert: AcceleratorMemoryNearlyFull
         expr: |
           accelinfo_memory_available_bytes / accelinfo_memory_size_bytes < 0.03

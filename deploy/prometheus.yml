@@ -1,5 +1,7 @@
 rule_files:
   - alerts.yml
+  # For dashboards that were made for dcgm-exporter:
+  # - dcgm.yml
 
 scrape_configs:
   # The alerts, and `accelinfo top --prometheus`, know agents that are down by this name.
