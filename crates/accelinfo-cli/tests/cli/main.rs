@@ -12,6 +12,8 @@ mod drivers;
 #[cfg(unix)]
 mod hardware;
 #[cfg(unix)]
+mod health_views;
+#[cfg(unix)]
 mod http;
 #[cfg(unix)]
 mod leases;

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 use testkit::{Machine, eventually};
 
+use crate::health_views::faulty_mig_board;
 use crate::http::*;
 use crate::support::*;
 
@@ -38,6 +39,7 @@ fn promtool_has_no_remark_on_any_page() {
     accelinfo::PRESETS
         .iter()
         .for_each(|preset| assert_passes_promtool(&mut on_rig(preset, &[])));
+    assert_passes_promtool(&mut on_rig(&faulty_mig_board(), &[]));
     for name in Machine::names() {
         let machine = Machine::of(&["host", &name]);
         assert_passes_promtool(&mut on_machine(
@@ -52,6 +54,7 @@ fn promtool_has_no_remark_on_any_page() {
 fn the_rules_and_the_scrape_config_pass() {
     for arguments in [
         &["test", "rules", "alerts.test.yml"][..],
+        &["test", "rules", "dcgm.test.yml"],
         &["check", "config", "--syntax-only", "prometheus.yml"],
     ] {
         Command::new("promtool")
@@ -73,7 +76,8 @@ impl Prometheus {
             TempDir::new().unwrap(),
             format!("127.0.0.1:{}", free_ports(1)),
         );
-        let config = json!({"scrape_configs": [{"job_name": "gpus", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}]});
+        let rules = repository().join("deploy/dcgm.yml");
+        let config = json!({"global": {"evaluation_interval": "1s"}, "rule_files": [rules], "scrape_configs": [{"job_name": "gpus", "scrape_interval": "1s", "static_configs": [{"targets": targets}]}]});
         fs::write(dir.path().join("prometheus.yml"), config.to_string()).unwrap();
         let flags = [
             "--config.file=prometheus.yml",
@@ -111,33 +115,45 @@ impl Prometheus {
 #[ignore = "needs prometheus"]
 fn a_real_server_answers_promql_the_dashboard_and_status() {
     // With a long interval the readings stand still, and can be compared across the two ways.
-    let mut fleets =
-        [("dgx-h100", 3, "1"), ("mig", 1, "0"), ("mixed", 1, "0")].map(|(rig, nodes, failing)| {
-            mock(
-                nodes,
-                &[
-                    "--simulate",
-                    rig,
-                    "--failing",
-                    failing,
-                    "--processes",
-                    "--interval",
-                    "1h",
-                ],
-            )
-        });
+    let mig = faulty_mig_board();
+    let mut fleets = [
+        ("dgx-h100", 3, "1"),
+        (&mig, 1, "0"),
+        ("mixed", 1, "0"),
+        ("sick", 1, "0"),
+    ]
+    .map(|(rig, nodes, failing)| {
+        mock(
+            nodes,
+            &[
+                "--simulate",
+                rig,
+                "--failing",
+                failing,
+                "--processes",
+                "--interval",
+                "1h",
+            ],
+        )
+    });
     let targets: Vec<String> = fleets
         .iter()
         .flat_map(|fleet| fleet.addresses.clone())
         .collect();
     let prometheus = Prometheus::scraping(&targets);
-    prometheus.values("count(up) == 5 and sum(up) == 4");
-    assert_eq!(prometheus.values(r#"sum(accelinfo_memory_size_bytes * on(instance, id) accelinfo_device_info{name=~".*H100.*"}) / 2^20"#), [16.0 * 81559.0]);
+    prometheus.values("count(up) == 6 and sum(up) == 5");
+    assert_eq!(prometheus.values(r#"sum(accelinfo_memory_size_bytes * on(instance, id) accelinfo_device_info{name=~".*H100.*"}) / 2^20"#), [24.0 * 81559.0]);
     assert_eq!(
         prometheus.values("count(accelinfo_partition_memory_size_bytes)"),
         [4.0]
     );
     assert_eq!(prometheus.values("min(accelinfo_simulated)"), [1.0]);
+    assert_eq!(
+        prometheus.values(r#"sum(accelinfo_health{verdict="faulty"})"#),
+        [2.0]
+    );
+    let last_xid = r#"DCGM_FI_DEV_XID_ERRORS{gpu="6",device="nvidia6",Hostname="127.0.0.1",modelName="NVIDIA H100 80GB HBM3"}"#;
+    assert_eq!(prometheus.values(last_xid), [119.0]);
 
     let dashboard: Value =
         serde_json::from_slice(&fs::read(repository().join("deploy/dashboard.json")).unwrap())
@@ -199,6 +215,12 @@ fn a_real_server_answers_promql_the_dashboard_and_status() {
             "/sample/utilization_percent",
             "/sample/power_watts",
             "/sample/held",
+            "/sample/nvlinks_up",
+            "/health/verdict",
+            "/health/findings/0/kind",
+            "/health/findings/0/severity",
+            "/xids/0",
+            "/xids/2",
         ];
         devices
             .map(|device| json!(keys.map(|key| device.pointer(key))))
@@ -208,9 +230,9 @@ fn a_real_server_answers_promql_the_dashboard_and_status() {
     assert_has(accelinfo(&["--prometheus", &url]).exits(0).stdout, "USER");
 
     fleets[1].server.child.kill().unwrap();
-    prometheus.values("sum(up) == 3");
+    prometheus.values("sum(up) == 4");
     assert_has(
         accelinfo(&["--prometheus", &url]).exits(0).stdout,
-        "3/5 nodes up",
+        "4/6 nodes up",
     );
 }
