@@ -147,7 +147,7 @@ tests:
             exp_annotations: { summary: "nvidia:4 on a raised Xid 119" }
       - { alertname: AcceleratorXid, eval_time: 50m, exp_alerts: [] }
 
-  - name: one cause pages once
+  - name: one cause has one alert at a time, and a faulty board is never left without
     interval: 1m
     input_series:
       # It falls off the bus.
@@ -161,13 +161,14 @@ tests:
       - { series: 'accelinfo_health_findings{instance="a",id="nvidia:1",kind="uncorrected_memory",severity="faulty"}', values: "_x5 1x60" }
       - { series: 'accelinfo_health_findings{instance="a",id="nvidia:1",kind="xid",severity="faulty"}', values: "_x5 1x60" }
       - { series: 'accelinfo_health_findings{instance="a",id="nvidia:1",kind="repair_pending",severity="degraded"}', values: "_x5 1x60" }
+      - { series: 'accelinfo_health{instance="a",id="nvidia:1",verdict="faulty"}', values: "0x4 1x60" }
       # The power brake.
       - { series: 'accelinfo_throttled{instance="a",id="nvidia:2",reason="hardware"}', values: "1x65" }
       - { series: 'accelinfo_health_findings{instance="a",id="nvidia:2",kind="power_brake",severity="degraded"}', values: "1x65" }
       # The firmware hangs, and the GPU is left as it is.
-      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:3",code="119"}', values: "_x5 1x1500" }
-      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:3",kind="xid",severity="faulty"}', values: "_x5 1x1500" }
-      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:3",kind="recovery_needed",severity="faulty"}', values: "_x5 1x1500" }
+      - { series: 'accelinfo_xid_errors_total{instance="a",id="nvidia:3",code="119"}', values: "_x5 1x60" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:3",kind="xid",severity="faulty"}', values: "_x5 1x60" }
+      - { series: 'accelinfo_health_findings{instance="a",id="nvidia:3",kind="recovery_needed",severity="faulty"}', values: "_x5 1x60" }
       # Another cause on a throttled board is still told.
       - { series: 'accelinfo_health_findings{instance="a",id="nvidia:2",kind="pcie_narrow",severity="degraded"}', values: "1x65" }
     alert_rule_test:
@@ -193,14 +194,15 @@ tests:
             exp_annotations: { summary: "nvidia:3 on a raised Xid 119" }
       - { alertname: AcceleratorFaulty, eval_time: 12m, exp_alerts: [] }
       - { alertname: AcceleratorXid, eval_time: 25m, exp_alerts: [] }
-      - { alertname: AcceleratorFaulty, eval_time: 60m, exp_alerts: [] }
       - alertname: AcceleratorDegraded
         eval_time: 60m
         exp_alerts:
           - exp_labels: { severity: warning, instance: a, id: "nvidia:2", kind: pcie_narrow }
             exp_annotations: { summary: "nvidia:2 on a is degraded: pcie_narrow" }
       - alertname: AcceleratorFaulty
-        eval_time: 25h
+        eval_time: 30m
         exp_alerts:
+          - exp_labels: { severity: critical, instance: a, id: "nvidia:1" }
+            exp_annotations: { summary: "nvidia:1 on a is faulty: uncorrected_memory xid" }
           - exp_labels: { severity: critical, instance: a, id: "nvidia:3" }
             exp_annotations: { summary: "nvidia:3 on a is faulty: recovery_needed xid" }

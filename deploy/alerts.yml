@@ -80,8 +80,8 @@ groups:
         annotations:
           summary: "{{ $labels.id }} on {{ $labels.instance }} raised Xid {{ $labels.code }}"
 
-      # The findings that no alert above tells of. An error that has paged leaves findings behind,
-      # and those wait for a day. A prohibition is someone's setting, and never alerts.
+      # The findings that no alert above tells of. The alert for an error soon ends, and the findings
+      # that it left then take over. A prohibition is someone's setting, and never alerts.
       - record: device:accelinfo_health_findings:untold
         expr: |
           accelinfo_health_findings{severity!="ok",kind!="compute_prohibited"}
@@ -92,9 +92,7 @@ groups:
           )
           unless (
             accelinfo_health_findings{kind=~"xid|recovery_needed|uncorrected_memory|repair_pending"}
-            and on (job, instance, id) last_over_time(
-              ALERTS{alertname=~"AcceleratorXid|AcceleratorEccErrors",alertstate="firing"}[1d]
-            )
+            and on (job, instance, id) ALERTS{alertname=~"AcceleratorXid|AcceleratorEccErrors"}
           )
 
       - alert: AcceleratorFaulty

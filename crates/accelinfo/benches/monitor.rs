@@ -20,6 +20,8 @@ mod linux {
     use std::fs::{self, File};
     use std::hint::black_box;
     use std::os::unix::fs::FileExt;
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicU64, Ordering};
     use std::time::{Duration, Instant};
 
     use accelinfo::{Monitor, Probe};
@@ -71,11 +73,22 @@ mod linux {
 
     pub fn calls() {
         let (machine, fake) = (Machine::empty(), FakeNvml::with(8, |_| {}));
-        let monitor = monitor(&machine, Some(&fake));
+        // As `serve` reads: with events, and by this clock every 2 s.
+        let start = Instant::now();
+        let seconds = Arc::new(AtomicU64::new(0));
+        let elapsed = Arc::clone(&seconds);
+        let clock = move || start + Duration::from_secs(elapsed.load(Ordering::Relaxed));
+        let probe = Probe::builder()
+            .sysroot(machine.root())
+            .nvml(fake.path())
+            .events(true)
+            .clock(clock);
+        let monitor = probe.build().unwrap().monitor();
         monitor.snapshot();
         let [cached, rediscovering] = [false, true].map(|rediscover| {
             fake.take_calls();
             for _ in 0..100 {
+                seconds.fetch_add(2, Ordering::Relaxed);
                 if rediscover {
                     monitor.rediscover();
                 }
@@ -84,8 +97,8 @@ mod linux {
             fake.take_calls().len()
         });
         println!(
-            "NVML calls over 100 refreshes of 8 GPUs: {cached} ({} a GPU a refresh), against {rediscovering} when rediscovering each time",
-            cached / 800
+            "NVML calls over 100 refreshes of 8 GPUs: {cached} ({:.1} a GPU a refresh), against {rediscovering} when rediscovering each time",
+            cached as f64 / 800.0
         );
     }
 

@@ -156,3 +156,27 @@ fn pick_searches_no_descriptors() {
     assert_has(files_touched_by("status"), "/4242/fd");
     assert!(!files_touched_by("pick").contains("/4242/fd"));
 }
+
+#[test]
+fn the_agent_hears_an_xid_and_status_does_not_listen() {
+    let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |_| {}));
+    let once = on_fake(&machine, &fake, &["--json"]).exits(0).json();
+    assert_eq!(once["devices"][0]["xids"], json!(null));
+
+    let arguments = ["serve", "--listen", "127.0.0.1:0", "--interval", "100ms"];
+    let agent = on_fake(&machine, &fake, &arguments).serving().unwrap();
+    let wait_for_line = |start: &str, end: &str| {
+        eventually(start, || {
+            let page = crate::http::get(agent.address(), "/metrics");
+            let is_there = page
+                .text()
+                .lines()
+                .any(|line| line.starts_with(start) && line.ends_with(end));
+            is_there.then_some(())
+        });
+    };
+    wait_for_line("accelinfo_last_xid_code", " 0");
+    fake.change(|scenario| scenario["gpus"][0]["xids"] = json!([79, 79]));
+    wait_for_line("accelinfo_xid_errors_total", r#"code="79"} 2"#);
+    wait_for_line("accelinfo_health{", r#"verdict="faulty"} 1"#);
+}

@@ -175,6 +175,13 @@ impl Health {
     }
 }
 
+impl XidCount {
+    /// Makes a count.
+    pub fn new(code: u32, count: u64) -> Self {
+        Self { code, count }
+    }
+}
+
 impl Finding {
     /// Makes a finding with no fix.
     pub fn new(kind: FindingKind, severity: HealthVerdict, message: impl Into<String>) -> Self {

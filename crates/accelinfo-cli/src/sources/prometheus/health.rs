@@ -75,9 +75,8 @@ impl HealthSeries {
             return None;
         }
         let mut counts: Vec<XidCount> = Vec::new();
-        for (code, count) in &self.xids {
-            let fields = serde_json::json!({"code": code, "count": count});
-            counts.push(serde_json::from_value(fields).ok()?);
+        for (&code, &count) in &self.xids {
+            counts.push(XidCount::new(code, count));
         }
         counts.sort_by_key(|xid| Some(xid.code) == self.last_xid);
         Some(counts)
