@@ -8,6 +8,9 @@ pub fn parse_as_everything(bytes: &[u8]) {
     let text = text::user_file::decode(bytes);
     platforms::parse_as_everything(&text);
     host::job_of(&text);
+    if let Some(cache) = host::loader::Cache::parse(bytes) {
+        cache.look_up("libcuda.so.1");
+    }
     let _ = (
         text::bytes(&text),
         text::version_numbers(&text),
@@ -37,6 +40,11 @@ pub fn parse_as_everything(bytes: &[u8]) {
         return;
     };
     let snapshot = probe.monitor().snapshot();
+    if let Ok(answer) = serde_json::from_str(&text) {
+        let _ = snapshot
+            .diagnose(None)
+            .with_runtime_answers(&snapshot, vec![answer]);
+    }
     let _ = crate::placement::place(
         &snapshot,
         &Request::new(2).memory(1),

@@ -52,7 +52,9 @@ mod text;
 mod visibility;
 
 pub use builds::{Build, Compatibility, CudaVersion, Targets, Verdict, best_build};
-pub use diagnosis::{Checks, DeviceDiagnosis, Diagnosis};
+pub use diagnosis::{
+    Checks, DeviceDiagnosis, Diagnosis, RuntimeAnswer, RuntimeDevice, RuntimeOutcome,
+};
 pub use error::{Error, ErrorKind};
 pub use lease::{LEASE_DIR_VAR, Lease, LeaseError, Leases};
 pub use model::{

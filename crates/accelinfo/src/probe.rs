@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use crate::diagnosis::Diagnosis;
 use crate::discovery::Machine;
 use crate::lease::Leases;
 use crate::model::{Snapshot, Survey, Vendor};
@@ -67,6 +68,19 @@ impl Probe {
     /// When too few devices qualify, with the reason for each.
     pub fn place(&self, snapshot: &Snapshot, request: &Request) -> Result<Placement, Refusal> {
         placement::place(snapshot, request, &self.machine.system.env)
+    }
+
+    /// Like [`Snapshot::diagnose`], and also checks what each runtime needs beyond its driver.
+    ///
+    /// That is its device nodes, its variables and the library that the loader would find. Files
+    /// are read, and no library is loaded. A rig has none of these, so they stay unknown.
+    pub fn diagnose(&self, snapshot: &Snapshot, vendor: impl Into<Option<Vendor>>) -> Diagnosis {
+        let vendor = vendor.into();
+        let mut diagnosis = snapshot.diagnose(vendor);
+        if !self.machine.is_simulated() && !snapshot.simulated {
+            diagnosis.inspect(&self.machine.system, snapshot, vendor);
+        }
+        diagnosis
     }
 
     /// Returns the machine's leases, in the folder that this probe's environment names or the usual one.

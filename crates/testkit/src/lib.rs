@@ -1,6 +1,8 @@
 //! Constructed machines and helpers for accelinfo's tests and benchmarks.
 
 #[cfg(unix)]
+mod libraries;
+#[cfg(unix)]
 mod machine;
 #[cfg(unix)]
 pub mod nvml;
@@ -8,6 +10,8 @@ pub mod nvml;
 use std::thread;
 use std::time::{Duration, Instant};
 
+#[cfg(unix)]
+pub use libraries::fake_runtimes;
 #[cfg(unix)]
 pub use machine::Machine;
 use proptest::test_runner::{Config, RngSeed};

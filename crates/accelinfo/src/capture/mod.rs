@@ -4,6 +4,7 @@
 //! and `names` look through all text that is left, as a tool or a driver may quote them anywhere.
 
 mod homes;
+mod libraries;
 mod names;
 mod people;
 mod scrub;
@@ -50,6 +51,12 @@ pub(crate) fn capture(machine: &Machine, dir: &Path) -> Result<Snapshot, Error> 
         Monitor::of(recorded.clone()).snapshot_with_rates(machine.system.timeout * 2);
     // A library's answers cannot be saved, but those of the tools that a survey runs can.
     recorded.survey();
+    if !machine.is_simulated() {
+        // Only so that the files that a diagnosis reads are recorded.
+        snapshot
+            .diagnose(None)
+            .inspect(&recorded.system, &snapshot, None);
+    }
 
     if let Err(cause) = write(dir, &machine.system, &journal, &mut snapshot) {
         let message = format!("cannot write to {}: {cause}", dir.display());
@@ -81,8 +88,11 @@ fn write(
     let tree = tree.rewritten(|text| homes.replace(text, pseudonyms));
     rewrite_notes_and_details(snapshot, |text| homes.replace(text, pseudonyms));
     let harmless = trial::harmless_names(&names, &tree, system, &dir.join("trial"))?;
-    let tree = tree.rewritten(|text| harmless.replace(text, pseudonyms));
+    let mut tree = tree.rewritten(|text| harmless.replace(text, pseudonyms));
     rewrite_notes_and_details(snapshot, |text| harmless.replace(text, pseudonyms));
+    if !snapshot.simulated {
+        libraries::add(&mut tree, system);
+    }
     tree.write(&dir.join("root"))?;
 
     // No replay reads what a tool said, so every name goes from that.

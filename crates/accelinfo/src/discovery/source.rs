@@ -56,10 +56,8 @@ impl Source {
     /// Narrows a note about the whole source to its vendor, unless it spans several.
     pub fn attribute(&self, note: Note) -> Note {
         match self {
-            Self::Platform(Platform {
-                vendors: [vendor], ..
-            }) => note.with_vendor(*vendor),
-            _ => note,
+            Self::Platform(platform) => platform.attribute(note),
+            Self::Rig(_) => note,
         }
     }
 

@@ -1,9 +1,12 @@
-//! The machine around the devices: its name, RAM and CPU packages.
+//! The machine around the devices: its name, RAM, CPU packages and libraries.
 
 mod cgroup;
+mod confinement;
 mod job;
+pub(crate) mod loader;
 mod process;
 
+pub(crate) use confinement::{is_in_container, is_in_scheduled_job, is_under_wsl};
 pub(crate) use job::{SLURM_SCOPE, job_of};
 pub(crate) use process::{Identity, identify, shares_host_pids};
 

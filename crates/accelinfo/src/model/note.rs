@@ -52,6 +52,12 @@ open_enum! {
         Starting = "starting",
         /// The system refused a thread, so a driver or device could not be asked.
         ResourceExhausted = "resource_exhausted",
+        /// The compute runtime cannot start in this environment.
+        RuntimeUnusable = "runtime_unusable",
+        /// The compute runtime may not start, or not for every program.
+        RuntimeDoubtful = "runtime_doubtful",
+        /// The compute runtime was asked, and contradicts what was predicted.
+        RuntimeDiffers = "runtime_differs",
     }
 }
 
@@ -77,6 +83,7 @@ impl NoteKind {
                 | OtherDriver
                 | PermissionDenied
                 | DeviceWithheld
+                | DeviceFailed
         )
     }
 }

@@ -109,6 +109,23 @@ impl Files {
         Ok(bytes)
     }
 
+    /// The start of a file of any size. A capture does not keep it.
+    pub fn first_bytes(&self, path: impl AsRef<Path>, count: usize) -> io::Result<Vec<u8>> {
+        let real = self.locate(path.as_ref(), Want::File)?;
+        let mut bytes = Vec::new();
+        open(&real)?.take(count as u64).read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// Where `path` leads once every link is followed.
+    pub fn real_path(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        let real = self.locate(path.as_ref(), Want::Anything).ok()?;
+        match &self.root {
+            Some(root) => Some(Path::new("/").join(real.strip_prefix(root).ok()?)),
+            None => fs::canonicalize(real).ok(),
+        }
+    }
+
     pub fn text(&self, path: impl AsRef<Path>) -> Option<String> {
         let bytes = self.bytes(path).ok()?;
         Some(String::from_utf8_lossy(&bytes).into_owned())

@@ -16,6 +16,8 @@ mod capture;
 #[cfg(unix)]
 mod damage;
 #[cfg(unix)]
+mod doctor;
+#[cfg(unix)]
 mod host;
 #[cfg(unix)]
 mod layers;

@@ -255,7 +255,7 @@ fn a_gpu_that_a_container_s_procfs_leaves_out_is_withheld() {
 #[test]
 fn a_gpu_that_the_tool_does_not_list_is_withheld() {
     let machine = two_cards();
-    machine.remove("/tools/gpu0");
+    machine.remove("/tools/gpu0").write("/.dockerenv", "");
     let survey = builder(&machine)
         .env([("CUDA_VISIBLE_DEVICES", "0")])
         .build()

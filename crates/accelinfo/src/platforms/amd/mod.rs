@@ -4,6 +4,7 @@ mod board;
 mod kfd;
 mod mask;
 mod names;
+mod rocm;
 mod sensor;
 
 use super::common::example::{Example, Reported::*};
@@ -12,7 +13,7 @@ use super::common::pci::{self, Function, class};
 use super::common::platform::{MovableFile, Platform, Runtime};
 use super::common::{accel, nodes};
 use crate::model::{Backend, Kind, Note, PciAddress, Vendor};
-use crate::system::{Access, Files, Pass};
+use crate::system::{Access, Files, Pass, System};
 use crate::text;
 use board::Board;
 
@@ -21,7 +22,13 @@ pub(super) const PLATFORM: Platform = Platform {
     vendors: &[Vendor::Amd],
     discover,
     runtimes: &[
-        Runtime::masked(Backend::Rocm, mask::RULE).only_for(Kind::Gpu),
+        Runtime {
+            name: "HIP",
+            inspect: rocm::inspect,
+            libraries: rocm::LIBRARIES,
+            errors: rocm::ERRORS,
+            ..Runtime::masked(Backend::Rocm, mask::RULE).only_for(Kind::Gpu)
+        },
         Runtime::new(Backend::Xdna),
     ],
     node_prefixes: &["/dev/dri/", "/dev/kfd", "/dev/accel/"],
@@ -133,12 +140,12 @@ fn start_up_obstacle(files: &Files, boards: &[Board]) -> Option<Note> {
     None
 }
 
-fn rocm_version(pass: &Pass) -> Option<String> {
-    let home = match pass.env.get("ROCM_PATH") {
+fn rocm_version(system: &System) -> Option<String> {
+    let home = match system.env.get("ROCM_PATH") {
         Some(path) if !path.is_empty() => path,
         _ => "/opt/rocm".to_owned(),
     };
-    let line = pass.files.line(format!("{home}/.info/version"))?;
+    let line = system.files.line(format!("{home}/.info/version"))?;
     match text::version_numbers(&line)[..] {
         [major, minor] => Some(format!("{major}.{minor}")),
         [major, minor, patch, ..] => Some(format!("{major}.{minor}.{patch}")),

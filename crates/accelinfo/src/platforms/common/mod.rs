@@ -7,6 +7,7 @@ pub(super) mod example;
 pub(super) mod found;
 pub(super) mod gauges;
 pub(super) mod hwmon;
+pub(super) mod inspection;
 pub(super) mod mask;
 pub(super) mod nodes;
 pub(super) mod pci;

@@ -2,10 +2,12 @@
 
 use super::example::Example;
 use super::found::Found;
+use super::inspection::{ErrorCode, Inspection};
 use super::mask::MaskRule;
 use super::pseudonyms::{Pseudonyms, Secret};
+use crate::host::loader::Loader;
 use crate::model::{Backend, Device, Kind, Note, Vendor};
-use crate::system::{Pass, ToolRun};
+use crate::system::{Pass, System, ToolRun};
 
 /// One source of devices. It may span vendors, and a vendor may have several.
 pub(crate) struct Platform {
@@ -46,6 +48,16 @@ pub(crate) struct Runtime {
     /// Whether its library refuses to start with a kernel module of another version, so that a
     /// known library version proves that the two match.
     pub checks_versions: bool,
+    /// As in "CUDA fails to start".
+    pub name: &'static str,
+    /// Checks what it needs beyond the driver, for its visible devices. There may be none.
+    pub inspect: fn(&System, &Loader, &[&Device]) -> Inspection,
+    /// The libraries that `inspect` looks for, which a capture must stand in for.
+    pub libraries: &'static [&'static str],
+    /// Whether its library is part of the driver, so that no program can bring its own.
+    pub comes_with_driver: bool,
+    /// What it returns when it fails to start.
+    pub errors: &'static [ErrorCode],
 }
 
 pub(crate) struct PrivateFile {
@@ -87,11 +99,15 @@ impl Platform {
     };
 
     pub fn runtime_of(&self, device: &Device) -> Option<&'static Runtime> {
-        let wanted = device.runtime();
-        self.runtimes.iter().find(|runtime| {
-            Some(runtime.backend) == wanted.backend
-                && runtime.only_kind.is_none_or(|kind| kind == wanted.kind)
-        })
+        self.runtimes.iter().find(|runtime| runtime.drives(device))
+    }
+
+    /// Narrows a note about the whole platform to its vendor, unless it spans several.
+    pub fn attribute(&self, note: Note) -> Note {
+        match self.vendors {
+            [vendor] => note.with_vendor(*vendor),
+            _ => note,
+        }
     }
 }
 
@@ -103,6 +119,11 @@ impl Runtime {
             only_kind: None,
             mask: None,
             checks_versions: false,
+            name: "the runtime",
+            inspect: |_, _, _| Inspection::unknown(),
+            libraries: &[],
+            comes_with_driver: false,
+            errors: &[],
         }
     }
 
@@ -118,6 +139,12 @@ impl Runtime {
             only_kind: Some(kind),
             ..self
         }
+    }
+
+    pub fn drives(&self, device: &Device) -> bool {
+        let wanted = device.runtime();
+        Some(self.backend) == wanted.backend
+            && self.only_kind.is_none_or(|kind| kind == wanted.kind)
     }
 }
 

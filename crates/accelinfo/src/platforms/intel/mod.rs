@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "linux")]
 mod ioctl;
+mod level_zero;
 mod mask;
 mod sensor;
 mod vram;
@@ -22,7 +23,12 @@ pub(super) const PLATFORM: Platform = Platform {
     vendors: &[Vendor::Intel],
     discover,
     runtimes: &[
-        Runtime::masked(Backend::LevelZero, mask::RULE).only_for(Kind::Gpu),
+        Runtime {
+            name: "Level Zero",
+            inspect: level_zero::inspect,
+            libraries: level_zero::LIBRARIES,
+            ..Runtime::masked(Backend::LevelZero, mask::RULE).only_for(Kind::Gpu)
+        },
         Runtime::new(Backend::LevelZero).only_for(Kind::Npu),
     ],
     node_prefixes: &["/dev/dri/", "/dev/accel/"],

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::facts::{self, Facts, Listed};
-use super::procfs::Information;
+use super::procfs::{self, Information};
 use super::sensors::{AsleepAtDiscovery, Integrated, WhileAwake};
 use super::tegra::Tegra;
 use crate::host;
@@ -12,7 +12,7 @@ use crate::platforms::common::found::{Found, Instruments, new_device};
 use crate::platforms::common::nodes;
 use crate::platforms::common::pci::Function;
 use crate::platforms::common::sensor::Sensor;
-use crate::system::Pass;
+use crate::system::{Access, Pass};
 
 const DRIVER: &str = "nvidia";
 
@@ -207,6 +207,9 @@ impl Board {
 
     fn obstacle(&self, pass: &Pass, stack: &Stack, minor: Option<u32>) -> Option<Note> {
         if let Some(listed) = &self.listed {
+            if listed.obstacle == Some(facts::not_shown()) {
+                return Some(why_not_shown(pass, minor));
+            }
             return listed.obstacle.clone();
         }
         if let Some(tegra) = &self.tegra {
@@ -216,18 +219,39 @@ impl Board {
             let note = Note::new(NoteKind::DeviceWithheld, "an administrator excluded it");
             return Some(note.with_fix("remove it from the module's NVreg_ExcludedGpus"));
         }
-        if self.left_out_of_procfs || (stack.answered && !self.asleep) {
+        if self.left_out_of_procfs {
             return Some(facts::not_shown());
+        }
+        if stack.answered && !self.asleep {
+            return Some(why_not_shown(pass, minor));
         }
         if stack.broken {
             return None;
         }
-        let node = match minor {
-            Some(minor) => format!("/dev/nvidia{minor}"),
-            None => "/dev/nvidiactl".to_owned(),
-        };
-        nodes::obstacle(&pass.files, &node)
+        nodes::obstacle(&pass.files, &node_of(minor))
     }
+}
+
+fn node_of(minor: Option<u32>) -> String {
+    match minor {
+        Some(minor) => format!("/dev/nvidia{minor}"),
+        None => "/dev/nvidiactl".to_owned(),
+    }
+}
+
+/// A GPU that the driver has and does not list is withheld, unless there is nobody to withhold it.
+fn why_not_shown(pass: &Pass, minor: Option<u32>) -> Note {
+    let is_confined = host::is_in_container(pass) || host::is_in_scheduled_job(pass);
+    if is_confined || pass.files.access(node_of(minor)) != Access::Granted {
+        return facts::not_shown();
+    }
+    let message = "the driver has it, but could not start it";
+    let fix = if procfs::is_open_module(&pass.files) {
+        "look in the kernel log (`dmesg | grep NVRM`) for the cause"
+    } else {
+        "look in the kernel log (`dmesg | grep NVRM`) for the cause; Blackwell and later cards, such as the RTX 50 series, need the open kernel module (nvidia-open)"
+    };
+    Note::new(NoteKind::DeviceFailed, message).with_fix(fix)
 }
 
 fn instance(board: &Device, listed: Listed) -> Found {

@@ -1,6 +1,7 @@
 //! NVIDIA GPUs. PCI and procfs say what is installed; NVML or `nvidia-smi` says the rest.
 
 mod board;
+mod cuda;
 mod facts;
 mod join;
 mod mask;
@@ -28,6 +29,11 @@ pub(super) const PLATFORM: Platform = Platform {
     slow_start_fix: Some(facts::SLOW_START_FIX),
     runtimes: &[Runtime {
         checks_versions: true,
+        name: "CUDA",
+        inspect: cuda::inspect,
+        libraries: cuda::LIBRARIES,
+        comes_with_driver: true,
+        errors: cuda::ERRORS,
         ..Runtime::masked(Backend::Cuda, mask::RULE).only_for(Kind::Gpu)
     }],
     private_files: scrub::FILES,

@@ -1,0 +1,83 @@
+//! Sorts a snapshot's notes into the checks that each device must pass.
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{DeviceStatus, Note, NoteKind, State, Vendor};
+use crate::platforms;
+
+/// True is a pass. `None` means that a check does not apply, or that an earlier failure prevents it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+#[non_exhaustive]
+pub struct Checks {
+    /// The vendor's driver is bound to it.
+    pub driver: Option<bool>,
+    /// The vendor's library and kernel module match.
+    pub versions: Option<bool>,
+    /// This process may open its nodes.
+    pub access: Option<bool>,
+    /// No mask hides it.
+    pub mask: Option<bool>,
+    /// It is from the vendor that the build is for.
+    pub vendor: Option<bool>,
+    /// It answers, and its driver reports no fault.
+    pub health: Option<bool>,
+    /// Its runtime can start and use it. `None` also where that was not looked into.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub runtime: Option<bool>,
+}
+
+pub(super) fn checks(status: &DeviceStatus, notes: &[Note], vendor: Option<Vendor>) -> Checks {
+    let device = &status.device;
+    let is_noted = |kind| {
+        notes
+            .iter()
+            .any(|note| note.kind == kind && concerns(note, status))
+    };
+    // A card that can be read has a driver, even if the part that a runtime needs is missing.
+    let lacks_compute = is_noted(NoteKind::DriverMissing) && status.state != State::Unavailable;
+    let has_driver =
+        lacks_compute || (!is_noted(NoteKind::DriverMissing) && !is_noted(NoteKind::OtherDriver));
+    let cannot_start = lacks_compute || (!device.accessible && is_noted(NoteKind::DeviceFailed));
+    let versions_differ = is_noted(NoteKind::DriverMismatch);
+    let versions_proven = device.library_version.is_some()
+        && platforms::runtime_of(device).is_some_and(|runtime| runtime.checks_versions);
+
+    let mut checks = Checks {
+        driver: Some(has_driver),
+        versions: None,
+        access: None,
+        mask: None,
+        vendor: vendor.map(|vendor| vendor == device.vendor),
+        health: None,
+        runtime: None,
+    };
+    if has_driver && (versions_differ || versions_proven) {
+        checks.versions = Some(!versions_differ);
+    }
+    if cannot_start {
+        checks.runtime = Some(false);
+    } else if has_driver && !versions_differ {
+        checks.access = Some(device.accessible);
+    }
+    if device.accessible && !device.partitioned {
+        checks.mask = Some(device.runtime_index.is_some());
+    }
+    if status.state == State::Active {
+        checks.health = Some(true);
+    } else if status.state == State::Failed || is_noted(NoteKind::Timeout) {
+        checks.health = Some(false);
+    }
+    checks
+}
+
+/// A note about a whole vendor explains only those of its devices that are in trouble.
+fn concerns(note: &Note, status: &DeviceStatus) -> bool {
+    let device = &status.device;
+    let is_in_trouble = !device.accessible || status.state != State::Active;
+    match note.device {
+        Some(id) => id == device.id,
+        None => is_in_trouble && note.vendor == Some(device.vendor),
+    }
+}

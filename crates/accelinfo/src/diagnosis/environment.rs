@@ -1,0 +1,28 @@
+//! The checks that read the machine again: what each runtime needs beyond its driver.
+
+use super::Diagnosis;
+use crate::host::loader::Loader;
+use crate::model::{Snapshot, Vendor};
+use crate::platforms::PLATFORMS;
+use crate::system::System;
+
+impl Diagnosis {
+    /// Adds what the files and variables of `system` say of each runtime.
+    pub(crate) fn inspect(&mut self, system: &System, snapshot: &Snapshot, vendor: Option<Vendor>) {
+        let loader = Loader::new(system);
+        for platform in PLATFORMS {
+            if vendor.is_some_and(|vendor| !platform.vendors.contains(&vendor)) {
+                continue;
+            }
+            for runtime in platform.runtimes {
+                let visible = self.visible_to(runtime, snapshot);
+                let inspection = (runtime.inspect)(system, &loader, &visible);
+                for note in inspection.notes {
+                    self.notes.push(platform.attribute(note));
+                }
+                self.set_runtime_check(&visible, inspection.can_start);
+            }
+        }
+        self.ok = self.is_ok(snapshot);
+    }
+}

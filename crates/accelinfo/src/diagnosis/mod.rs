@@ -1,0 +1,169 @@
+//! Whether a process can use the devices, in three steps that each add to the one before.
+//!
+//! `checks` judges the snapshot alone, `environment` reads what each runtime needs from files, and
+//! `runtime` takes in what a runtime itself has said.
+
+mod answer;
+mod checks;
+mod environment;
+mod identify;
+mod runtime;
+
+pub use answer::{RuntimeAnswer, RuntimeDevice, RuntimeOutcome};
+pub use checks::Checks;
+
+use serde::{Deserialize, Serialize};
+
+use crate::model::{Device, DeviceId, Note, NoteKind, Snapshot, Vendor};
+use crate::platforms::Runtime;
+use checks::checks;
+
+/// Whether a process can use the devices, and why not: the JSON of `accelinfo doctor`.
+///
+/// ```
+/// let probe = accelinfo::Probe::builder().simulate("dgx-h100").env([("CUDA_VISIBLE_DEVICES", "")]).build()?;
+/// let diagnosis = probe.monitor().snapshot().diagnose(None);
+/// assert!(!diagnosis.ok);
+/// assert_eq!(diagnosis.devices[0].checks.mask, Some(false));
+/// # Ok::<(), accelinfo::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+#[non_exhaustive]
+pub struct Diagnosis {
+    /// The version of the JSON format.
+    #[cfg_attr(feature = "schema", schemars(extend("const" = Snapshot::SCHEMA)))]
+    pub schema: u32,
+    /// Whether a rig stood in for the hardware.
+    pub simulated: bool,
+    /// False when accelerators are installed but none is visible, when a visible one is unwell, still
+    /// starting or of no use to its runtime, or when a driver's fault hides whether there are any.
+    pub ok: bool,
+    /// Every device, in the snapshot's order.
+    pub devices: Vec<DeviceDiagnosis>,
+    /// What a process started here will see, in its order.
+    pub visible: Vec<DeviceId>,
+    /// Why a check failed, and what to do.
+    pub notes: Vec<Note>,
+    /// What each runtime said, if it was asked.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub runtimes: Vec<RuntimeAnswer>,
+}
+
+/// How one device fares.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+#[non_exhaustive]
+pub struct DeviceDiagnosis {
+    /// The device.
+    pub id: DeviceId,
+    /// Its product name.
+    pub name: String,
+    /// The ordinal that its runtime gives it; `None` when hidden.
+    pub runtime_index: Option<u32>,
+    /// The checks.
+    pub checks: Checks,
+}
+
+impl Snapshot {
+    /// Says whether a process in the environment of this snapshot can use its devices, and why not.
+    ///
+    /// `vendor` is the one that the job's build is for, if that is known. Devices that a filter
+    /// such as [`visible`](Self::visible) dropped get no checks, but still count as installed.
+    /// This reads nothing. [`Probe::diagnose`](crate::Probe::diagnose) also checks what the runtimes need.
+    pub fn diagnose(&self, vendor: impl Into<Option<Vendor>>) -> Diagnosis {
+        diagnose(self, vendor.into())
+    }
+}
+
+fn diagnose(snapshot: &Snapshot, vendor: Option<Vendor>) -> Diagnosis {
+    let mut devices = Vec::new();
+    for status in &snapshot.devices {
+        let device = &status.device;
+        devices.push(DeviceDiagnosis {
+            id: device.id,
+            name: device.name.clone(),
+            runtime_index: device.runtime_index,
+            checks: checks(status, &snapshot.notes, vendor),
+        });
+    }
+    let usable = snapshot.clone().visible().for_vendor(vendor);
+    let visible: Vec<DeviceId> = usable
+        .devices
+        .iter()
+        .map(|status| status.device.id)
+        .collect();
+    let mut notes = snapshot.notes.clone();
+    notes.extend(
+        usable
+            .notes
+            .into_iter()
+            .filter(|note| note.kind == NoteKind::VendorMismatch),
+    );
+
+    let mut diagnosis = Diagnosis {
+        schema: Snapshot::SCHEMA,
+        simulated: snapshot.simulated,
+        ok: false,
+        devices,
+        visible,
+        notes,
+        runtimes: Vec::new(),
+    };
+    diagnosis.ok = diagnosis.is_ok(snapshot);
+    diagnosis
+}
+
+impl Diagnosis {
+    fn is_ok(&self, snapshot: &Snapshot) -> bool {
+        let any_unusable = self.devices.iter().any(|device| {
+            let Checks {
+                health, runtime, ..
+            } = device.checks;
+            self.visible.contains(&device.id) && (health == Some(false) || runtime == Some(false))
+        });
+        // What could not yet be looked at is not ok either.
+        let is_unfinished = snapshot.notes.iter().any(|note| {
+            matches!(note.kind, NoteKind::Starting | NoteKind::ResourceExhausted)
+                && note.device.is_none_or(|id| self.visible.contains(&id))
+        });
+        if any_unusable || is_unfinished {
+            return false;
+        }
+        let sees_a_device = !self.visible.is_empty()
+            || self
+                .runtimes
+                .iter()
+                .any(|answer| !answer.devices.is_empty());
+        let has_nothing_to_see = self.devices.is_empty()
+            && snapshot.hidden.devices.is_empty()
+            && snapshot.known_only_by_note().is_empty()
+            && !snapshot.notes.iter().any(Note::is_driver_fault)
+            && !self
+                .notes
+                .iter()
+                .any(|note| note.kind == NoteKind::RuntimeUnusable);
+        sees_a_device || has_nothing_to_see
+    }
+
+    /// The visible devices that one runtime drives, in its order.
+    fn visible_to<'a>(&self, runtime: &Runtime, snapshot: &'a Snapshot) -> Vec<&'a Device> {
+        let mut visible = Vec::new();
+        for status in &snapshot.devices {
+            if runtime.drives(&status.device) && self.visible.contains(&status.device.id) {
+                visible.push(&status.device);
+            }
+        }
+        visible.sort_by_key(|device| device.runtime_index);
+        visible
+    }
+
+    fn set_runtime_check(&mut self, devices: &[&Device], can_start: Option<bool>) {
+        for examined in &mut self.devices {
+            if devices.iter().any(|device| device.id == examined.id) {
+                examined.checks.runtime = can_start;
+            }
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Which file glibc's loader would take for a library, worked out without loading anything.
+//!
+//! It tries `LD_LIBRARY_PATH`, its cache and its default folders, in that order. A program's own
+//! `RPATH` and `RUNPATH` also count, but no program is known here.
+
+mod cache;
+
+pub(crate) use cache::{Cache, CacheEntry};
+
+use std::env::consts::ARCH;
+use std::path::{Path, PathBuf};
+
+use crate::system::{Files, System};
+
+pub(crate) const CACHE_FILE: &str = "/etc/ld.so.cache";
+const PATH_VARIABLE: &str = "LD_LIBRARY_PATH";
+const MOST_FOLDERS: usize = 1024;
+
+/// How an ELF file for a 32-bit process starts.
+const ELF_32: &[u8] = b"\x7fELF\x01";
+
+pub(crate) struct Loader {
+    files: Files,
+    is_live: bool,
+    path_folders: Vec<PathBuf>,
+    cache: Option<Cache>,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) enum Search {
+    Found(Library),
+    Missing,
+    /// There is no cache: this is a sysroot without library data, or a system with another loader.
+    Unknown,
+}
+
+#[derive(Debug, PartialEq)]
+pub(crate) struct Library {
+    /// The file itself, with no link on the way.
+    pub file: PathBuf,
+    pub origin: Origin,
+    /// Never set under a sysroot, where an empty file stands for a library.
+    pub is_empty: bool,
+}
+
+impl Library {
+    /// Whether the folder that holds the file has this name.
+    pub fn is_in(&self, folder: &str) -> bool {
+        self.file
+            .parent()
+            .is_some_and(|parent| parent.ends_with(folder))
+    }
+}
+
+/// What led the loader to a library.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Origin {
+    LibraryPath,
+    Cache,
+    DefaultFolder,
+}
+
+impl Loader {
+    pub fn new(system: &System) -> Self {
+        // The cache and the path tell what else is installed, and in whose folders.
+        let files = system.files.unrecorded();
+        let cache_file = files.bytes(CACHE_FILE).unwrap_or_default();
+        Self {
+            files,
+            is_live: system.live,
+            path_folders: folders_in(&system.env.get(PATH_VARIABLE).unwrap_or_default()),
+            cache: Cache::parse(&cache_file),
+        }
+    }
+
+    pub fn find(&self, name: &str) -> Search {
+        for folder in &self.path_folders {
+            if let Some(library) = self.library_at(&folder.join(name), Origin::LibraryPath) {
+                return Search::Found(library);
+            }
+        }
+        if let Some(cache) = &self.cache
+            && let Some(path) = cache.look_up(name)
+            && let Some(library) = self.library_at(Path::new(path), Origin::Cache)
+        {
+            return Search::Found(library);
+        }
+        for folder in default_folders() {
+            if let Some(library) = self.library_at(&folder.join(name), Origin::DefaultFolder) {
+                return Search::Found(library);
+            }
+        }
+        match self.cache {
+            Some(_) => Search::Missing,
+            None => Search::Unknown,
+        }
+    }
+
+    /// The first of several names of one library that is found.
+    pub fn find_any(&self, names: &[&str]) -> Search {
+        let mut search = Search::Unknown;
+        for name in names {
+            search = self.find(name);
+            if matches!(search, Search::Found(_)) {
+                break;
+            }
+        }
+        search
+    }
+
+    pub fn has_cache(&self) -> bool {
+        self.cache.is_some()
+    }
+
+    /// The loader passes over a file that it cannot open, and one for 32-bit processes.
+    fn library_at(&self, path: &Path, origin: Origin) -> Option<Library> {
+        let start = self.files.first_bytes(path, ELF_32.len()).ok()?;
+        if start == ELF_32 {
+            return None;
+        }
+        Some(Library {
+            file: self.files.real_path(path)?,
+            origin,
+            is_empty: self.is_live && start.is_empty(),
+        })
+    }
+}
+
+/// Colons and semicolons both separate, and an empty entry is the working directory.
+fn folders_in(library_path: &str) -> Vec<PathBuf> {
+    let mut folders = Vec::new();
+    if library_path.is_empty() {
+        return folders;
+    }
+    for entry in library_path.split([':', ';']).take(MOST_FOLDERS) {
+        // An entry such as `$ORIGIN/lib` depends on the program. Unexpanded, it matches nothing.
+        folders.push(PathBuf::from(if entry.is_empty() { "." } else { entry }));
+    }
+    folders
+}
+
+/// Those of Debian's family, and of the others.
+fn default_folders() -> [PathBuf; 6] {
+    [
+        format!("/lib/{ARCH}-linux-gnu").into(),
+        format!("/usr/lib/{ARCH}-linux-gnu").into(),
+        "/lib64".into(),
+        "/usr/lib64".into(),
+        "/lib".into(),
+        "/usr/lib".into(),
+    ]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_library_path_is_split_as_glibc_splits_it() {
+        assert!(folders_in("").is_empty());
+        assert_eq!(
+            folders_in("/a;b c::/d:"),
+            ["/a", "b c", ".", "/d", "."].map(PathBuf::from)
+        );
+        assert_eq!(folders_in(&":".repeat(5000)).len(), MOST_FOLDERS);
+    }
+}

@@ -1,0 +1,83 @@
+//! What stands between a process and ROCm beyond the kernel's side, and what HIP's errors mean.
+
+use crate::host::{self, loader::Loader};
+use crate::model::{Arch, Device, Note, NoteKind};
+use crate::platforms::common::inspection::{ErrorCode, Inspection};
+use crate::system::System;
+use crate::text::excerpt;
+
+const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+
+pub(super) const LIBRARIES: &[&str] = &[
+    "libamdhip64.so",
+    "libamdhip64.so.7",
+    "libamdhip64.so.6",
+    "libamdhip64.so.5",
+];
+
+pub(super) const ERRORS: &[ErrorCode] = &[
+    ErrorCode {
+        code: 100,
+        meaning: "it finds no GPU",
+        fix: "check access to /dev/kfd and /dev/dri, the masks, and that this ROCm supports the GPU",
+    },
+    ErrorCode {
+        code: 101,
+        meaning: "it finds no GPU that it can use",
+        fix: "run `rocminfo`, and check the masks and that this ROCm supports the GPU",
+    },
+];
+
+pub(super) fn inspect(system: &System, loader: &Loader, visible: &[&Device]) -> Inspection {
+    if visible.is_empty() {
+        return inspect_without_gpus(system);
+    }
+    let library = Inspection::of_optional_library(
+        loader,
+        LIBRARIES,
+        "HIP (libamdhip64.so)",
+        "PyTorch's wheels bring it; for other programs, install ROCm and add its lib folder to LD_LIBRARY_PATH",
+    );
+    library.and(inspect_override(system))
+}
+
+/// Under WSL there is no amdgpu and no KFD, so no file tells of a Radeon.
+fn inspect_without_gpus(system: &System) -> Inspection {
+    if !host::is_under_wsl(system) || super::rocm_version(system).is_none() {
+        return Inspection::unknown();
+    }
+    let note = Note::new(
+        NoteKind::OrderUncertain,
+        "under WSL, ROCm reaches AMD GPUs through /dev/dxg, where only ROCm itself can list them",
+    );
+    Inspection::unknown()
+        .with_note(note.with_fix("run `accelinfo doctor --runtime`, or `rocminfo`"))
+}
+
+fn inspect_override(system: &System) -> Inspection {
+    let Some(value) = system.env.get(OVERRIDE) else {
+        return Inspection::passed();
+    };
+    let setting = format!("{OVERRIDE}={}", excerpt(&value));
+    let Some(arch) = arch_of(&value) else {
+        return Inspection::doubtful(
+            format!("{setting} is not three numbers such as 10.3.0, so ROCm may refuse to start"),
+            "correct or unset it",
+        );
+    };
+    let message = format!("{setting} makes ROCm run code for {arch} on every GPU");
+    let note = Note::new(NoteKind::Info, message).with_fix("if kernels crash or hang, unset it");
+    Inspection::passed().with_note(note)
+}
+
+fn arch_of(version: &str) -> Option<Arch> {
+    let parts: Vec<&str> = version.split('.').collect();
+    let [major, minor, stepping] = parts[..] else {
+        return None;
+    };
+    Some(Arch::Gfx {
+        major: major.parse().ok()?,
+        minor: minor.parse().ok()?,
+        stepping: stepping.parse().ok()?,
+    })
+}

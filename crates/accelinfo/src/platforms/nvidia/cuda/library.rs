@@ -1,0 +1,205 @@
+//! Whether the `libcuda` that the loader finds suits this driver and these GPUs.
+
+use std::cmp::Ordering;
+
+use super::Driver;
+use crate::host::loader::{Library, Loader, Origin, Search};
+use crate::model::{Device, Note, NoteKind};
+use crate::platforms::common::inspection::Inspection;
+use crate::text::version_numbers;
+
+const NAME: &str = "libcuda.so.1";
+/// Meant for the linker, but some programs load it.
+const BARE_NAME: &str = "libcuda.so";
+pub(in crate::platforms::nvidia) const NAMES: &[&str] = &[NAME, BARE_NAME];
+
+pub(super) fn inspect(loader: &Loader, driver: &Driver, visible: &[&Device]) -> Inspection {
+    let inspection = match loader.find(NAME) {
+        Search::Found(library) => judge(&library, driver, visible),
+        Search::Missing => missing(driver),
+        Search::Unknown => Inspection::unknown(),
+    };
+    if inspection.can_start != Some(false)
+        && let Search::Found(bare) = loader.find(BARE_NAME)
+        && is_stub(&bare)
+    {
+        let message = format!(
+            "{BARE_NAME} is the stub {}, so a program that loads it by that name, not as {NAME}, fails with error 34",
+            bare.file.display()
+        );
+        let note = Note::new(NoteKind::RuntimeDoubtful, message).with_fix(how_to_avoid(&bare));
+        return inspection.with_note(note);
+    }
+    inspection
+}
+
+fn missing(driver: &Driver) -> Inspection {
+    let fix = match driver {
+        Driver::Wsl => "add /usr/lib/wsl/lib to LD_LIBRARY_PATH",
+        Driver::Jetson => "install nvidia-l4t-cuda; start a container with `--runtime nvidia`",
+        Driver::Module(_) => {
+            "install the driver's compute library and run `ldconfig`; a container needs `compute` in NVIDIA_DRIVER_CAPABILITIES"
+        }
+    };
+    Inspection::failed(
+        format!("the loader finds no {NAME}, so CUDA cannot start"),
+        fix,
+    )
+}
+
+fn judge(library: &Library, driver: &Driver, visible: &[&Device]) -> Inspection {
+    let found = format!("{NAME} is {}", library.file.display());
+    if is_stub(library) {
+        return Inspection::failed(
+            format!("{found}, a stub that is only for linking, so CUDA fails with error 34"),
+            how_to_avoid(library),
+        );
+    }
+    if library.is_empty {
+        return Inspection::failed(
+            format!("{found}, which is empty, so CUDA cannot start"),
+            "delete it and run `ldconfig`; an image that was saved from a container with GPUs has such files",
+        );
+    }
+    match (driver, version_of(library)) {
+        (Driver::Jetson, _) | (Driver::Wsl, None) => Inspection::passed(),
+        (Driver::Wsl, Some(_)) => Inspection::doubtful(
+            format!("{found}, from a driver for Linux, but under WSL it must come from Windows"),
+            "remove the Linux driver's packages, or put /usr/lib/wsl/lib first in LD_LIBRARY_PATH",
+        ),
+        (Driver::Module(Some(module)), Some(version)) => {
+            match version.cmp(&version_numbers(module)) {
+                Ordering::Equal => Inspection::passed(),
+                Ordering::Less => Inspection::failed(
+                    format!(
+                        "{found}, older than the driver's {module}, so CUDA fails with error 803"
+                    ),
+                    how_to_avoid(library),
+                ),
+                Ordering::Greater => judge_newer(library, &version, module, visible),
+            }
+        }
+        (Driver::Module(_), _) => Inspection::unknown(),
+    }
+}
+
+/// A library from a later branch than the module's works where every visible GPU allows that.
+fn judge_newer(
+    library: &Library,
+    version: &[u32],
+    module: &str,
+    visible: &[&Device],
+) -> Inspection {
+    let found = format!(
+        "{NAME} is {}, newer than the driver's {module}",
+        library.file.display()
+    );
+    let fix = format!("{}; or upgrade the driver", how_to_avoid(library));
+    if let Some(gpu) = visible.iter().find(|gpu| is_consumer_card(&gpu.name)) {
+        let name = &gpu.name;
+        return Inspection::failed(
+            format!(
+                "{found}, and the {name} has no forward compatibility, so CUDA fails with error 804"
+            ),
+            fix,
+        );
+    }
+    if let Some(gpu) = visible.iter().find(|gpu| !is_for_data_centres(&gpu.name)) {
+        let name = &gpu.name;
+        return Inspection::doubtful(
+            format!(
+                "{found}; CUDA fails with error 804 unless the {name} has forward compatibility"
+            ),
+            fix,
+        );
+    }
+    if version.first() == version_numbers(module).first() {
+        return Inspection::doubtful(
+            format!("{found} but of the same branch, which forward compatibility is not meant for"),
+            fix,
+        );
+    }
+    let message = format!("{found}: CUDA runs through forward compatibility");
+    Inspection::passed().with_note(Note::new(NoteKind::Info, message))
+}
+
+fn is_consumer_card(name: &str) -> bool {
+    name.contains("GeForce") || name.contains("TITAN")
+}
+
+/// Such as `Tesla T4`, `NVIDIA L40S` or `NVIDIA GH200`. Of the RTX cards, only some qualify.
+fn is_for_data_centres(name: &str) -> bool {
+    const SERIES: [&str; 6] = ["A", "B", "H", "L", "GB", "GH"];
+    let model = name.trim_start_matches("NVIDIA ");
+    if model.starts_with("Tesla") || model.starts_with("GRID") {
+        return true;
+    }
+    match model.split_once(|c: char| c.is_ascii_digit()) {
+        Some((series, _)) => SERIES.contains(&series) && model != "GB10",
+        None => false,
+    }
+}
+
+/// The toolkit keeps its stubs in a folder of that name.
+fn is_stub(library: &Library) -> bool {
+    library.is_in("stubs")
+}
+
+/// The driver's version in the file's name. WSL's and Jetson's are `libcuda.so.1` or `libcuda.so.1.1`.
+fn version_of(library: &Library) -> Option<Vec<u32>> {
+    let name = library.file.file_name()?.to_str()?;
+    let version = version_numbers(name.strip_prefix("libcuda.so.")?);
+    match version[..] {
+        [branch, _, ..] if branch > 1 => Some(version),
+        _ => None,
+    }
+}
+
+fn how_to_avoid(library: &Library) -> &'static str {
+    match library.origin {
+        Origin::LibraryPath => "take the folder that leads to it out of LD_LIBRARY_PATH",
+        Origin::Cache if library.is_in("compat") || is_stub(library) => {
+            "take its folder out of /etc/ld.so.conf.d and run `ldconfig`, or put the driver's folder first in LD_LIBRARY_PATH"
+        }
+        Origin::Cache | Origin::DefaultFolder => {
+            "replace it with the library of the loaded driver, and run `ldconfig`"
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_data_centre_models_are_sure_of_forward_compatibility() {
+        for name in [
+            "Tesla T4",
+            "NVIDIA L40S",
+            "NVIDIA A100-PCIE-40GB",
+            "NVIDIA GH200 480GB",
+        ] {
+            assert!(is_for_data_centres(name), "{name}");
+        }
+        for name in [
+            "NVIDIA RTX A6000",
+            "Quadro P400",
+            "NVIDIA T400",
+            "NVIDIA GB10",
+            "NVIDIA GPU",
+        ] {
+            assert!(!is_for_data_centres(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn an_empty_file_of_the_right_version_is_no_library() {
+        let library = Library {
+            file: "/usr/lib/libcuda.so.580.95.05".into(),
+            origin: Origin::Cache,
+            is_empty: true,
+        };
+        let driver = Driver::Module(Some("580.95.05".to_owned()));
+        assert_eq!(judge(&library, &driver, &[]).can_start, Some(false));
+    }
+}
