@@ -1,4 +1,4 @@
-//! The binary's own parsers: sizes, host lists and the answers of Prometheus and of agents.
+//! The binary's own parsers: sizes, host lists and the answers of Prometheus, agents and runtimes.
 
 #![no_main]
 // The binary has no library to link, so its files are included whole.
@@ -14,6 +14,8 @@ mod endpoint;
 mod hosts;
 #[path = "../../crates/accelinfo-cli/src/sources/node.rs"]
 mod node;
+#[path = "../../crates/accelinfo-cli/src/commands/doctor/runtime/reply.rs"]
+mod reply;
 #[path = "../../crates/accelinfo-cli/src/sources/prometheus/room.rs"]
 mod room;
 #[path = "../../crates/accelinfo-cli/src/series.rs"]
@@ -30,6 +32,7 @@ mod sources {
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     let _ = size::parse(text);
+    let _ = reply::read(text.as_bytes(), accelinfo::Backend::Cuda);
     let _ = hosts::HostList::default().add_file(text);
     if let Ok(series) = api::Vector::parse(200, text.as_bytes()) {
         let _ = assemble::nodes(&series, &mut room::Room::for_answer(text.len()));

@@ -57,6 +57,10 @@ impl Machine {
         self.timeout.unwrap_or(USUAL_TIMEOUT)
     }
 
+    pub fn given_timeout(&self) -> Option<Duration> {
+        self.timeout
+    }
+
     /// How long a look may take in all, if the user has said. That is a little past the timeout,
     /// at which a hung tool is cut off and reported.
     pub fn longest_look(&self) -> Option<Duration> {

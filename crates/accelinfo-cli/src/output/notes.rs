@@ -103,7 +103,10 @@ fn template(note: &Note) -> String {
 
 fn tone(note: &Note) -> Tone {
     match note.kind {
-        NoteKind::DeviceFailed | NoteKind::DriverMismatch | NoteKind::Timeout => Tone::Bad,
+        NoteKind::DeviceFailed
+        | NoteKind::DriverMismatch
+        | NoteKind::Timeout
+        | NoteKind::RuntimeUnusable => Tone::Bad,
         NoteKind::Info
         | NoteKind::Starting
         | NoteKind::MaskApplied

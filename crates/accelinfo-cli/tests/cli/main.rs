@@ -8,6 +8,8 @@ mod tables;
 #[cfg(unix)]
 mod cluster;
 #[cfg(target_os = "linux")]
+mod doctor;
+#[cfg(target_os = "linux")]
 mod drivers;
 #[cfg(unix)]
 mod hardware;

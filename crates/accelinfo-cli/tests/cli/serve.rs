@@ -197,6 +197,15 @@ fn a_card_that_is_not_ours_is_withheld_and_not_down() {
 }
 
 #[test]
+fn a_card_that_the_driver_cannot_start_on_a_bare_host_is_down() {
+    let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |_| {}));
+    machine.add("nodes nvidiactl\npci 0000:1a:00.0 10de:2330 030200 nvidia");
+    machine.add("pci 0000:1b:00.0 10de:2330 030200 nvidia");
+    let server = serve_fake(&machine, &fake, "100ms");
+    until_up(&server, &[1.0, 0.0]);
+}
+
+#[test]
 fn unified_memory_is_the_machine_s_and_not_the_exporter_s_cgroup_s() {
     let machine = Machine::of(&["host", "jetson-orin"]);
     machine.add("proc/self/cgroup = 0::/pod\n[/sys/fs/cgroup/pod]\nmemory.max = 268435456\nmemory.current = 0");

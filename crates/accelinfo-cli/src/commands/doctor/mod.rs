@@ -1,20 +1,24 @@
 //! `accelinfo doctor`
 
+mod closing;
 mod page;
+mod runtime;
 
 use accelinfo::Vendor;
 use clap::Args;
 
 use crate::args::Machine;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 use crate::output;
 use crate::sources::Wait;
 
 const AFTER_HELP: &str = "\
-Exits 1 when accelerators are installed but none is visible, or a visible one has failed.
+Exits 1 when accelerators are installed but none is visible, or when a process started
+here could not use a visible one.
 
-Example, run where the job runs:
-  srun --gpus 2 accelinfo doctor --vendor nvidia";
+Examples, run where the job runs:
+  srun --gpus 2 accelinfo doctor --vendor nvidia
+  accelinfo doctor --runtime";
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
@@ -22,15 +26,35 @@ pub struct Options {
     /// The vendor that your build is for
     #[arg(long, value_name = "NAME")]
     vendor: Option<Vendor>,
+    /// Also start CUDA and HIP in a child process, and compare what they list. Each has 60s, or --timeout
+    #[arg(long)]
+    runtime: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
+    #[arg(long = runtime::CHILD_FLAG, hide = true)]
+    as_child: Option<String>,
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let probe = machine.builder().wake(true).processes(false).build()?;
+    if let Some(backend) = &options.as_child {
+        return runtime::answer_as_child(backend);
+    }
+    // Processes are not shown, but the calls that list them can hang like any other.
+    let probe = machine.builder().wake(true).build()?;
     let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
-    let diagnosis = snapshot.diagnose(options.vendor);
+    let mut diagnosis = probe.diagnose(&snapshot, options.vendor);
+    if options.runtime {
+        if snapshot.simulated {
+            return Err(Failure::Input(
+                "--runtime asks this machine's own runtime, which knows nothing of a simulated one"
+                    .to_owned(),
+            ));
+        }
+        let wait = machine.given_timeout().unwrap_or(runtime::USUAL_WAIT);
+        let answers = runtime::ask_all(options.vendor, wait)?;
+        diagnosis = diagnosis.with_runtime_answers(&snapshot, answers);
+    }
     if options.json {
         output::print_json(&diagnosis)?;
     } else {

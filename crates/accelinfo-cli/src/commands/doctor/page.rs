@@ -1,7 +1,8 @@
 //! The diagnosis for people. Devices that fare alike share a row, so that it fits a screen.
 
-use accelinfo::{Checks, Device, DeviceId, Diagnosis, NoteKind, Snapshot};
+use accelinfo::{Checks, DeviceId, Diagnosis, Snapshot};
 
+use super::closing;
 use crate::output::grid::{Column, Grid};
 use crate::output::text::{Line, Tone};
 use crate::output::{machine, notes, units};
@@ -14,7 +15,8 @@ pub fn lines(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Li
     }
     lines.extend(notes::section(&diagnosis.notes, width));
     lines.push(Line::default());
-    lines.extend(verdict(snapshot, diagnosis, width));
+    lines.extend(closing::answers(diagnosis, width));
+    lines.extend(closing::verdict(snapshot, diagnosis, width));
     lines
 }
 
@@ -43,9 +45,14 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
     }
     let mut columns = vec![
         Column::left("DEVICE").shrinks_to(14),
-        Column::left("NAME").shrinks_to(8),
+        Column::left("NAME").shrinks_to(4),
     ];
-    columns.extend(["DRIVER", "VERSIONS", "ACCESS", "MASK", "BUILD", "HEALTH"].map(Column::left));
+    columns.extend(
+        [
+            "DRIVER", "VERSIONS", "ACCESS", "MASK", "BUILD", "RUNTIME", "HEALTH",
+        ]
+        .map(Column::left),
+    );
     let mut grid = Grid::new(columns);
     for Row { name, checks, ids } in rows {
         // An empty column is left out, as this one is when no vendor was named.
@@ -61,6 +68,7 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
             cell(checks.access, "denied", Tone::Bad),
             cell(checks.mask, "hidden", Tone::Warn),
             build,
+            cell(checks.runtime, "fails", Tone::Bad),
             cell(checks.health, "failed", Tone::Bad),
         ]);
     }
@@ -73,59 +81,4 @@ fn cell(check: Option<bool>, failure: &str, tone: Tone) -> Line {
         Some(false) => Line::toned(failure, tone),
         None => Line::toned(units::UNKNOWN, Tone::Dim),
     }
-}
-
-fn verdict(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
-    let is_starting = diagnosis
-        .notes
-        .iter()
-        .any(|note| note.kind == NoteKind::Starting);
-    if is_starting && !diagnosis.ok {
-        let sentence = "The driver is still starting, so it is too early to say. \
-                        Without --timeout, doctor waits.";
-        return Line::wrapped(sentence, Tone::Warn, "", "", width);
-    }
-
-    let installed = units::count(snapshot.leaves().count(), "device");
-    let sentence = match diagnosis.visible.len() {
-        0 if diagnosis.ok => {
-            "No accelerator was found, so a process started here will see none.".to_owned()
-        }
-        0 => "A process started here will see no accelerator.".to_owned(),
-        count => format!("A process started here will see {count} of {installed}:"),
-    };
-    let tone = if diagnosis.ok { Tone::Good } else { Tone::Bad };
-    let mut lines = Line::wrapped(&sentence, tone, "", "", width);
-
-    let mut seen: Vec<&Device> = Vec::new();
-    for id in &diagnosis.visible {
-        let status = snapshot
-            .devices
-            .iter()
-            .find(|status| status.device.id == *id);
-        seen.extend(status.map(|status| &status.device));
-    }
-    for devices in seen.chunk_by(|a, b| a.shares_runtime_with(b)) {
-        lines.extend(Line::wrapped(
-            &ordinals(devices),
-            Tone::Plain,
-            "  ",
-            "    ",
-            width,
-        ));
-    }
-    lines
-}
-
-/// `cuda: 0=nvidia:3  1=nvidia:1`, for the devices of one runtime.
-fn ordinals(devices: &[&Device]) -> String {
-    let runtime = match devices[0].backend {
-        Some(backend) => backend.to_string(),
-        None => devices[0].vendor.to_string(),
-    };
-    let mut pairs = Vec::new();
-    for (ordinal, device) in devices.iter().enumerate() {
-        pairs.push(format!("{ordinal}={}", device.id));
-    }
-    format!("{runtime}: {}", pairs.join("  "))
 }
