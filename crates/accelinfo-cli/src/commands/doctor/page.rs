@@ -1,6 +1,6 @@
 //! The diagnosis for people. Devices that fare alike share a row, so that it fits a screen.
 
-use accelinfo::{Checks, DeviceId, Diagnosis, Snapshot};
+use accelinfo::{Checks, Device, DeviceId, Diagnosis, Snapshot};
 
 use super::closing;
 use crate::output::grid::{Column, Grid};
@@ -30,7 +30,7 @@ struct Row<'a> {
 fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
     let mut rows: Vec<Row> = Vec::new();
     for (status, examined) in snapshot.devices.iter().zip(&diagnosis.devices) {
-        let name = status.device.short_name();
+        let name = name_of(&status.device);
         match rows
             .iter_mut()
             .find(|row| row.name == name && row.checks == examined.checks)
@@ -73,6 +73,15 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
         ]);
     }
     grid
+}
+
+/// A MIG instance goes by its profile, which is the part of its name that a narrow column would cut.
+fn name_of(device: &Device) -> &str {
+    let name = device.short_name();
+    match name.find("MIG ") {
+        Some(start) if device.mig.is_some() => &name[start..],
+        _ => name,
+    }
 }
 
 fn cell(check: Option<bool>, failure: &str, tone: Tone) -> Line {
