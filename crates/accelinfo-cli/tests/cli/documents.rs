@@ -45,11 +45,12 @@ pub fn assert_conforms(name: &str, document: &Value) {
 fn every_command_s_json_follows_the_schema() {
     for rig in accelinfo::PRESETS.iter().chain(&[r#"[{"vendor":"amd"}]"#]) {
         for command in ["status", "list", "doctor", "targets", "pick"] {
+            let finds_a_fault = *rig == "sick" && command == "doctor";
             assert_conforms(
                 command,
                 &on_rig(rig, &[command, "--json"])
                     .env("ZE_AFFINITY_MASK", "9")
-                    .exits(0)
+                    .exits(finds_a_fault.into())
                     .json(),
             );
         }

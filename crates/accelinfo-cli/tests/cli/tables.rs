@@ -7,8 +7,12 @@ use crate::support::*;
 #[test]
 fn every_preset_fits_80_by_24() {
     for preset in accelinfo::PRESETS {
-        let pages = ["status", "list", "doctor", "targets"]
-            .map(|command| on_rig(preset, &[command]).exits(0).stdout);
+        let pages = ["status", "list", "doctor", "targets"].map(|command| {
+            let finds_a_fault = *preset == "sick" && command == "doctor";
+            on_rig(preset, &[command])
+                .exits(finds_a_fault.into())
+                .stdout
+        });
         for page in &pages {
             // Findings and their fixes take the lines that they need.
             let height = match *preset {

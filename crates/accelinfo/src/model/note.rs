@@ -54,6 +54,14 @@ open_enum! {
         ResourceExhausted = "resource_exhausted",
         /// The device is slower or less safe than it should be.
         DeviceDegraded = "device_degraded",
+        /// The compute runtime cannot start in this environment.
+        RuntimeUnusable = "runtime_unusable",
+        /// The compute runtime may not start, or not for every program.
+        RuntimeDoubtful = "runtime_doubtful",
+        /// The compute runtime was asked, and contradicts what was predicted.
+        RuntimeDiffers = "runtime_differs",
+        /// Another process holds the device, in a mode that lets no second one in.
+        DeviceHeld = "device_held",
     }
 }
 
@@ -79,6 +87,7 @@ impl NoteKind {
                 | OtherDriver
                 | PermissionDenied
                 | DeviceWithheld
+                | DeviceFailed
         )
     }
 }

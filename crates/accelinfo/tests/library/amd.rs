@@ -47,7 +47,8 @@ fn a_radeon_and_an_apu_are_each_listed_once_in_kfd_order() {
 
 #[test]
 fn sensors_are_converted() {
-    let snapshot = snapshot(&radeon());
+    let snapshot =
+        snapshot(radeon().write(format!("{RADEON}/ras/umc_err_count"), "ue: 1\nce: 4\n"));
     let sample = snapshot.sample("amd:0");
     let gauges = [
         sample.utilization_percent,
