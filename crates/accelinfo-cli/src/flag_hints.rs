@@ -6,6 +6,10 @@ use accelinfo::Note;
 /// that the notes of a user's rig stay as they were written.
 const FIXES: &[(&str, &str)] = &[
     ("set `wake`", "pass --wake"),
+    (
+        "name the job's vendor with `vendor`",
+        "name the job's vendor with --vendor",
+    ),
     ("set `wake` to read it", "pass --wake to read it"),
     ("if it sleeps, set `wake`", "if it sleeps, pass --wake"),
     (
@@ -57,7 +61,7 @@ mod tests {
         let mut written = BTreeSet::new();
         for file in testkit::Machine::files_under(&library) {
             for line in fs::read_to_string(file).unwrap().lines() {
-                let names_a_setting = ["`wake`", "`timeout`", "`tools`"]
+                let names_a_setting = ["`wake`", "`timeout`", "`tools`", "with `vendor`"]
                     .iter()
                     .any(|name| line.contains(name));
                 if names_a_setting && !line.trim().starts_with("//") {

@@ -40,6 +40,7 @@ mod error;
 mod health;
 mod host;
 mod lease;
+mod ledger;
 mod summary;
 
 mod monitor;
@@ -57,12 +58,13 @@ pub use diagnosis::{
     Checks, DeviceDiagnosis, Diagnosis, RuntimeAnswer, RuntimeDevice, RuntimeOutcome,
 };
 pub use error::{Error, ErrorKind};
-pub use lease::{LEASE_DIR_VAR, Lease, LeaseError, Leases};
+pub use lease::{Delay, Lease, LeaseError, Leases};
+pub use ledger::LEASE_DIR_VAR;
 pub use model::{
     Arch, Backend, Caption, Device, DeviceId, DeviceStatus, Finding, FindingKind, Health,
-    HealthVerdict, Host, HostMemory, Kind, Measurement, Memory, Metric, MigInstance, Note,
-    NoteKind, PciAddress, Process, Quantity, Report, Sample, Snapshot, State, Survey,
-    ThrottleReason, Unit, UnknownName, Vendor, XidCount,
+    HealthVerdict, Host, HostMemory, Kind, LeaseHolder, Measurement, Memory, Metric, MigInstance,
+    Note, NoteKind, PciAddress, Process, Quantity, Report, Sample, Snapshot, State, Survey,
+    ThrottleReason, Unit, UnknownName, Vendor, WaitingJob, XidCount,
 };
 pub use monitor::{Monitor, Waiting};
 pub use placement::{Placement, Refusal, Rejection, RejectionKind, Request};

@@ -37,6 +37,11 @@ impl Probe {
         ProbeBuilder::default()
     }
 
+    /// Returns whether a rig stands in for the hardware.
+    pub fn is_simulated(&self) -> bool {
+        self.machine.is_simulated()
+    }
+
     /// Returns what is installed. Like [`survey`](crate::survey()), it leaves nothing behind.
     pub fn survey(&self) -> Survey {
         self.machine.survey()

@@ -17,7 +17,7 @@ use crate::model::{Device, DeviceStatus, Note, Snapshot, State};
 pub struct Summary {
     /// The devices that can run work: partitions count in place of their board.
     pub devices: usize,
-    /// Those that are known to be [idle](DeviceStatus::is_idle).
+    /// Those that are known to be [idle](Snapshot::is_idle).
     pub idle: usize,
     /// Those that have failed or do not answer. A driver's fault counts as at least one.
     pub unhealthy: usize,
@@ -118,7 +118,7 @@ impl Summary {
             }
         }
         for status in snapshot.leaves() {
-            summary.count(status);
+            summary.count(status, snapshot.is_idle(status) == Some(true));
             let is_silent = status.state == State::Unavailable
                 && status.device.accessible
                 && !snapshot.is_starting(status.device.id);
@@ -133,8 +133,8 @@ impl Summary {
         summary
     }
 
-    fn count(&mut self, status: &DeviceStatus) {
-        let idle = usize::from(status.is_idle() == Some(true));
+    fn count(&mut self, status: &DeviceStatus, is_idle: bool) {
+        let idle = usize::from(is_idle);
         self.devices += 1;
         self.idle += idle;
 

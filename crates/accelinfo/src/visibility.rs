@@ -57,17 +57,38 @@ fn explains(note: &Note, device: &Device) -> bool {
 /// Returns the variables that, set on top of `env`, leave the runtime exactly the `chosen` devices.
 ///
 /// They are empty where the runtime has no mask. `None` means that no mask can say it.
-pub(crate) fn selection(devices: &[Device], chosen: &[&Device], env: &Env) -> Option<Variables> {
+pub(crate) fn selection(
+    devices: &[Device],
+    chosen: &[&Device],
+    env: &Env,
+    by_index: bool,
+) -> Option<Variables> {
     let first = chosen.first()?;
     let Some(rule) = rule_of(first) else {
         return Some(Variables::new());
     };
     let family = family_of(devices, first.runtime());
     for variables in (rule.select)(&family, chosen, env) {
+        if by_index && names_any_device(&variables, chosen) {
+            continue;
+        }
         let seen = (rule.resolve)(&family, &env.with(&variables), &mut Vec::new());
         if seen == chosen {
             return Some(variables);
         }
     }
     None
+}
+
+/// Whether the variables hold a UUID or an address, and so not numbers alone.
+fn names_any_device(variables: &Variables, devices: &[&Device]) -> bool {
+    let mut names = Vec::new();
+    for device in devices {
+        names.extend(device.uuid.clone());
+        names.extend(device.pci_address.map(|address| address.to_string()));
+    }
+    variables.values().any(|list| {
+        list.split(',')
+            .any(|item| names.iter().any(|name| name == item))
+    })
 }

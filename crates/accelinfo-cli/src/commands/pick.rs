@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use accelinfo::{DeviceId, Kind, LeaseError, Probe, Refusal, Request, Vendor};
+use accelinfo::{DeviceId, Kind, LeaseError, Placement, Probe, Refusal, Request, Vendor};
 use clap::Args;
 use serde::Serialize;
 
@@ -41,6 +41,15 @@ pub struct Needs {
     /// Take only gpu or npu. Without it, integrated GPUs and NPUs count only if no discrete GPU is visible
     #[arg(long, value_name = "KIND")]
     kind: Option<Kind>,
+    /// Take only devices with no compute process, no real load and no lease
+    #[arg(long)]
+    idle: bool,
+    /// Lease only --memory, beside other shared jobs. It is advisory: nothing stops a job from using more
+    #[arg(long, requires = "memory")]
+    share: bool,
+    /// Write numbers in the masks, for programs that cannot read UUIDs
+    #[arg(long)]
+    indices: bool,
 }
 
 impl Needs {
@@ -49,6 +58,19 @@ impl Needs {
             .memory(self.memory)
             .vendor(self.vendor)
             .kind(self.kind)
+            .idle(self.idle)
+            .share(self.share)
+            .indices(self.indices)
+    }
+
+    /// A job will wake its card anyway. Finding every process can take long, and few choices need it.
+    pub fn probe(&self, machine: &Machine) -> Result<Probe, Failure> {
+        let needs_processes = self.idle || self.share;
+        Ok(machine
+            .builder()
+            .wake(true)
+            .processes(needs_processes)
+            .build()?)
     }
 }
 
@@ -65,9 +87,12 @@ pub(super) struct Document {
     refusal: Option<Refusal>,
 }
 
-/// A job will wake its card anyway, and the choice does not depend on who else is there.
-pub fn probe(machine: &Machine) -> Result<Probe, Failure> {
-    Ok(machine.builder().wake(true).processes(false).build()?)
+pub fn warn_of(placement: &Placement) {
+    let mut notes = placement.notes.clone();
+    flag_hints::name_flags(&mut notes);
+    for note in notes {
+        output::warn(note);
+    }
 }
 
 /// Returns the refusal, with its notes in the command's words. Any other error ends the command.
@@ -80,7 +105,7 @@ pub fn refusal_in(error: LeaseError) -> Result<Refusal, Failure> {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let probe = probe(machine)?;
+    let probe = options.needs.probe(machine)?;
     let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
     let mut document = Document {
         simulated: snapshot.simulated,
@@ -88,9 +113,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     };
     match probe.leases().place(&snapshot, &options.needs.request()) {
         Ok(placement) => {
-            for note in &placement.notes {
-                output::warn(note);
-            }
+            warn_of(&placement);
             document.devices = placement.devices;
             document.env = placement.env;
         }
@@ -99,7 +122,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     if options.json {
         output::print_json(&document)?;
     } else {
-        output::mark_simulated(&snapshot);
+        output::mark_simulated(snapshot.simulated);
         let mut assignments = String::new();
         for (name, value) in &document.env {
             assignments += &format!("{name}={}\n", output::text::printable(value));

@@ -14,7 +14,6 @@ pub mod units;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 
-use accelinfo::Snapshot;
 use serde::Serialize;
 
 use crate::failure::Failure;
@@ -89,8 +88,8 @@ pub fn warn(message: impl Display) {
 }
 
 /// For output that has no room of its own for the mark.
-pub fn mark_simulated(snapshot: &Snapshot) {
-    if snapshot.simulated {
+pub fn mark_simulated(is_simulated: bool) {
+    if is_simulated {
         warn("these devices are simulated");
     }
 }

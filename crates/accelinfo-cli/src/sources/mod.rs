@@ -22,4 +22,4 @@ pub use node::{Fleet, Inbox, MAX_NODE_DEVICES, News, Node};
 pub use options::ClusterOptions;
 pub use runtime::block_on;
 pub use token::Token;
-pub use wait::Wait;
+pub use wait::{Progress, Wait};

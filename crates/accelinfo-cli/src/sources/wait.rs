@@ -74,12 +74,12 @@ impl Wait {
 
 /// One line on a terminal's stderr, which is rewritten in place and wiped at the end.
 #[derive(Default)]
-struct Progress {
+pub struct Progress {
     width: usize,
 }
 
 impl Progress {
-    fn show(&mut self, waiting: &Waiting) {
+    pub fn show(&mut self, waiting: &Waiting) {
         if waiting.elapsed < NOTICEABLE || !io::stderr().is_terminal() {
             return;
         }

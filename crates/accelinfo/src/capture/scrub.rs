@@ -69,7 +69,14 @@ impl Scrubber {
             note.message = without_private_paths(&without_a_cut_word(&note.message));
             note.fix = note.fix.as_deref().map(without_private_paths);
         }
+        snapshot.hidden.lease_users.clear();
+        for job in snapshot.waiting.iter_mut().flatten() {
+            self.names.replace(Secret::User, &mut job.user);
+        }
         for status in &mut snapshot.devices {
+            for lease in status.leases.iter_mut().flatten() {
+                self.names.replace(Secret::User, &mut lease.user);
+            }
             let platform = platforms::platform_of(&status.device).unwrap_or(&Platform::PLAIN);
             if let Some(serial) = status.device.detail.get_mut("serial") {
                 *serial = (platform.scrub_serial)(serial, &mut self.names);

@@ -1,32 +1,30 @@
-//! Holding devices for a job, so that two launches on one machine never get the same one.
+//! Holding devices for a job, and queueing for them. docs/leases.md gives the rules.
 
-mod folder;
+mod attempt;
+mod claims;
 #[cfg(unix)]
-mod inherit;
-#[cfg_attr(unix, path = "unix.rs")]
-#[cfg_attr(not(unix), path = "windows.rs")]
-mod os;
+mod fork;
+mod held;
+mod keeper;
+mod queue;
 
 use std::fmt;
-use std::fs::File;
 use std::ops::ControlFlow;
-use std::process::Command;
-use std::sync::Arc;
-use std::thread;
-use std::time::{Duration, Instant};
+use std::time::{Duration, SystemTime};
 
-pub use folder::LEASE_DIR_VAR;
+pub use held::Lease;
+pub use queue::Delay;
 
 use crate::Error;
-use crate::model::{DeviceId, Note, Snapshot};
+use crate::model::Snapshot;
 use crate::monitor::Monitor;
-use crate::placement::{self, Placement, Refusal, Request};
+use crate::placement::{Placement, Refusal, Request};
 use crate::system::Env;
-use folder::{Attempt, Folder};
-
-const RETRY_PAUSE: Duration = Duration::from_millis(500);
+use attempt::Attempt;
 
 /// The leases of a machine, shared with `accelinfo run` and with other users.
+///
+/// Inside a job that has a lease, these methods choose among that job's devices.
 ///
 /// ```
 /// use accelinfo::{Probe, Request};
@@ -37,24 +35,12 @@ const RETRY_PAUSE: Duration = Duration::from_millis(500);
 /// let snapshot = probe.monitor().snapshot();
 /// let first = probe.leases().acquire(&snapshot, &Request::new(6))?;
 /// assert!(probe.leases().acquire(&snapshot, &Request::new(3)).is_err());
-/// first.give_to(&mut std::process::Command::new("train"));
+/// first.give_to(&mut std::process::Command::new("train"))?;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
 pub struct Leases {
     env: Env,
-}
-
-/// The devices that a job holds. Dropping it gives them back.
-///
-/// A child that is forked, and runs no other program, shares the lease until it ends or drops its copy.
-#[derive(Debug)]
-#[must_use = "dropping a lease ends it"]
-pub struct Lease {
-    placement: Placement,
-    busy: Vec<DeviceId>,
-    #[cfg_attr(not(unix), expect(dead_code, reason = "they are only kept open"))]
-    locks: Arc<[File]>,
 }
 
 /// Why no devices were given.
@@ -72,16 +58,15 @@ impl Leases {
         Self { env }
     }
 
-    /// Like [`Probe::place`](crate::Probe::place), but passes over leased devices. It leases none.
+    /// Like [`Probe::place`](crate::Probe::place), but passes over the devices that are leased, or
+    /// that a waiting job could use. It leases none.
     ///
     /// # Errors
     ///
     /// When the job does not fit, or the lease folder cannot be used.
     pub fn place(&self, snapshot: &Snapshot, request: &Request) -> Result<Placement, LeaseError> {
-        let folder = Folder::open(&self.env, snapshot)?;
-        let mut notes = Vec::new();
-        let request = request.clone().excluding(folder.taken(&mut notes));
-        self.place_with_notes(snapshot, &request, notes)
+        let attempt = Attempt::begin(&self.env, snapshot, request, SystemTime::now())?;
+        attempt.place().map_err(LeaseError::Refused)
     }
 
     /// Chooses devices as [`place`](Self::place) does, and leases them.
@@ -90,30 +75,15 @@ impl Leases {
     ///
     /// As for [`place`](Self::place).
     pub fn acquire(&self, snapshot: &Snapshot, request: &Request) -> Result<Lease, LeaseError> {
-        let folder = Folder::open(&self.env, snapshot)?;
-        let mut notes = Vec::new();
-        let mut request = request.clone().excluding(folder.taken(&mut notes));
-        loop {
-            let placement = self.place_with_notes(snapshot, &request, notes.clone())?;
-            match folder.lock(&placement.devices)? {
-                Attempt::Locked(locks) => {
-                    let busy = busy_among(&placement.devices, snapshot);
-                    return Ok(Lease {
-                        placement,
-                        busy,
-                        locks: locks.into(),
-                    });
-                }
-                Attempt::Lost(device) => request = request.excluding([device]),
-            }
-        }
+        Attempt::begin(&self.env, snapshot, request, SystemTime::now())?.acquire()
     }
 
-    /// Reads `monitor` and tries to [`acquire`](Self::acquire) until the job fits.
+    /// Reads `monitor`, and queues until it can [`acquire`](Self::acquire). The job's place in the
+    /// queue is fixed by the moment of this call.
     ///
     /// It waits for at most `limit`. With no limit it waits while the job
-    /// [may fit later](Refusal::may_fit_later). Before each pause it gives `waiting` the reasons,
-    /// and stops if that breaks.
+    /// [may fit later](Refusal::may_fit_later). About once a second or more often it tells `report`
+    /// what it waits for, and stops if that breaks.
     ///
     /// # Errors
     ///
@@ -123,77 +93,9 @@ impl Leases {
         monitor: &Monitor,
         request: &Request,
         limit: Option<Duration>,
-        mut waiting: impl FnMut(&Refusal) -> ControlFlow<()>,
+        mut report: impl FnMut(Delay<'_>) -> ControlFlow<()>,
     ) -> Result<Lease, LeaseError> {
-        let started = Instant::now();
-
-        loop {
-            let snapshot = monitor.snapshot_with_rates(monitor.timeout());
-            let refusal = match self.acquire(&snapshot, request) {
-                Err(LeaseError::Refused(refusal)) => refusal,
-                outcome => return outcome,
-            };
-            let is_worth_waiting = match limit {
-                Some(limit) => started.elapsed() < limit,
-                None => refusal.may_fit_later,
-            };
-            if !is_worth_waiting || waiting(&refusal).is_break() {
-                return Err(LeaseError::Refused(refusal));
-            }
-            monitor.rediscover_if_due(&snapshot);
-            thread::sleep(RETRY_PAUSE);
-        }
-    }
-
-    fn place_with_notes(
-        &self,
-        snapshot: &Snapshot,
-        request: &Request,
-        notes: Vec<Note>,
-    ) -> Result<Placement, LeaseError> {
-        match placement::place(snapshot, request, &self.env) {
-            Ok(mut placement) => {
-                placement.notes.extend(notes);
-                Ok(placement)
-            }
-            Err(mut refusal) => {
-                refusal.notes.extend(notes);
-                Err(LeaseError::Refused(refusal))
-            }
-        }
-    }
-}
-
-fn busy_among(chosen: &[DeviceId], snapshot: &Snapshot) -> Vec<DeviceId> {
-    let mut busy = Vec::new();
-    for status in &snapshot.devices {
-        if chosen.contains(&status.device.id) && status.is_idle() == Some(false) {
-            busy.push(status.device.id);
-        }
-    }
-    busy
-}
-
-impl Lease {
-    /// Returns the devices, and the variables that select them.
-    pub fn placement(&self) -> &Placement {
-        &self.placement
-    }
-
-    /// Returns those of its devices that had other work, not under a lease, when they were chosen.
-    pub fn busy_devices(&self) -> &[DeviceId] {
-        &self.busy
-    }
-
-    /// Sets the job's variables in `command`, and on Unix makes its process hold the lease too.
-    ///
-    /// No other command inherits it. On Unix the devices are free once this value and `command`
-    /// are dropped and the job has ended, so a job keeps them even if its launcher dies.
-    /// Windows cannot hand a lease over: keep this value until the job has ended.
-    pub fn give_to(&self, command: &mut Command) {
-        command.envs(&self.placement.env);
-        #[cfg(unix)]
-        inherit::keep_open_in(command, Arc::clone(&self.locks));
+        queue::Waiter::new(&self.env, request, limit, &mut report).wait(monitor)
     }
 }
 

@@ -212,6 +212,19 @@ impl Measurement {
             "licensed",
             "1 if a virtual GPU has its licence.",
         )),
+        row!(compute_processes, "compute processes", Count)
+            .exported(Metric::new(
+                "compute_processes",
+                "Processes that compute on a board.",
+            ))
+            .exported_for_partitions(Metric::new(
+                "partition_compute_processes",
+                "Processes that compute on a MIG instance or partition.",
+            )),
+        row!(graphics_memory_bytes, "graphics memory", Bytes).exported(Metric::new(
+            "graphics_memory_bytes",
+            "Memory of the processes that draw, such as a desktop's.",
+        )),
     ];
 }
 

@@ -5,7 +5,9 @@ use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, DeviceId, DeviceStatus, Host, Kind, Note, NoteKind, Vendor};
+use super::{
+    Device, DeviceId, DeviceStatus, Host, Kind, Note, NoteKind, Vendor, WaitingJob, rfc3339,
+};
 use crate::{Error, ErrorKind};
 
 /// What is installed: the JSON of `accelinfo list`.
@@ -37,17 +39,23 @@ pub struct Report<D> {
     /// Why something is missing, hidden or broken.
     #[serde(default)]
     pub notes: Vec<Note>,
+    /// The jobs that wait for devices, the first in line first. A survey has no such key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Vec<WaitingJob>>,
     #[serde(skip)]
     pub(crate) hidden: Hidden,
 }
 
-/// The devices that [`Report::visible`] dropped. Masks count them, so placement needs them.
+/// What a report knows beyond its JSON.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Hidden {
+    /// The devices that [`Report::visible`] dropped. Masks count them, so placement needs them.
     pub devices: Vec<Device>,
+    /// The names of those who hold or wait for leases, by uid.
+    pub lease_users: BTreeMap<u32, String>,
 }
 
-/// They are not in the JSON, and a report equals its own JSON read back.
+/// A report equals its own JSON read back.
 impl PartialEq for Hidden {
     fn eq(&self, _other: &Self) -> bool {
         true
@@ -66,6 +74,7 @@ impl<D: AsRef<Device>> Report<D> {
             host: Host::default(),
             devices,
             notes: Vec::new(),
+            waiting: None,
             hidden: Hidden::default(),
         }
     }
@@ -190,34 +199,4 @@ fn likely_causes(notes: &[Note]) -> Vec<String> {
     causes.extend(weak_causes);
     causes.truncate(MOST_CAUSES);
     causes
-}
-
-mod rfc3339 {
-    use std::time::{SystemTime, UNIX_EPOCH};
-
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    /// The formatter panics outside the years 1970 to 9999.
-    const LAST_SECOND: u64 = 253_402_300_799;
-
-    pub fn serialize<S: Serializer>(
-        time: &Option<SystemTime>,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        if let Some(time) = *time
-            && let Ok(age) = time.duration_since(UNIX_EPOCH)
-            && age.as_secs() <= LAST_SECOND
-        {
-            let text = humantime::format_rfc3339_seconds(time).to_string();
-            return serializer.serialize_some(&text);
-        }
-        serializer.serialize_none()
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>>(
-        deserializer: D,
-    ) -> Result<Option<SystemTime>, D::Error> {
-        Ok(Option::<String>::deserialize(deserializer)?
-            .and_then(|text| humantime::parse_rfc3339_weak(&text).ok()))
-    }
 }

@@ -150,4 +150,12 @@ pub struct Sample {
     #[serde(default)]
     #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
     pub licensed: Option<bool>,
+    /// How many processes compute on it. Those of a desktop are not among them.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub compute_processes: Option<u32>,
+    /// The memory of the processes that draw on it, such as a desktop's.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub graphics_memory_bytes: Option<u64>,
 }

@@ -2,10 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Device, Health, Memory, Process, Sample, State, XidCount};
-
-/// Below this share of its time and of its memory, a device counts as idle.
-const IDLE_PERCENT: f64 = 5.0;
+use super::{Device, Health, LeaseHolder, Memory, Process, Sample, State, XidCount};
 
 /// A device with its live values.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -35,6 +32,10 @@ pub struct DeviceStatus {
     #[serde(default)]
     #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
     pub xids: Option<Vec<XidCount>>,
+    /// The jobs that have leased it; `None` when that cannot be read.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub leases: Option<Vec<LeaseHolder>>,
 }
 
 impl DeviceStatus {
@@ -48,6 +49,7 @@ impl DeviceStatus {
             processes: None,
             health: None,
             xids: None,
+            leases: None,
         }
     }
 
@@ -61,42 +63,6 @@ impl DeviceStatus {
             max_allocation_bytes: self.device.max_allocation_bytes,
             unified: self.device.unified_memory,
         }
-    }
-
-    /// Returns whether it is asleep, or its load and use of memory are under 5% and it is not held.
-    ///
-    /// `None` for a device that tells none of these, or that cannot run a job. The meaning of idle
-    /// may be refined in a later release.
-    pub fn is_idle(&self) -> Option<bool> {
-        if self
-            .health
-            .as_ref()
-            .is_some_and(|health| !health.allows_work())
-        {
-            return None;
-        }
-        let sample = match self.state {
-            State::Active => self.sample.as_ref()?,
-            State::Suspended => return Some(true),
-            _ => return None,
-        };
-        // The use of shared memory is the host's, and says nothing of the device.
-        let fullness = if self.device.is_unified() {
-            None
-        } else {
-            self.memory().used_percent()
-        };
-        let signs_of_use = [
-            sample
-                .utilization_percent
-                .map(|percent| percent >= IDLE_PERCENT),
-            fullness.map(|percent| percent >= IDLE_PERCENT),
-            sample.held,
-        ];
-        if signs_of_use == [None; 3] {
-            return None;
-        }
-        Some(!signs_of_use.contains(&Some(true)))
     }
 }
 

@@ -87,6 +87,7 @@ pub(super) fn statuses(
                 .holders
                 .map(|holders| holders.into_iter().map(named).collect()),
             health,
+            leases: None,
             xids: outcome.signals.xids.as_deref().map(counts_of),
         });
     }

@@ -3,6 +3,7 @@
 mod assemble;
 mod catalog;
 mod examine;
+mod leases;
 mod look;
 mod outcome;
 mod people;
@@ -300,9 +301,13 @@ impl Monitor {
         self.state()
             .rates_pending
             .store(statuses.rates_pending, Ordering::Relaxed);
-        self.0
-            .machine
-            .report(pass, self.host(pass), statuses.devices, statuses.notes)
+        let machine = &self.0.machine;
+        let mut snapshot = machine.report(pass, self.host(pass), statuses.devices, statuses.notes);
+        if let Some(rig) = &machine.rig {
+            rig.add_saved_leases(&mut snapshot);
+        }
+        leases::add_to(&mut snapshot, pass, time_left);
+        snapshot
     }
 
     fn host(&self, pass: &Pass) -> Host {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::host::{self, Identity};
 use crate::model::Process;
 use crate::platforms::{Holder, PidSpace};
-use crate::system::{Contact, Pass, Task, lock};
+use crate::system::{Contact, Pass, Task, lock, native};
 
 /// How long a look waits for `/proc`, and then for the name service.
 const IDENTITY_WAIT: Duration = Duration::from_secs(1);
@@ -60,25 +60,44 @@ impl People {
             identify,
         );
 
-        let uids = self.uids_to_name(pass.now());
-        if let Some(name_service) = pass.name_service
-            && !uids.is_empty()
-            && !self.naming.is_running()
-        {
-            let (people, now) = (Arc::clone(self), pass.now());
-            let wait = NAME_WAIT.min(time_left.saturating_sub(began.elapsed()));
-            run(pass, &self.naming, wait, move || {
-                for uid in uids {
-                    people.remember(
-                        uid,
-                        Name {
-                            text: name_service(uid),
-                            asked: now,
-                        },
-                    );
-                }
-            });
+        if let Some(name_service) = pass.name_service {
+            let time_left = time_left.saturating_sub(began.elapsed());
+            self.ask_names(pass, name_service, self.users_not_in_passwd(), time_left);
         }
+    }
+
+    /// Finds the names of users of this very machine, whatever sysroot is being read.
+    pub fn learn_users(self: &Arc<Self>, pass: &Pass, uids: BTreeSet<u32>, time_left: Duration) {
+        let name_service = pass.name_service.unwrap_or(native::user_name);
+        self.ask_names(pass, name_service, uids, time_left);
+    }
+
+    /// Asks for those that were not lately asked for.
+    fn ask_names(
+        self: &Arc<Self>,
+        pass: &Pass,
+        name_service: fn(u32) -> Option<String>,
+        mut uids: BTreeSet<u32>,
+        time_left: Duration,
+    ) {
+        let now = pass.now();
+        let is_recent = |name: &Name| now.saturating_duration_since(name.asked) < NAME_LIFETIME;
+        uids.retain(|uid| !lock(&self.names).get(uid).is_some_and(is_recent));
+        if uids.is_empty() || self.naming.is_running() {
+            return;
+        }
+        let people = Arc::clone(self);
+        run(pass, &self.naming, NAME_WAIT.min(time_left), move || {
+            for uid in uids {
+                people.remember(
+                    uid,
+                    Name {
+                        text: name_service(uid),
+                        asked: now,
+                    },
+                );
+            }
+        });
     }
 
     fn identify(&self, pass: &Pass, pids: BTreeSet<u32>) {
@@ -89,17 +108,13 @@ impl People {
         *lock(&self.identities) = identities;
     }
 
-    /// The users who are not in `/etc/passwd`, and of whom the name service was not lately asked.
-    fn uids_to_name(&self, now: Instant) -> BTreeSet<u32> {
+    fn users_not_in_passwd(&self) -> BTreeSet<u32> {
         let mut uids = BTreeSet::new();
         for identity in lock(&self.identities).values() {
             if let (Some(uid), None) = (identity.uid, &identity.local_user) {
                 uids.insert(uid);
             }
         }
-        let names = lock(&self.names);
-        let is_recent = |name: &Name| now.saturating_duration_since(name.asked) < NAME_LIFETIME;
-        uids.retain(|uid| !names.get(uid).is_some_and(is_recent));
         uids
     }
 
@@ -128,11 +143,20 @@ impl People {
 
     fn user_of(&self, identity: &Identity) -> Option<String> {
         let uid = identity.uid?;
-        let from_service = lock(&self.names)
+        Some(
+            identity
+                .local_user
+                .clone()
+                .unwrap_or_else(|| self.user_name(uid)),
+        )
+    }
+
+    /// What the name service has said, or else the number.
+    pub fn user_name(&self, uid: u32) -> String {
+        let name = lock(&self.names)
             .get(&uid)
             .and_then(|name| name.text.clone());
-        let name = identity.local_user.clone().or(from_service);
-        Some(name.unwrap_or_else(|| uid.to_string()))
+        name.unwrap_or_else(|| uid.to_string())
     }
 }
 

@@ -95,6 +95,12 @@ open_enum! {
         Prohibited = "prohibited",
         /// It runs work only through partitions, and has none.
         NoPartitions = "no_partitions",
+        /// A job that has waited longer could use it.
+        Queued = "queued",
+        /// The job takes only idle devices, and this one is in use.
+        Busy = "busy",
+        /// The job takes only idle devices, and this one tells nothing of its use.
+        UseUnknown = "use_unknown",
     }
 }
 
@@ -104,7 +110,7 @@ impl RejectionKind {
         use RejectionKind::*;
         matches!(
             self,
-            Failed | Unreadable | Leased | Held | ShortOfMemory | FreeMemoryUnknown
+            Failed | Unreadable | Leased | Queued | Held | Busy | ShortOfMemory | FreeMemoryUnknown
         )
     }
 
@@ -115,7 +121,7 @@ impl RejectionKind {
 }
 
 impl Rejection {
-    pub(super) fn new(device: DeviceId, kind: RejectionKind, reason: impl Into<String>) -> Self {
+    pub(crate) fn new(device: DeviceId, kind: RejectionKind, reason: impl Into<String>) -> Self {
         Self {
             device,
             kind,
@@ -125,13 +131,28 @@ impl Rejection {
 }
 
 impl Refusal {
+    /// The devices that suit the job, now or once other jobs end and faults pass.
+    pub(crate) fn suitable_devices(&self) -> impl Iterator<Item = DeviceId> {
+        let suits = |rejection: &&Rejection| {
+            rejection.kind.is_temporary()
+                || matches!(
+                    rejection.kind,
+                    RejectionKind::TooFew | RejectionKind::NoMask
+                )
+        };
+        self.rejections
+            .iter()
+            .filter(suits)
+            .map(|rejection| rejection.device)
+    }
+
     /// Returns whether the job would fit if it could be split across devices at will.
     pub fn total_would_suffice(&self) -> Option<bool> {
         Some(self.total_available_bytes? >= self.memory_bytes?.saturating_mul(self.count as u64))
     }
 }
 
-pub(super) fn size(bytes: u64) -> String {
+pub(crate) fn size(bytes: u64) -> String {
     if bytes < 1 << 30 {
         format!("{} MiB", bytes >> 20)
     } else {

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::answer::{Rejection, RejectionKind, size};
-use super::request::Request;
+use super::request::{Claim, Request};
 use crate::model::{
     Device, DeviceStatus, Finding, Health, HealthVerdict, Kind, Note, NoteKind, State,
 };
@@ -13,6 +13,8 @@ pub(super) struct Candidate<'a> {
     /// With its visibility worked out for the job's environment.
     pub device: &'a Device,
     pub status: &'a DeviceStatus,
+    pub is_idle: Option<bool>,
+    pub claim: Option<&'a Claim>,
 }
 
 /// How well a device suits any job. More is better.
@@ -24,8 +26,25 @@ pub(super) struct Room {
 }
 
 impl Candidate<'_> {
+    /// What is free, and not promised to another job.
     pub fn available_bytes(&self) -> Option<u64> {
-        self.status.memory().available_bytes
+        let free = self.status.memory().available_bytes?;
+        let Some(claim) = self.claim else {
+            return Some(free);
+        };
+        let unreserved = match self.device.memory_total_bytes {
+            Some(total) => total.saturating_sub(claim.reserved_bytes),
+            None => u64::MAX,
+        };
+        Some(free.saturating_sub(claim.unallocated_bytes).min(unreserved))
+    }
+
+    pub fn barrier(&self) -> Option<&Rejection> {
+        self.claim?.barrier.as_ref()
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.is_idle == Some(false)
     }
 
     pub fn is_discrete_gpu(&self) -> bool {
@@ -97,6 +116,9 @@ impl Candidate<'_> {
         {
             return Some(rejection);
         }
+        if let Some(barrier) = self.barrier() {
+            return Some(barrier.clone());
+        }
         if request.taken.contains(&self.device.id) {
             return Some(self.rejected(RejectionKind::Leased, "leased to another job"));
         }
@@ -112,7 +134,16 @@ impl Candidate<'_> {
             };
             return Some(self.rejected(RejectionKind::Held, reason));
         }
-        None
+        match self.is_idle {
+            Some(false) if request.only_idle => {
+                Some(self.rejected(RejectionKind::Busy, "it is not idle"))
+            }
+            None if request.only_idle => Some(self.rejected(
+                RejectionKind::UseUnknown,
+                "it does not tell whether it is idle",
+            )),
+            _ => None,
+        }
     }
 
     pub fn lack_of_memory(&self, request: &Request) -> Option<Rejection> {
@@ -129,7 +160,13 @@ impl Candidate<'_> {
             (_, Some(_)) => RejectionKind::ShortOfMemory,
             (_, None) => RejectionKind::FreeMemoryUnknown,
         };
+        let reserved = self.claim.map_or(0, |claim| claim.reserved_bytes);
         let reason = match (available, total) {
+            (Some(available), _) if reserved > 0 => format!(
+                "only {} free, beside the {} that other jobs have leased",
+                size(available),
+                size(reserved)
+            ),
             (Some(available), _) => format!("only {} free", size(available)),
             (None, Some(total)) if total < needed => format!("only {} in all", size(total)),
             (None, _) => "its free memory is unknown".to_owned(),

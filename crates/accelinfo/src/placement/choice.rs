@@ -5,23 +5,24 @@ use std::collections::BTreeMap;
 
 use super::answer::Placement;
 use super::candidate::{Candidate, Room};
+use super::request::Request;
 use crate::model::{Device, Note, RuntimeKey};
 use crate::system::Env;
 use crate::visibility;
 
-/// Places a job on the best `count` candidates that a mask can select among all the `devices`.
+/// Places a job on the best candidates that a mask can select among all the `devices`.
 pub(super) fn best(
     candidates: &[Candidate],
-    count: usize,
+    request: &Request,
     devices: &[Device],
     env: &Env,
 ) -> Option<Placement> {
-    let mut choices = choices(candidates, count);
+    let mut choices = choices(candidates, request.count);
     sort_by_preference(&mut choices);
     for choice in choices {
         let mut chosen: Vec<&Device> = choice.members.iter().map(|member| member.device).collect();
         chosen.sort_by_key(|device| device.runtime_index);
-        if let Some(env) = visibility::selection(devices, &chosen, env) {
+        if let Some(env) = visibility::selection(devices, &chosen, env, request.by_index) {
             let devices = chosen.iter().map(|device| device.id).collect();
             return Some(Placement {
                 devices,
@@ -38,12 +39,23 @@ struct Choice<'a> {
     members: Vec<Candidate<'a>>,
 }
 
+/// The weightiest comes first.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Flaws {
+    degraded: usize,
+    busy: usize,
+    mixes_models: bool,
+}
+
 impl Choice<'_> {
-    fn degraded_count(&self) -> usize {
-        self.members
-            .iter()
-            .filter(|member| member.is_degraded())
-            .count()
+    /// What counts before memory does. Less is better.
+    fn flaws(&self) -> Flaws {
+        let members = || self.members.iter();
+        Flaws {
+            degraded: members().filter(|member| member.is_degraded()).count(),
+            busy: members().filter(|member| member.is_busy()).count(),
+            mixes_models: self.mixes_models(),
+        }
     }
 
     fn warnings(&self) -> Vec<Note> {
@@ -91,27 +103,16 @@ impl Choice<'_> {
     }
 }
 
-/// Health comes first, and then one model. A set on one NUMA node then wins if it has at least 80% of the best set's room.
+/// Among equally flawed sets, a set on one NUMA node then wins if it has at least 80% of the best set's room.
 fn sort_by_preference(choices: &mut [Choice]) {
-    choices.sort_by_key(|choice| {
-        (
-            choice.degraded_count(),
-            choice.mixes_models(),
-            Reverse(choice.room()),
-        )
-    });
+    choices.sort_by_key(|choice| (choice.flaws(), Reverse(choice.room())));
     let Some(roomiest) = choices.first() else {
         return;
     };
     let enough = roomiest.room().bytes / 5 * 4;
     choices.sort_by_key(|choice| {
         let is_tight = choice.room().bytes < enough;
-        (
-            choice.degraded_count(),
-            choice.mixes_models(),
-            is_tight,
-            choice.mixes_numa_nodes(),
-        )
+        (choice.flaws(), is_tight, choice.mixes_numa_nodes())
     });
 }
 
@@ -131,6 +132,7 @@ fn choices<'a>(candidates: &[Candidate<'a>], count: usize) -> Vec<Choice<'a>> {
     by_room.sort_by_key(|candidate| {
         (
             candidate.is_degraded(),
+            candidate.is_busy(),
             Reverse(candidate.room()),
             candidate.device.runtime_index,
         )

@@ -5,9 +5,11 @@ mod candidate;
 mod choice;
 mod request;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub(crate) use answer::size;
 pub use answer::{Placement, Refusal, Rejection, RejectionKind};
+pub(crate) use request::Claim;
 pub use request::Request;
 
 use crate::model::{Device, DeviceId, Note, NoteKind, Snapshot, Vendor};
@@ -34,6 +36,8 @@ pub(crate) fn place(
             candidates.push(Candidate {
                 device: &devices[place],
                 status,
+                is_idle: snapshot.is_idle(status),
+                claim: request.claims.get(&status.device.id),
             });
         }
     }
@@ -44,10 +48,13 @@ pub(crate) fn place(
         &notes,
         &vendors_with_gaps(snapshot, &devices),
     );
-    for candidate in eligible {
-        outcomes.add(candidate, request, &notes);
+    for candidate in &eligible {
+        outcomes.add(*candidate, request, &notes);
     }
-    if let Some(placement) = choice::best(&outcomes.fitting, request.count, &devices, env) {
+    if let Some(mut placement) = choice::best(&outcomes.fitting, request, &devices, env) {
+        placement
+            .notes
+            .extend(note_on_vendor(&placement, &eligible));
         return Ok(placement);
     }
 
@@ -61,7 +68,7 @@ pub(crate) fn place(
     driver_notes.retain(Note::may_hide_devices);
     // A driver that is not answering may have any number of devices.
     let may_fit_later = !driver_notes.is_empty()
-        || choice::best(&outcomes.fitting_later, request.count, &devices, env).is_some();
+        || choice::best(&outcomes.fitting_later, request, &devices, env).is_some();
     Err(Refusal {
         count: request.count,
         memory_bytes: request.memory_bytes,
@@ -70,6 +77,26 @@ pub(crate) fn place(
         notes: driver_notes,
         may_fit_later,
     })
+}
+
+/// A job's build suits only one vendor, which a request that names none leaves to chance.
+fn note_on_vendor(placement: &Placement, eligible: &[Candidate]) -> Option<Note> {
+    let chosen = placement.devices.first()?.vendor;
+    let mut others = BTreeSet::new();
+    for candidate in eligible
+        .iter()
+        .filter(|candidate| candidate.device.vendor != chosen)
+    {
+        others.insert(candidate.device.vendor.as_str());
+    }
+    if others.is_empty() {
+        return None;
+    }
+    let message = format!(
+        "took {chosen} devices, and there are also {} ones",
+        Vec::from_iter(others).join(" and ")
+    );
+    Some(Note::new(NoteKind::Info, message).with_fix("name the job's vendor with `vendor`"))
 }
 
 /// A board in MIG mode with no instances is nobody's candidate, and is still installed.
@@ -176,6 +203,10 @@ impl<'a> Outcomes<'a> {
                     .push(candidate.rejected(RejectionKind::NoMask, reason));
             } else if let Some(rejection) = ineligibility(candidate.device, request, notes) {
                 self.rejections.push(rejection);
+            } else if let Some(barrier) = candidate.barrier()
+                && !barrier.kind.is_temporary()
+            {
+                self.rejections.push(barrier.clone());
             } else {
                 eligible.push(candidate);
             }

@@ -1,5 +1,8 @@
 //! What a job needs.
 
+use std::collections::BTreeMap;
+
+use super::answer::Rejection;
 use crate::model::{DeviceId, Kind, Vendor};
 
 /// What a job needs. See [`Probe::place`](crate::Probe::place).
@@ -17,11 +20,25 @@ use crate::model::{DeviceId, Kind, Vendor};
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Request {
-    pub(super) count: usize,
-    pub(super) memory_bytes: Option<u64>,
+    pub(crate) count: usize,
+    pub(crate) memory_bytes: Option<u64>,
     pub(super) vendor: Option<Vendor>,
     pub(super) kind: Option<Kind>,
     pub(super) taken: Vec<DeviceId>,
+    pub(super) only_idle: bool,
+    pub(super) by_index: bool,
+    is_shared: bool,
+    pub(crate) claims: BTreeMap<DeviceId, Claim>,
+}
+
+/// What other jobs' leases and places in the queue leave of one device.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Claim {
+    pub barrier: Option<Rejection>,
+    /// The memory that those jobs asked for.
+    pub reserved_bytes: u64,
+    /// The part of that which they have yet to allocate, and which the driver so counts as free.
+    pub unallocated_bytes: u64,
 }
 
 impl Request {
@@ -33,6 +50,10 @@ impl Request {
             vendor: None,
             kind: None,
             taken: Vec::new(),
+            only_idle: false,
+            by_index: false,
+            is_shared: false,
+            claims: BTreeMap::new(),
         }
     }
 
@@ -58,6 +79,29 @@ impl Request {
             kind: kind.into(),
             ..self
         }
+    }
+
+    /// Takes only [idle](crate::Snapshot::is_idle) devices. Without this they are merely preferred.
+    pub fn idle(self, only_idle: bool) -> Self {
+        Self { only_idle, ..self }
+    }
+
+    /// Leases only the [`memory`](Self::memory) asked for, beside other shared leases. Without a size
+    /// the whole device is leased.
+    ///
+    /// It is advisory: nothing stops a job from allocating more. A job's allocations are told from
+    /// the snapshot's processes, and without those they count twice.
+    pub fn share(self, is_shared: bool) -> Self {
+        Self { is_shared, ..self }
+    }
+
+    /// Writes numbers in the masks and no UUIDs, for programs that read those variables themselves.
+    pub fn indices(self, by_index: bool) -> Self {
+        Self { by_index, ..self }
+    }
+
+    pub(crate) fn is_shared(&self) -> bool {
+        self.is_shared && self.memory_bytes.is_some()
     }
 
     /// Passes over devices that are leased to other jobs, although those may not have allocated yet.

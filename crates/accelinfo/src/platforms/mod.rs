@@ -46,12 +46,6 @@ pub(crate) fn runtime_of(device: &Device) -> Option<&'static Runtime> {
     platform_of(device)?.runtime_of(device)
 }
 
-/// The name that is the same for `device` in every container, and so can name its lease.
-pub(crate) fn lease_key(device: &Device) -> String {
-    let platform = platform_of(device).unwrap_or(&Platform::PLAIN);
-    (platform.lease_key)(device)
-}
-
 pub(crate) fn examples() -> impl Iterator<Item = Example> {
     PLATFORMS.iter().filter_map(|platform| platform.example)
 }

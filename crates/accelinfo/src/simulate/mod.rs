@@ -10,7 +10,9 @@ use std::path::Path;
 
 use serde_json::Value;
 
-use crate::model::{Device, DeviceStatus, Host, Note, Signals, State, Xid, XidCount};
+use crate::model::{
+    Device, DeviceStatus, Host, Note, Signals, Snapshot, State, WaitingJob, Xid, XidCount,
+};
 use crate::platforms::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::system::Pass;
 use crate::text::excerpt;
@@ -32,6 +34,7 @@ const MAX_RIG_VALUES: usize = 250_000;
 pub(crate) struct Rig {
     pub host: Host,
     pub notes: Vec<Note>,
+    waiting: Option<Vec<WaitingJob>>,
     members: Vec<Member>,
 }
 
@@ -113,6 +116,24 @@ impl Rig {
             replay::parse(document)
         } else {
             short_form::parse(document)
+        }
+    }
+
+    pub fn add_saved_leases(&self, snapshot: &mut Snapshot) {
+        snapshot.waiting = self.waiting.clone();
+        for saved in self
+            .members
+            .iter()
+            .filter(|member| member.status.leases.is_some())
+        {
+            let id = saved.status.device.id;
+            if let Some(status) = snapshot
+                .devices
+                .iter_mut()
+                .find(|status| status.device.id == id)
+            {
+                status.leases = saved.status.leases.clone();
+            }
         }
     }
 

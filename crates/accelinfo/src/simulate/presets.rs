@@ -47,6 +47,7 @@ pub(super) fn build(name: &str, seed: u64) -> Option<Rig> {
     Some(Rig {
         host,
         notes: Vec::new(),
+        waiting: None,
         members: builder.members,
     })
 }

@@ -42,6 +42,7 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
     Ok(Rig {
         host: report.host,
         notes,
+        waiting: report.waiting,
         members: statuses.into_iter().map(Into::into).collect(),
     })
 }

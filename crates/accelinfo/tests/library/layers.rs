@@ -13,6 +13,7 @@ const LAYERS: &[&str] = &[
     "system",
     "host",
     "platforms",
+    "ledger",
     "simulate",
     "visibility",
     "discovery",

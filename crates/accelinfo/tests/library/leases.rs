@@ -13,7 +13,7 @@ fn job_with(lease: Lease) -> Command {
     job.args(["-c", "echo $CUDA_VISIBLE_DEVICES; read line"])
         .stdin(Stdio::piped())
         .stdout(Stdio::piped());
-    lease.give_to(&mut job);
+    lease.give_to(&mut job).unwrap();
     job
 }
 

@@ -75,10 +75,11 @@ impl Board {
                 .with_detail("power_covers", Some("the whole package, CPU included"));
         }
 
-        let sensor = BoardSensor::new(files, function.clone(), &device, memory.pool);
+        let gpu_id = own_node.and_then(|node| node.gpu_id);
+        let sensor = BoardSensor::new(files, function.clone(), &device, memory.pool, gpu_id);
         let mut found = Found::new(device).with_sensor(sensor);
         if !partitioned {
-            let (address, gpu_id) = (function.address, node.and_then(|node| node.gpu_id));
+            let address = function.address;
             let regions = if memory.is_apu {
                 Regions::All
             } else {

@@ -110,16 +110,15 @@ fn hip_positions(mask: &Mask, pool: &[&Device]) -> (Vec<usize>, Option<Note>) {
     (positions, None)
 }
 
-/// The choice goes in the lower layer, and an inherited upper one is reset to let it through.
+/// The choice goes in the lower layer, and the upper ones are set to let it through.
 ///
+/// HIP's is always written, as Ray refuses to start with ROCr's alone.
 /// `CUDA_VISIBLE_DEVICES` is overridden by HIP's own variable and not rewritten, which could
 /// uncover NVIDIA GPUs.
 fn select(family: &Family, chosen: &[&Device], env: &Env) -> Vec<Variables> {
     let all_chosen = mask::comma_list(0..chosen.len());
     let mut upper_layers = Variables::new();
-    if hip_mask(env).is_some() {
-        upper_layers.insert(HIP_MASK.to_owned(), all_chosen.clone());
-    }
+    upper_layers.insert(HIP_MASK.to_owned(), all_chosen.clone());
     if env.get(OPENCL_MASK).is_some() {
         upper_layers.insert(OPENCL_MASK.to_owned(), all_chosen);
     }

@@ -37,10 +37,18 @@ pub(super) struct BoardSensor {
     gauges: Gauges,
     checkup: Periodic<Checkup>,
     render_minor: Option<u32>,
+    /// KFD's name for a board that is not partitioned.
+    gpu_id: Option<u64>,
 }
 
 impl BoardSensor {
-    pub fn new(files: &Files, function: Function, device: &Device, pool: Option<Pool>) -> Self {
+    pub fn new(
+        files: &Files,
+        function: Function,
+        device: &Device,
+        pool: Option<Pool>,
+        gpu_id: Option<u64>,
+    ) -> Self {
         let hwmon = Hwmon::of(files, &function.dir);
         let temperature = hwmon
             .labelled("temp", &["edge"], "input")
@@ -67,6 +75,7 @@ impl BoardSensor {
             gauges,
             checkup: Periodic::default(),
             render_minor: device.node_number,
+            gpu_id,
             function,
         }
     }
@@ -159,6 +168,9 @@ impl Sensor for BoardSensor {
         if reading.sample.power_watts == Some(0.0) {
             reading.sample.power_watts = None;
         }
+        if let Some(holders) = self.gpu_id.and_then(|gpu_id| kfd::holders(pass, gpu_id)) {
+            reading.sample.compute_processes = Some(holders.len() as u32);
+        }
         let dir = &self.function.dir;
         reading.add_checkup(
             self.checkup
@@ -192,13 +204,12 @@ impl Sensor for PartitionSensor {
                 .fold(0, u64::saturating_add)
         };
         let usage = Usage::of(self.total_bytes, holders.as_ref().map(held));
-        Ok(Reading {
-            holders,
-            ..Reading::new(if self.unified {
-                within_host(pass, usage)
-            } else {
-                usage
-            })
-        })
+        let mut reading = Reading::new(if self.unified {
+            within_host(pass, usage)
+        } else {
+            usage
+        });
+        reading.set_compute_holders(holders);
+        Ok(reading)
     }
 }

@@ -32,6 +32,8 @@ pub(crate) struct Platform {
     pub scrub_serial: fn(&str, &mut Pseudonyms) -> String,
     /// Names a device by what is the same in every container, as an index is not.
     pub lease_key: fn(&Device) -> String,
+    /// Further names, for a device whose key depends on what discovery happened to learn.
+    pub lease_aliases: fn(&Device) -> Vec<String>,
     /// The errors that its driver has announced or logged for a board. It calls no driver.
     pub xids: fn(&Pass, &Device, &mut Vec<Note>) -> Option<Vec<Xid>>,
     /// Its entry in the `mixed` preset.
@@ -95,6 +97,7 @@ impl Platform {
         tools: &[],
         scrub_serial: |serial, names| names.of(Secret::Serial, serial),
         lease_key: |device| usual_lease_key(device, device.id.partition),
+        lease_aliases: |_| Vec::new(),
         xids: |_, _, _| None,
         example: None,
         #[cfg(any(test, fuzzing))]
@@ -164,4 +167,17 @@ pub(crate) fn usual_lease_key(device: &Device, part: Option<impl std::fmt::Displ
         Some(part) => format!("{}-{board}-{part}", device.vendor),
         None => format!("{}-{board}", device.vendor),
     }
+}
+
+/// For a device whose address may be unknown, but whose node has the host's number everywhere.
+pub(crate) fn aliases_by_node(device: &Device) -> Vec<String> {
+    let Some(number) = device.node_number else {
+        return Vec::new();
+    };
+    let mut aliases = vec![format!("{}-node{number}", device.vendor)];
+    // The id is the key of a launch that knows no more. It is safe while no container has shifted it.
+    if device.index == number {
+        aliases.push(device.id.to_string());
+    }
+    aliases
 }

@@ -82,6 +82,12 @@ impl Reading {
         self.signals = checkup.signals;
     }
 
+    /// For a driver that lists compute processes alone.
+    pub fn set_compute_holders(&mut self, holders: Option<Vec<Holder>>) {
+        self.sample.compute_processes = holders.as_ref().map(|holders| holders.len() as u32);
+        self.holders = holders;
+    }
+
     pub fn usage(&self) -> Usage {
         Usage {
             used: self.sample.memory_used_bytes,

@@ -10,7 +10,7 @@ use super::common::example::{Example, ProcessDetail, Reported::*};
 use super::common::found::{Found, new_device};
 use super::common::nodes;
 use super::common::pci::{self, Function, class};
-use super::common::platform::{Platform, PrivateFile, Runtime};
+use super::common::platform::{Platform, PrivateFile, Runtime, aliases_by_node};
 use super::common::pseudonyms::Secret;
 use crate::model::{Arch, Backend, Device, Kind, Note, Vendor};
 use crate::system::{Access, Files, Pass};
@@ -25,6 +25,7 @@ pub(super) const PLATFORM: Platform = Platform {
         ending: "device_sn",
         scrub: |serial, names| names.of(Secret::Serial, serial) + "\n",
     }],
+    lease_aliases: aliases_by_node,
     example: Some(Example {
         name: "Furiosa RNGD",
         arch: Some("rngd"),

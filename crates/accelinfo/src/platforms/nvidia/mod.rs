@@ -40,6 +40,7 @@ pub(super) const PLATFORM: Platform = Platform {
     private_files: scrub::FILES,
     tools: scrub::TOOLS,
     lease_key,
+    lease_aliases,
     xids: xids::of,
     example: Some(Example {
         name: "NVIDIA GeForce RTX 4090",
@@ -221,6 +222,15 @@ fn lease_key(device: &Device) -> String {
             Some(format!("{}.{}", mig.gpu_instance, mig.compute_instance)),
         ),
         None => usual_lease_key(device, device.id.partition),
+    }
+}
+
+/// An instance's ids, and a Jetson's address and UUID, are known only if the driver answers in full.
+fn lease_aliases(device: &Device) -> Vec<String> {
+    match &device.uuid {
+        Some(uuid) if device.parent.is_some() => vec![format!("{}-{uuid}", device.vendor)],
+        _ if device.is_unified() => vec![device.id.to_string()],
+        _ => Vec::new(),
     }
 }
 

@@ -12,7 +12,7 @@ use super::common::example::{Example, Reported::*};
 use super::common::found::{Found, new_device};
 use super::common::nodes;
 use super::common::pci::{self, Function, class};
-use super::common::platform::{Platform, Runtime, ToolScrubber};
+use super::common::platform::{Platform, Runtime, ToolScrubber, aliases_by_node};
 use super::common::sensor::{Reading, Sensor, Usage};
 use crate::Error;
 use crate::model::{Backend, Device, Kind, Note, NoteKind, SelfReport, Vendor};
@@ -28,6 +28,7 @@ pub(super) const PLATFORM: Platform = Platform {
         names: TOOLS,
         scrub: scrub::tool_output,
     }],
+    lease_aliases: aliases_by_node,
     example: Some(Example {
         name: "RBLN-CA22",
         memory_mib: 16096,
@@ -175,7 +176,7 @@ impl Npu {
         if report.power_owner(self.number) == Some(self.number) {
             reading.sample.power_watts = row.card_watts;
         }
-        reading.holders = report.holders(row);
+        reading.set_compute_holders(report.holders(row));
         if reading.holders.is_none() && report.contexts.is_some() {
             let message =
                 "the tool numbers devices by group, so some processes cannot be placed on a device";

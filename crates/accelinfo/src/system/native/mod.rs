@@ -2,6 +2,7 @@
 
 #[cfg(target_os = "macos")]
 mod macos;
+pub(crate) mod processes;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]

@@ -1,6 +1,6 @@
 //! A GPU's processes, and the load of each.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use super::ffi::{Handle, LONGEST_RECORD_WORDS, ProcessList};
 use super::status::Status;
 use super::supported::{Call, Supported};
+use crate::model::Sample;
 use crate::platforms::common::sensor::{Holder, PidSpace};
 use crate::system::lock;
 use crate::text::{program_name, version_numbers};
@@ -66,28 +67,36 @@ struct Loads {
     recent: BTreeMap<u32, (u32, Instant)>,
 }
 
-impl Processes {
-    pub fn new(format: ProcessFormat) -> Self {
-        Self {
-            format,
-            capacity: AtomicUsize::new(USUAL_PROCESSES),
-            loads: Mutex::default(),
+pub(super) struct Lists {
+    pub compute: Vec<Holder>,
+    graphics: Option<Vec<Holder>>,
+}
+
+impl Lists {
+    /// Browsers and some compositors are in both lists, as is every window under Windows.
+    fn jobs(&self) -> impl Iterator<Item = &Holder> {
+        let drawing: BTreeSet<u32> = self
+            .graphics
+            .iter()
+            .flatten()
+            .map(|holder| holder.process.pid)
+            .collect();
+        self.compute.iter().filter(move |Holder { process, .. }| {
+            !drawing.contains(&process.pid) || Sample::is_a_jobs_memory(process.memory_bytes)
+        })
+    }
+
+    fn desktop_bytes(&self) -> Option<u64> {
+        let mut sum: u64 = 0;
+        for holder in self.graphics.as_ref()? {
+            sum = sum.saturating_add(holder.process.memory_bytes?);
         }
+        Some(sum)
     }
 
-    pub fn compute(&self, handle: &Handle, supported: &Supported) -> Option<Vec<Holder>> {
-        self.newest_list(handle, supported, ProcessList::Compute)
-    }
-
-    /// Adds the graphics processes to the compute ones in `holders`.
-    pub fn with_graphics(
-        &self,
-        handle: &Handle,
-        supported: &Supported,
-        mut holders: Vec<Holder>,
-    ) -> Vec<Holder> {
-        let graphics = self.newest_list(handle, supported, ProcessList::Graphics);
-        holders.extend(graphics.unwrap_or_default());
+    pub fn merged(self, handle: &Handle) -> Vec<Holder> {
+        let mut holders = self.compute;
+        holders.extend(self.graphics.unwrap_or_default());
         // A process in both lists has the same memory in both.
         holders.sort_by_key(|holder| holder.process.pid);
         holders.dedup_by_key(|holder| holder.process.pid);
@@ -99,6 +108,31 @@ impl Processes {
             }
         }
         holders
+    }
+}
+
+impl Processes {
+    pub fn new(format: ProcessFormat) -> Self {
+        Self {
+            format,
+            capacity: AtomicUsize::new(USUAL_PROCESSES),
+            loads: Mutex::default(),
+        }
+    }
+
+    /// Lists the processes of both kinds, and sets the sample's figures of each.
+    pub fn list(
+        &self,
+        handle: &Handle,
+        supported: &Supported,
+        sample: &mut Sample,
+    ) -> Option<Lists> {
+        let compute = self.newest_list(handle, supported, ProcessList::Compute)?;
+        let graphics = self.newest_list(handle, supported, ProcessList::Graphics);
+        let lists = Lists { compute, graphics };
+        sample.compute_processes = Some(lists.jobs().count() as u32);
+        sample.graphics_memory_bytes = lists.desktop_bytes();
+        Some(lists)
     }
 
     /// Asks through the newest function that the driver has.

@@ -135,20 +135,21 @@ impl Gpu {
             processes,
             ..
         } = &*self.knowledge;
-        let is_exclusive = reading.signals.compute_mode == Some(ComputeMode::Exclusive);
-        if *role == Role::MigBoard || !(pass.processes || is_exclusive) {
+        if *role == Role::MigBoard {
             return;
         }
-        let Some(compute) = processes.compute(&self.handle, supported) else {
+        // Even a caller that wants no list needs to know whether the GPU is in use.
+        let Some(lists) = processes.list(&self.handle, supported, &mut reading.sample) else {
             return;
         };
-        if is_exclusive {
-            reading.sample.held = Some(!compute.is_empty() && !self.has_mps_server(&compute));
+        if reading.signals.compute_mode == Some(ComputeMode::Exclusive) {
+            reading.sample.held =
+                Some(!lists.compute.is_empty() && !self.has_mps_server(&lists.compute));
         }
         if !pass.processes {
             return;
         }
-        let mut holders = processes.with_graphics(&self.handle, supported, compute);
+        let mut holders = lists.merged(&self.handle);
         if !holders.is_empty() && *role == Role::Whole {
             processes.add_loads(&self.handle, supported, &mut holders, pass.now());
         }

@@ -152,14 +152,17 @@ impl Sensor for GpuSensor {
         let row = self.row(&live)?;
         let mut reading = Reading::from(sample_of(row));
         // The processes come before the checkup, as all runs of the tool may share one timeout.
-        if pass.processes && !self.mig_enabled {
-            reading.holders = self.holders(pass);
+        if !self.mig_enabled {
+            reading.set_compute_holders(self.holders(pass));
+        }
+        // There the tool lists every window too.
+        if cfg!(windows) {
+            reading.sample.compute_processes = None;
         }
         self.add_checkup(pass, &live, &mut reading);
         reading.signals.slowdown = throttle_mask(row).and_then(facts::slowdown);
         if reading.signals.compute_mode == Some(ComputeMode::Exclusive)
-            && !self.mig_enabled
-            && let Some(holders) = self.holders(pass)
+            && let Some(holders) = &reading.holders
         {
             let is_mps_server =
                 |holder: &Holder| holder.process.command.as_deref() == Some(facts::MPS_SERVER);
@@ -192,7 +195,7 @@ impl Sensor for InstanceSensor {
     }
 
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
-        let reading = Reading::new(self.memory(pass)?);
+        let mut reading = Reading::new(self.memory(pass)?);
         let report = self.smi.report(pass);
         let holders = report
             .processes(self.address)
@@ -207,9 +210,7 @@ impl Sensor for InstanceSensor {
                     block.get("Name"),
                 ))
             });
-        Ok(Reading {
-            holders: Some(Holder::merge(holders)),
-            ..reading
-        })
+        reading.set_compute_holders(Some(Holder::merge(holders)));
+        Ok(reading)
     }
 }

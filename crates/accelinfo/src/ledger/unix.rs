@@ -1,8 +1,8 @@
 //! The lease folder on Unix, which users who do not trust each other share.
 
-use std::fs::{self, DirBuilder, File, Permissions};
-use std::io;
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::fs::{self, DirBuilder, File, Metadata, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
@@ -53,8 +53,53 @@ pub fn open(path: &Path) -> io::Result<File> {
     Ok(file)
 }
 
+/// Makes a file that nobody else can open, and so lock, until it is published.
 pub fn create(path: &Path) -> io::Result<File> {
-    let file = File::create_new(path)?;
-    file.set_permissions(Permissions::from_mode(0o444))?;
-    open(path)
+    File::options()
+        .read(true)
+        .write(true)
+        .create_new(true)
+        .mode(0o600)
+        .open(path)
+}
+
+pub fn publish(file: &File) -> io::Result<()> {
+    file.set_permissions(Permissions::from_mode(0o444))
+}
+
+/// The lock shows that the record's job lives, until the last copy of `file` is closed.
+pub fn publish_record(mut file: &File, json: &[u8]) -> io::Result<()> {
+    file.try_lock()?;
+    file.write_all(json)?;
+    publish(file)
+}
+
+/// This takes a lock until `file` is closed, but none that another such question would see.
+pub fn is_record_held(file: &File) -> bool {
+    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+}
+
+/// Who wrote a file. One that others could have written or linked here speaks for nobody.
+pub fn author(file: &Metadata) -> Option<u32> {
+    (file.mode() & 0o022 == 0 && file.nlink() == 1).then(|| file.uid())
+}
+
+pub fn own_user() -> Option<u32> {
+    Some(rustix::process::geteuid().as_raw())
+}
+
+pub fn is_at(file: &File, path: &Path) -> bool {
+    match (file.metadata(), fs::symlink_metadata(path)) {
+        (Ok(ours), Ok(there)) => (ours.dev(), ours.ino()) == (there.dev(), there.ino()),
+        _ => false,
+    }
+}
+
+/// Scripts take the low numbers for their own, as in `exec 3>&1`.
+pub fn duplicate(file: &File) -> io::Result<File> {
+    const LOWEST_NUMBER: i32 = 100;
+    match rustix::io::fcntl_dupfd_cloexec(file, LOWEST_NUMBER) {
+        Ok(copy) => Ok(copy.into()),
+        Err(_) => file.try_clone(),
+    }
 }

@@ -1,0 +1,85 @@
+//! `accelinfo run`
+
+mod job;
+mod queue;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use accelinfo::{Lease, LeaseError, Probe};
+use clap::Args;
+
+use super::pick::{self, Needs};
+use crate::args::{self, Machine};
+use crate::failure::{Answer, Outcome};
+use crate::output::{self, units};
+use crate::sources::Wait;
+
+const EXAMPLES: &str = "\
+Examples:
+  accelinfo run --idle --count 2 --wait 1h -- python train.py
+  accelinfo run --share --memory 2G --wait -- python evaluate.py";
+
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Options {
+    #[command(flatten)]
+    needs: Needs,
+    /// Queue until the job fits, for at most DURATION if given
+    #[arg(long, value_name = "DURATION", value_parser = wait_limit)]
+    wait: Option<Option<Duration>>,
+    /// The job. All that follows its first word is its own
+    #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+/// In `--wait python train.py`, the command's first word is taken for the limit.
+fn wait_limit(text: &str) -> Result<Duration, String> {
+    args::duration(text)
+        .map_err(|advice| format!("{advice}; if this is the command, put -- before it"))
+}
+
+pub fn run(options: &Options, machine: &Machine) -> Outcome {
+    let probe = options.needs.probe(machine)?;
+    output::mark_simulated(probe.is_simulated());
+    let refusal = match lease(options, machine, &probe) {
+        Ok(lease) => {
+            warn_of(&lease);
+            return job::become_job(&options.command, &lease);
+        }
+        Err(error) => pick::refusal_in(error)?,
+    };
+    let preface = match options.wait {
+        Some(Some(_)) => "gave up waiting: ",
+        Some(None) => "not waiting, as even an idle machine would not do: ",
+        None => "",
+    };
+    output::warn(format_args!("{preface}{refusal}"));
+    Ok(Answer::No)
+}
+
+fn lease(options: &Options, machine: &Machine, probe: &Probe) -> Result<Lease, LeaseError> {
+    let request = options.needs.request();
+    if let Some(limit) = options.wait {
+        return queue::wait_for(probe, &request, limit);
+    }
+    let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
+    probe.leases().acquire(&snapshot, &request)
+}
+
+fn warn_of(lease: &Lease) {
+    let placement = lease.placement();
+    pick::warn_of(placement);
+    if !lease.busy_devices().is_empty() {
+        output::warn(format_args!(
+            "sharing {} with other work; --idle takes only idle devices",
+            units::ids(lease.busy_devices())
+        ));
+    }
+    if placement.env.is_empty() {
+        output::warn(format_args!(
+            "no variable selects {}: it is leased, but the job may see others too",
+            units::ids(&placement.devices)
+        ));
+    }
+}

@@ -1,0 +1,257 @@
+//! One turn in the lease folder: read it, choose devices, and take them.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant, SystemTime};
+use std::{io, thread};
+
+use super::LeaseError;
+use super::claims::Rivals;
+use super::held::{LEASE_VAR, Lease};
+use crate::Error;
+use crate::ledger::{
+    DeviceLock, Entry, Folder, Holding, Ledger, Names, OwnRecord, Record, RecordId, Role, Turn,
+};
+use crate::model::{DeviceId, Note, NoteKind, Snapshot};
+use crate::placement::{self, Placement, Refusal, Request};
+use crate::system::Env;
+use crate::system::native::processes;
+
+const TURN_WAIT: Duration = Duration::from_secs(2);
+
+/// How long the keeper of a job that has just ended may take to notice.
+const ENDING_WAIT: Duration = Duration::from_millis(700);
+
+/// After this many clashes with launches that went out of turn, their devices are passed over.
+const MOST_RETRIES: u32 = 8;
+
+pub(super) struct Attempt<'a> {
+    env: &'a Env,
+    snapshot: &'a Snapshot,
+    request: Request,
+    /// What a record of this job would say, less its devices.
+    own: Record,
+    folder: Folder,
+    names: Names,
+    ledger: Ledger,
+    _turn: Turn,
+}
+
+enum Outcome {
+    Taken(Holding),
+    /// Another job came between our reading and our taking.
+    Clashed(DeviceId),
+}
+
+impl<'a> Attempt<'a> {
+    /// The job yields to those that have waited since before its `arrival`.
+    pub fn begin(
+        env: &'a Env,
+        snapshot: &'a Snapshot,
+        request: &Request,
+        arrival: SystemTime,
+    ) -> Result<Self, Error> {
+        let folder = Folder::of(env);
+        folder.prepare()?;
+        let names = Names::of(snapshot.leaves().map(AsRef::as_ref), snapshot.simulated);
+        let_ended_jobs_go(&folder, &names);
+        let mut attempt = Self {
+            env,
+            snapshot,
+            request: request.clone(),
+            own: Record {
+                count: request.count,
+                memory_bytes: request.memory_bytes,
+                shared: request.is_shared(),
+                ..Record::new(arrival)
+            },
+            _turn: folder.take_turn(TURN_WAIT),
+            folder,
+            names,
+            ledger: Ledger::default(),
+        };
+        attempt.read_ledger()?;
+        attempt.ledger.tidy();
+        Ok(attempt)
+    }
+
+    fn read_ledger(&mut self) -> Result<(), Error> {
+        self.ledger =
+            Ledger::read(&self.folder, &self.names).map_err(|cause| self.folder.failure(&cause))?;
+        self.own.parent = self.parent().map(|parent| parent.id);
+        // Inside a job, the devices' locks are that job's.
+        if self.own.parent.is_none() {
+            self.ledger.try_locks(&self.folder, &self.names);
+        }
+        Ok(())
+    }
+
+    /// The lease that this process runs inside. The mark still tells after `env -i`.
+    fn parent(&self) -> Option<&Entry> {
+        let id = match self.env.get(LEASE_VAR) {
+            Some(text) => text.parse().ok()?,
+            None => processes::mark_of(std::process::id())?,
+        };
+        let mut holders = self.ledger.holders.iter();
+        holders.find(|entry| {
+            entry.id == RecordId(id) && entry.is_our_own() && !entry.devices.is_empty()
+        })
+    }
+
+    /// The waiters that came before this job, the first in line first.
+    pub fn ahead(&self) -> Vec<Entry> {
+        let mut ahead = self.ledger.waiters.clone();
+        ahead.retain(|waiter| {
+            waiter.record.parent == self.own.parent && waiter.record.since < self.own.since
+        });
+        ahead
+    }
+
+    /// The jobs whose end could let this one in.
+    pub fn holders(&self) -> Vec<Entry> {
+        let mut holders = self.ledger.holders.clone();
+        holders.retain(|holder| holder.record.parent == self.own.parent);
+        holders
+    }
+
+    pub fn place(&self) -> Result<Placement, Refusal> {
+        self.choose().map(|(placement, _busy)| placement)
+    }
+
+    /// Also returns those of the chosen devices that have work under no lease.
+    fn choose(&self) -> Result<(Placement, Vec<DeviceId>), Refusal> {
+        let rivals = Rivals {
+            ledger: &self.ledger,
+            parent: self.parent(),
+            ahead: &self.ahead(),
+        };
+        let (snapshot, request) = rivals.apply(self.snapshot, &self.request);
+        match placement::place(&snapshot, &request, self.env) {
+            Ok(mut placement) => {
+                placement.notes.extend(self.notes());
+                let busy = busy_among(&placement.devices, &snapshot);
+                Ok((placement, busy))
+            }
+            Err(mut refusal) => {
+                refusal.notes.extend(self.notes());
+                Err(refusal)
+            }
+        }
+    }
+
+    fn notes(&self) -> Vec<Note> {
+        let mut notes = Vec::new();
+        for (id, trouble) in &self.ledger.unusable {
+            let message =
+                format!("its device counts as leased, as a lock cannot be used: {trouble}");
+            notes.push(Note::new(NoteKind::LeaseUnusable, message).with_device(*id));
+        }
+        notes
+    }
+
+    pub fn acquire(&mut self) -> Result<Lease, LeaseError> {
+        let mut clashes = 0;
+        loop {
+            let (placement, busy) = self.choose().map_err(LeaseError::Refused)?;
+            let id = RecordId::random();
+            match self
+                .take(id, &placement.devices)
+                .map_err(|cause| self.folder.failure(&cause))?
+            {
+                Outcome::Taken(holding) => return Ok(Lease::new(id, placement, busy, holding)),
+                Outcome::Clashed(device) if clashes >= MOST_RETRIES => {
+                    self.request = self.request.clone().excluding([device]);
+                }
+                // Both may have backed off, so they come back at different times.
+                Outcome::Clashed(_) => thread::sleep(Duration::from_millis(id.0 % 20)),
+            }
+            clashes += 1;
+            self.read_ledger()?;
+        }
+    }
+
+    fn take(&self, id: RecordId, devices: &[DeviceId]) -> io::Result<Outcome> {
+        let mut locks = Vec::new();
+        if self.own.parent.is_none() {
+            for &device in devices {
+                for name in self.names.of_device(device) {
+                    match DeviceLock::take(&self.folder, name, self.own.shared)? {
+                        Some(lock) => locks.push(lock),
+                        None => return Ok(Outcome::Clashed(device)),
+                    }
+                }
+            }
+        }
+        let record = Record {
+            since: Record::new(SystemTime::now()).since,
+            ..self.record_of(devices)
+        };
+        let record = OwnRecord::publish(&self.folder, id, Role::Holding, record)?;
+        let holding = Holding::new(locks, record);
+
+        // Locks do not keep shared or nested jobs apart. Of two that publish and then look, one sees the other.
+        let seen: BTreeSet<RecordId> = self.ledger.holders.iter().map(|holder| holder.id).collect();
+        let now = Ledger::read_holders(&self.folder, &self.names)?;
+        for &device in devices {
+            let mut holders = now.holders_of(device, self.own.parent);
+            if holders.any(|holder| holder.id != id && !seen.contains(&holder.id)) {
+                return Ok(Outcome::Clashed(device));
+            }
+        }
+        Ok(Outcome::Taken(holding))
+    }
+
+    fn record_of(&self, devices: &[DeviceId]) -> Record {
+        Record {
+            devices: self.names.of_all(devices),
+            ..self.own.clone()
+        }
+    }
+
+    /// Takes a place in the queue for `devices`, unless `ticket` says just that already.
+    pub fn queue_for(
+        &self,
+        devices: &[DeviceId],
+        ticket: &mut Option<OwnRecord>,
+    ) -> Result<(), Error> {
+        let record = self.record_of(devices);
+        if ticket.as_ref().is_none_or(|ticket| ticket.record != record) {
+            let published =
+                OwnRecord::publish(&self.folder, RecordId::random(), Role::Waiting, record);
+            *ticket = Some(published.map_err(|cause| self.folder.failure(&cause))?);
+        }
+        Ok(())
+    }
+}
+
+/// A lease outlasts its job by a moment. Without this wait, `run a; run b` would refuse `b`.
+fn let_ended_jobs_go(folder: &Folder, names: &Names) {
+    let began = Instant::now();
+    while began.elapsed() < ENDING_WAIT {
+        let ledger = Ledger::read_holders(folder, names).unwrap_or_default();
+        if !ledger
+            .holders
+            .iter()
+            .any(|holder| !holder.devices.is_empty() && holder.is_ending())
+        {
+            return;
+        }
+        thread::sleep(Duration::from_millis(10));
+    }
+}
+
+fn busy_among(chosen: &[DeviceId], snapshot: &Snapshot) -> Vec<DeviceId> {
+    let mut busy = Vec::new();
+    for status in &snapshot.devices {
+        let is_leased = status
+            .leases
+            .as_ref()
+            .is_some_and(|leases| !leases.is_empty());
+        if chosen.contains(&status.device.id)
+            && !is_leased
+            && snapshot.is_idle(status) == Some(false)
+        {
+            busy.push(status.device.id);
+        }
+    }
+    busy
+}

@@ -1,0 +1,164 @@
+//! What the other jobs in the ledger leave to a new one.
+
+use std::time::{Duration, SystemTime};
+
+use crate::ledger::{Entry, Ledger, RecordId};
+use crate::model::{DeviceStatus, LeaseHolder, Snapshot};
+use crate::placement::{Claim, Rejection, RejectionKind, Request, size};
+
+/// A refusal names this many holders of a device, and counts the rest.
+const MOST_NAMED: usize = 3;
+
+/// The jobs that compete with a new one: those inside the same lease as it is, or inside none.
+pub(super) struct Rivals<'a> {
+    pub ledger: &'a Ledger,
+    pub parent: Option<&'a Entry>,
+    /// The waiters that came before it, the first in line first.
+    pub ahead: &'a [Entry],
+}
+
+impl Rivals<'_> {
+    /// Returns `snapshot` with these jobs' leases as they are now, and `request` with their claims.
+    pub fn apply(&self, snapshot: &Snapshot, request: &Request) -> (Snapshot, Request) {
+        let mut current = snapshot.clone();
+        for status in &mut current.devices {
+            let user_of = |entry: &Entry| user_of(entry, snapshot);
+            status.leases = Some(
+                self.ledger
+                    .leases_of(status.device.id, self.scope(), user_of),
+            );
+        }
+        let mut claimed = request.clone();
+        for status in current.leaves() {
+            let mut claim = self.memory_claim(status, &current);
+            claim.barrier = self.barrier(status, request, snapshot);
+            claimed.claims.insert(status.device.id, claim);
+        }
+        (current, claimed)
+    }
+
+    fn scope(&self) -> Option<RecordId> {
+        self.parent.map(|parent| parent.id)
+    }
+
+    fn barrier(
+        &self,
+        status: &DeviceStatus,
+        request: &Request,
+        snapshot: &Snapshot,
+    ) -> Option<Rejection> {
+        let id = status.device.id;
+        let rejected = |kind, reason: String| Some(Rejection::new(id, kind, reason));
+        if self
+            .parent
+            .is_some_and(|parent| !parent.devices.contains(&id))
+        {
+            let reason = "it is not among the devices of the job that this one runs inside";
+            return rejected(RejectionKind::NotVisible, reason.to_owned());
+        }
+        if self.ledger.unusable.contains_key(&id) {
+            return rejected(RejectionKind::Leased, "its lease cannot be read".to_owned());
+        }
+        let leases = status.leases.as_deref().unwrap_or_default();
+        // A device that tells whether it is held admits only one process.
+        let admits_many = status
+            .sample
+            .as_ref()
+            .is_none_or(|sample| sample.held.is_none());
+        let may_join =
+            request.is_shared() && admits_many && leases.iter().all(|lease| lease.shared);
+        if !leases.is_empty() && !may_join {
+            return rejected(
+                RejectionKind::Leased,
+                format!("leased to {}", holders(leases)),
+            );
+        }
+        let waiter = self
+            .ahead
+            .iter()
+            .find(|waiter| waiter.devices.contains(&id))?;
+        let job = waiter.as_waiting_job(user_of(waiter, snapshot));
+        let reason = format!(
+            "kept for {}, which came first",
+            job_name(job.user.as_deref(), job.pid)
+        );
+        rejected(RejectionKind::Queued, reason)
+    }
+
+    /// Adds up the leases on the device, and on all that draw on the same memory.
+    fn memory_claim(&self, status: &DeviceStatus, snapshot: &Snapshot) -> Claim {
+        let mut claim = Claim::default();
+        for other in snapshot.leaves() {
+            if other.device.id != status.device.id
+                && !other.device.shares_memory_with(&status.device)
+            {
+                continue;
+            }
+            for holder in self.ledger.holders_of(other.device.id, self.scope()) {
+                let reserved = holder.record.memory_bytes.unwrap_or(0);
+                claim.reserved_bytes = claim.reserved_bytes.saturating_add(reserved);
+                let unallocated = reserved.saturating_sub(allocated_bytes(holder, other));
+                claim.unallocated_bytes = claim.unallocated_bytes.saturating_add(unallocated);
+            }
+        }
+        claim
+    }
+}
+
+fn allocated_bytes(holder: &Entry, status: &DeviceStatus) -> u64 {
+    let mut sum: u64 = 0;
+    for process in status.processes.iter().flatten() {
+        if let Some(bytes) = process.memory_bytes
+            && holder.has_process(process.pid)
+        {
+            sum = sum.saturating_add(bytes);
+        }
+    }
+    sum
+}
+
+/// The name service can hang, so only the monitor asks it. A job that its snapshot lacks goes by its uid.
+fn user_of(entry: &Entry, snapshot: &Snapshot) -> Option<String> {
+    let uid = entry.uid?;
+    Some(
+        snapshot
+            .hidden
+            .lease_users
+            .get(&uid)
+            .cloned()
+            .unwrap_or_else(|| uid.to_string()),
+    )
+}
+
+fn holders(leases: &[LeaseHolder]) -> String {
+    let mut names = Vec::new();
+    for lease in leases.iter().take(MOST_NAMED) {
+        let mut name = job_name(lease.user.as_deref(), lease.pid);
+        if let Some(age) = lease.since.and_then(age_in_minutes) {
+            name += &format!(" for the last {age}");
+        }
+        if let (true, Some(bytes)) = (lease.shared, lease.memory_bytes) {
+            name += &format!(" as a share of {}", size(bytes));
+        }
+        names.push(name);
+    }
+    if leases.len() > MOST_NAMED {
+        names.push(format!("{} more", leases.len() - MOST_NAMED));
+    }
+    names.join(" and ")
+}
+
+/// `None` in the first minute.
+fn age_in_minutes(since: SystemTime) -> Option<humantime::FormattedDuration> {
+    let minutes = since.elapsed().ok()?.as_secs() / 60;
+    (minutes > 0).then(|| humantime::format_duration(Duration::from_secs(minutes * 60)))
+}
+
+fn job_name(user: Option<&str>, pid: Option<u32>) -> String {
+    match (user, pid) {
+        (Some(user), Some(pid)) => format!("{user}'s job (pid {pid})"),
+        (Some(user), None) => format!("{user}'s job"),
+        (None, Some(pid)) => format!("another job (pid {pid})"),
+        (None, None) => "another job".to_owned(),
+    }
+}

@@ -1,0 +1,97 @@
+//! Keeping a lease alive: by a thread for the process that took it, and by a process for a job.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use crate::ledger::Holding;
+use crate::system::lock;
+use crate::system::native::fork_generation;
+
+const THREAD_PAUSE: Duration = Duration::from_millis(250);
+
+pub(super) struct KeeperThread {
+    shared: Arc<Shared>,
+    /// `None` if the system refused one. The lease then holds for as long as nobody deletes its files.
+    thread: Option<JoinHandle<()>>,
+    fork_generation: u64,
+}
+
+struct Shared {
+    holding: Mutex<Holding>,
+    is_over: AtomicBool,
+}
+
+impl KeeperThread {
+    pub fn start(holding: Holding) -> Self {
+        let shared = Arc::new(Shared {
+            holding: Mutex::new(holding),
+            is_over: AtomicBool::new(false),
+        });
+        let own = Arc::clone(&shared);
+        let thread = thread::Builder::new()
+            .name("lease".to_owned())
+            .spawn(move || {
+                while !own.is_over.load(Ordering::Acquire) {
+                    lock(&own.holding).tend();
+                    thread::park_timeout(THREAD_PAUSE);
+                }
+            });
+        Self {
+            shared,
+            thread: thread.ok(),
+            fork_generation: fork_generation(),
+        }
+    }
+
+    #[cfg(unix)]
+    pub fn duplicate(&self) -> std::io::Result<Holding> {
+        lock(&self.shared.holding).duplicate()
+    }
+}
+
+impl Drop for KeeperThread {
+    fn drop(&mut self) {
+        self.shared.is_over.store(true, Ordering::Release);
+        let Some(thread) = self.thread.take() else {
+            return;
+        };
+        if self.fork_generation == fork_generation() {
+            thread.thread().unpark();
+            let _ = thread.join();
+            return;
+        }
+        // A forked child lacks the thread, which so never lets go of its share, nor of a lock that it had.
+        std::mem::forget(thread);
+        if let Ok(mut holding) = self.shared.holding.try_lock() {
+            holding.give_up();
+        }
+    }
+}
+
+/// Holds the lease until `job`, and every process with its `mark`, has ended.
+#[cfg(unix)]
+pub(super) fn keep_while_job_runs(holding: &mut Holding, job: u32, mark: u64) {
+    use crate::system::native::processes::{LiveProcess, find_marked};
+    const PAUSE: Duration = Duration::from_millis(100);
+
+    let launcher = holding.record.record.pid;
+    let mut watched = LiveProcess::new(job);
+    holding.record.set_pid(job);
+    loop {
+        thread::sleep(PAUSE);
+        if watched.has_ended() {
+            // One search can miss a process that forks and ends while it is under way.
+            let Some(survivor) = find_marked(mark).or_else(|| find_marked(mark)) else {
+                break;
+            };
+            watched = survivor;
+            holding.record.set_pid(survivor.pid);
+        }
+        holding.tend();
+    }
+    // The launcher may still hold it.
+    holding.record.set_pid(launcher);
+    holding.give_up();
+}

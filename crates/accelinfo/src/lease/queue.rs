@@ -1,0 +1,245 @@
+//! Waiting for devices, first come, first served.
+//!
+//! A waiter keeps every device that it could use from all later jobs. One that earlier waiters
+//! leave too few devices does not read the machine, and only watches those waiters. So however
+//! long the queue is, at most one waiter for each device reads the machine.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::LeaseError;
+use super::attempt::Attempt;
+use super::held::Lease;
+use crate::ledger::{Entry, OwnRecord, Presence};
+use crate::model::{DeviceId, Snapshot};
+use crate::monitor::{Monitor, Waiting};
+use crate::placement::{Refusal, Request};
+use crate::system::Env;
+
+/// A waiter pauses this long for each place from the front, so that only the first few are quick.
+const PAUSE_A_PLACE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+
+/// How often the machine is read by a waiter that is next for some devices, and by any other.
+const READING_PAUSE: Duration = Duration::from_secs(1);
+const READING_PAUSE_IN_LINE: Duration = Duration::from_secs(120);
+
+const TOUCH_PAUSE: Duration = Duration::from_secs(3);
+
+/// What [`Leases::wait_for`](crate::Leases::wait_for) is waiting for.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Delay<'a> {
+    /// The first reading of a slow driver.
+    Driver(&'a Waiting),
+    /// Other jobs, or a fault.
+    #[non_exhaustive]
+    Queue {
+        /// Its place among the jobs that want any of the same devices. The first is 1.
+        place: usize,
+        /// Why it did not fit when it last tried.
+        refusal: &'a Refusal,
+    },
+}
+
+type Report<'a> = dyn FnMut(Delay<'_>) -> ControlFlow<()> + 'a;
+
+pub(super) struct Waiter<'a> {
+    env: &'a Env,
+    request: &'a Request,
+    limit: Option<Duration>,
+    report: &'a mut Report<'a>,
+    arrival: SystemTime,
+    began: Instant,
+    is_cancelled: bool,
+    ticket: Option<OwnRecord>,
+    touched: Instant,
+}
+
+/// How things stood at a waiter's last attempt.
+struct Standing {
+    refusal: Refusal,
+    wanted: Vec<DeviceId>,
+    /// The earlier waiters that want any of those.
+    ahead: Vec<Entry>,
+    /// The jobs that hold any of them.
+    holders: Vec<Entry>,
+}
+
+impl<'a> Waiter<'a> {
+    pub fn new(
+        env: &'a Env,
+        request: &'a Request,
+        limit: Option<Duration>,
+        report: &'a mut Report<'a>,
+    ) -> Self {
+        Self {
+            env,
+            request,
+            limit,
+            report,
+            arrival: SystemTime::now(),
+            began: Instant::now(),
+            is_cancelled: false,
+            ticket: None,
+            touched: Instant::now(),
+        }
+    }
+
+    pub fn wait(mut self, monitor: &Monitor) -> Result<Lease, LeaseError> {
+        let mut snapshot = monitor.snapshot_when_ready(|waiting| {
+            self.tell(Delay::Driver(waiting));
+            if self.is_over() {
+                ControlFlow::Break(())
+            } else {
+                ControlFlow::Continue(())
+            }
+        });
+        loop {
+            let mut attempt = Attempt::begin(self.env, &snapshot, self.request, self.arrival)?;
+            let refusal = match attempt.acquire() {
+                Err(LeaseError::Refused(refusal)) => refusal,
+                outcome => {
+                    // Within the turn, so that nobody sees this job both hold and wait.
+                    self.ticket = None;
+                    return outcome;
+                }
+            };
+            if self.is_over() || (self.limit.is_none() && !refusal.may_fit_later) {
+                return Err(LeaseError::Refused(refusal));
+            }
+            let mut standing = Standing::new(refusal, &attempt, &snapshot);
+            attempt.queue_for(&standing.wanted, &mut self.ticket)?;
+            drop(attempt);
+
+            self.pause_until_worth_trying(&mut standing);
+            if self.is_cancelled {
+                return Err(LeaseError::Refused(standing.refusal));
+            }
+            monitor.rediscover_if_due(&snapshot);
+            snapshot = monitor.snapshot_with_rates(monitor.timeout());
+        }
+    }
+
+    fn tell(&mut self, delay: Delay<'_>) {
+        self.is_cancelled |= (self.report)(delay).is_break();
+    }
+
+    fn time_left(&self) -> Duration {
+        self.limit
+            .unwrap_or(Duration::MAX)
+            .saturating_sub(self.began.elapsed())
+    }
+
+    fn is_over(&self) -> bool {
+        self.is_cancelled || self.time_left().is_zero()
+    }
+
+    fn pause_until_worth_trying(&mut self, standing: &mut Standing) {
+        let began = Instant::now();
+        let was_in_line = standing.is_in_line();
+        loop {
+            let place = standing.ahead.len() + 1;
+            self.tell(Delay::Queue {
+                place,
+                refusal: &standing.refusal,
+            });
+            if self.is_over() {
+                return;
+            }
+            let pause = PAUSE_A_PLACE
+                .saturating_mul(place as u32 + 1)
+                .min(LONGEST_PAUSE);
+            thread::sleep(pause.min(self.time_left()));
+            self.show_signs_of_life();
+            let is_due = if was_in_line {
+                !standing.is_in_line() || began.elapsed() >= READING_PAUSE_IN_LINE
+            } else {
+                standing.has_any_holder_gone() || began.elapsed() >= READING_PAUSE
+            };
+            if is_due {
+                return;
+            }
+        }
+    }
+
+    fn show_signs_of_life(&mut self) {
+        let Some(ticket) = &mut self.ticket else {
+            return;
+        };
+        ticket.restore();
+        if self.touched.elapsed() >= TOUCH_PAUSE {
+            ticket.touch();
+            self.touched = Instant::now();
+        }
+    }
+}
+
+impl Standing {
+    fn new(refusal: Refusal, attempt: &Attempt, snapshot: &Snapshot) -> Self {
+        let wanted = wanted_devices(&refusal, snapshot);
+        let is_rival = |entry: &Entry| wanted.iter().any(|id| entry.devices.contains(id));
+        let (mut ahead, mut holders) = (attempt.ahead(), attempt.holders());
+        ahead.retain(is_rival);
+        holders.retain(is_rival);
+        Self {
+            refusal,
+            wanted,
+            ahead,
+            holders,
+        }
+    }
+
+    /// Whether earlier waiters leave it too few devices. It looks at no more of them than it must,
+    /// and forgets those that have gone.
+    fn is_in_line(&mut self) -> bool {
+        let mut left: BTreeSet<DeviceId> = self.wanted.iter().copied().collect();
+        let mut position = 0;
+        while let Some(waiter) = self.ahead.get(position) {
+            if !waiter.devices.is_disjoint(&left) {
+                match waiter.presence() {
+                    Presence::Active => left.retain(|id| !waiter.devices.contains(id)),
+                    Presence::Stopped => {}
+                    Presence::Gone => {
+                        self.ahead.remove(position);
+                        continue;
+                    }
+                }
+                if left.len() < self.refusal.count {
+                    return true;
+                }
+            }
+            position += 1;
+        }
+        false
+    }
+
+    fn has_any_holder_gone(&self) -> bool {
+        self.holders
+            .iter()
+            .any(|holder| holder.presence() == Presence::Gone)
+    }
+}
+
+/// The devices that the job could use. One that can never fit wants none, and so blocks nobody.
+fn wanted_devices(refusal: &Refusal, snapshot: &Snapshot) -> Vec<DeviceId> {
+    if !refusal.may_fit_later {
+        return Vec::new();
+    }
+    let suitable: BTreeSet<DeviceId> = refusal.suitable_devices().collect();
+    let mut devices: Vec<_> = snapshot.leaves().map(|status| &status.device).collect();
+    devices.retain(|device| suitable.contains(&device.id));
+    let mut wanted = Vec::new();
+    for device in &devices {
+        let alike = devices
+            .iter()
+            .filter(|other| other.shares_runtime_with(device))
+            .count();
+        if alike >= refusal.count {
+            wanted.push(device.id);
+        }
+    }
+    wanted
+}

@@ -1,0 +1,141 @@
+//! Another job's record, and what of it can be believed.
+
+use std::collections::BTreeSet;
+use std::fs::File;
+use std::io::Read;
+use std::path::PathBuf;
+use std::time::{Duration, SystemTime};
+
+use super::names::Names;
+use super::os;
+use super::record::{self, MAX_RECORD_BYTES, Record, RecordId, Role};
+use crate::model::{DeviceId, LeaseHolder, WaitingJob};
+use crate::system::native::processes::{self, LiveProcess};
+
+/// A waiter that has not touched its record for this long is frozen or hung.
+const LONGEST_SILENCE: Duration = Duration::from_secs(15);
+
+#[derive(Clone)]
+pub(crate) struct Entry {
+    pub id: RecordId,
+    pub role: Role,
+    pub record: Record,
+    /// Those that it names and that this process knows.
+    pub devices: BTreeSet<DeviceId>,
+    /// The owner of its file, which is the kernel's word and not the job's.
+    pub uid: Option<u32>,
+    /// The record's, if that means the same here.
+    pub pid: Option<u32>,
+    path: PathBuf,
+}
+
+#[derive(PartialEq)]
+pub(crate) enum Presence {
+    Active,
+    Stopped,
+    Gone,
+}
+
+impl Entry {
+    /// `None` if its job has ended or is a stopped waiter, and for what is no record.
+    pub(super) fn read(
+        path: PathBuf,
+        id: RecordId,
+        role: Role,
+        names: &Names,
+        our_namespace: Option<&str>,
+    ) -> Option<Self> {
+        let file = record::open_if_held(&path)?;
+        let metadata = file.metadata().ok()?;
+        if metadata.len() > MAX_RECORD_BYTES {
+            return None;
+        }
+        let mut json = Vec::new();
+        (&file).take(MAX_RECORD_BYTES).read_to_end(&mut json).ok()?;
+        let record = Record::parse(&json)?;
+        let is_our_namespace = record.pid_namespace.as_deref() == our_namespace;
+        let entry = Self {
+            id,
+            role,
+            devices: record
+                .devices
+                .iter()
+                .filter_map(|name| names.device_named(name))
+                .collect(),
+            uid: os::author(&metadata),
+            pid: is_our_namespace.then_some(record.pid),
+            record,
+            path,
+        };
+        (!entry.is_stopped(&file)).then_some(entry)
+    }
+
+    /// Looks again, more cheaply than a new reading would.
+    pub fn presence(&self) -> Presence {
+        match record::open_if_held(&self.path) {
+            Some(file) if self.is_stopped(&file) => Presence::Stopped,
+            Some(_) => Presence::Active,
+            None => Presence::Gone,
+        }
+    }
+
+    /// A holder keeps its devices while it is stopped.
+    fn is_stopped(&self, file: &File) -> bool {
+        if self.role == Role::Holding {
+            return false;
+        }
+        let touched = file.metadata().and_then(|metadata| metadata.modified());
+        let silence = match touched.unwrap_or(SystemTime::UNIX_EPOCH).elapsed() {
+            Ok(age) => age,
+            Err(in_the_future) => in_the_future.duration(),
+        };
+        silence > LONGEST_SILENCE || self.pid.is_some_and(processes::is_stopped)
+    }
+
+    /// Whether the process that it names has ended, so that it is about to go or to name another.
+    pub fn is_ending(&self) -> bool {
+        self.pid
+            .is_some_and(|pid| LiveProcess::new(pid).has_ended())
+    }
+
+    /// Whether a process of this machine belongs to its job.
+    pub fn has_process(&self, pid: u32) -> bool {
+        processes::mark_of(pid) == Some(self.id.0)
+            || self
+                .pid
+                .is_some_and(|job| processes::descends_from(pid, job))
+    }
+
+    pub fn is_our_own(&self) -> bool {
+        const ROOT: Option<u32> = Some(0);
+        [self.uid, ROOT].contains(&os::own_user())
+    }
+
+    /// A record must not point at somebody else's process.
+    fn credible_pid(&self) -> Option<u32> {
+        let pid = self.pid?;
+        let is_anothers = processes::user_of(pid).is_some_and(|uid| Some(uid) != self.uid);
+        (!is_anothers).then_some(pid)
+    }
+
+    pub fn as_holder(&self, user: Option<String>) -> LeaseHolder {
+        LeaseHolder {
+            pid: self.credible_pid(),
+            user,
+            since: self.record.since(),
+            memory_bytes: self.record.memory_bytes,
+            shared: self.record.shared,
+        }
+    }
+
+    pub fn as_waiting_job(&self, user: Option<String>) -> WaitingJob {
+        WaitingJob {
+            pid: self.credible_pid(),
+            user,
+            since: self.record.since(),
+            count: self.record.count,
+            memory_bytes: self.record.memory_bytes,
+            devices: self.devices.iter().copied().collect(),
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! One advisory lock for each name of a device. Every release respects these, with or without a record.
+
+use std::fs::{File, TryLockError};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
+
+use super::folder::Folder;
+use super::os;
+
+pub(super) const EXTENSION: &str = "lock";
+
+/// A look at a lock holds it for a moment, so one refusal does not mean that it is leased.
+const TRIES: usize = 5;
+
+pub(crate) struct DeviceLock {
+    path: PathBuf,
+    pub(super) file: File,
+    is_shared: bool,
+}
+
+impl DeviceLock {
+    /// `None` if another job has it.
+    pub fn take(folder: &Folder, name: &str, is_shared: bool) -> io::Result<Option<Self>> {
+        Self::take_at(folder.file(name, EXTENSION), is_shared)
+    }
+
+    fn take_at(path: PathBuf, is_shared: bool) -> io::Result<Option<Self>> {
+        let file = open_or_create(&path)?;
+        for _ in 0..TRIES {
+            let outcome = if is_shared {
+                file.try_lock_shared()
+            } else {
+                file.try_lock()
+            };
+            match outcome {
+                Ok(()) => {
+                    return Ok(Some(Self {
+                        path,
+                        file,
+                        is_shared,
+                    }));
+                }
+                Err(TryLockError::WouldBlock) => thread::sleep(Duration::from_millis(2)),
+                Err(TryLockError::Error(cause)) => return Err(cause),
+            }
+        }
+        Ok(None)
+    }
+
+    /// Locks a new file if ours has been deleted.
+    pub(super) fn restore(&mut self) {
+        if !os::is_at(&self.file, &self.path)
+            && let Ok(Some(lock)) = Self::take_at(self.path.clone(), self.is_shared)
+        {
+            *self = lock;
+        }
+    }
+
+    #[cfg(unix)]
+    pub(super) fn duplicate(&self) -> io::Result<Self> {
+        Ok(Self {
+            path: self.path.clone(),
+            file: os::duplicate(&self.file)?,
+            is_shared: self.is_shared,
+        })
+    }
+}
+
+/// Whether any job has it. If a shared one is known to, only an exclusive one counts.
+pub(super) fn is_locked(path: &Path, is_known_as_shared: bool) -> io::Result<bool> {
+    let file = match os::open(path) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
+        outcome => outcome?,
+    };
+    let outcome = if is_known_as_shared {
+        file.try_lock_shared()
+    } else {
+        file.try_lock()
+    };
+    if outcome.is_ok() {
+        // Closing would not do, as a child that another thread has forked has a copy.
+        let _ = file.unlock();
+    }
+    Ok(matches!(outcome, Err(TryLockError::WouldBlock)))
+}
+
+/// Opening comes first, as Linux refuses `O_CREAT` on another user's file in a sticky folder.
+fn open_or_create(path: &Path) -> io::Result<File> {
+    match os::open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+        outcome => return outcome,
+    }
+    match os::create(path) {
+        Ok(file) => os::publish(&file).and_then(|()| os::open(path)),
+        // Another launch may have made it in between.
+        Err(error) => os::open(path).or(Err(error)),
+    }
+}

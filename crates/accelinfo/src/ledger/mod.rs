@@ -1,0 +1,162 @@
+//! The lease folder, which users who do not trust each other share. docs/leases.md describes its files.
+//!
+//! This module reads and writes them. `lease` decides who gets what.
+
+mod entry;
+mod folder;
+mod holding;
+mod lock;
+mod names;
+#[cfg_attr(unix, path = "unix.rs")]
+#[cfg_attr(not(unix), path = "windows.rs")]
+mod os;
+mod record;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
+use std::{fs, io};
+
+pub(crate) use entry::{Entry, Presence};
+pub use folder::LEASE_DIR_VAR;
+pub(crate) use folder::{Folder, Turn};
+pub(crate) use holding::Holding;
+pub(crate) use lock::DeviceLock;
+pub(crate) use names::Names;
+pub(crate) use record::{OwnRecord, Record, RecordId, Role};
+
+use crate::model::{DeviceId, LeaseHolder};
+use crate::system::native::processes;
+
+/// Of each role, so that a flood of waiters hides no holder.
+const MOST_RECORDS: usize = 4096;
+
+/// What the folder holds at one moment.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    /// Both are in the order of their arrival.
+    pub holders: Vec<Entry>,
+    pub waiters: Vec<Entry>,
+    /// The devices that are locked with no record to say by whom, as by an older release.
+    pub locked: BTreeSet<DeviceId>,
+    /// The devices whose lock has been tampered with, and how.
+    pub unusable: BTreeMap<DeviceId, String>,
+    /// The files that gave no entry.
+    leftovers: Vec<PathBuf>,
+    has_lock_files: bool,
+}
+
+impl Ledger {
+    /// Reads the records. That disturbs nobody, and so needs no turn.
+    pub fn read(folder: &Folder, names: &Names) -> io::Result<Self> {
+        Self::read_roles(folder, names, &[Role::Holding, Role::Waiting])
+    }
+
+    pub fn read_holders(folder: &Folder, names: &Names) -> io::Result<Self> {
+        Self::read_roles(folder, names, &[Role::Holding])
+    }
+
+    fn read_roles(folder: &Folder, names: &Names, roles: &[Role]) -> io::Result<Self> {
+        let mut ledger = Self::default();
+        let files = match fs::read_dir(folder.path()) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(ledger),
+            outcome => outcome?,
+        };
+        let namespace = processes::pid_namespace();
+        for file in files.flatten() {
+            let file_name = file.file_name();
+            let Some((stem, extension)) = parts_of(&file_name) else {
+                continue;
+            };
+            ledger.has_lock_files |= extension == lock::EXTENSION;
+            let Some(&role) = roles.iter().find(|role| role.extension() == extension) else {
+                continue;
+            };
+            let entries = match role {
+                Role::Holding => &mut ledger.holders,
+                Role::Waiting => &mut ledger.waiters,
+            };
+            if let Ok(id) = stem.parse()
+                && entries.len() < MOST_RECORDS
+            {
+                match Entry::read(file.path(), RecordId(id), role, names, namespace.as_deref()) {
+                    Some(entry) => entries.push(entry),
+                    None => ledger.leftovers.push(file.path()),
+                }
+            }
+        }
+        for entries in [&mut ledger.holders, &mut ledger.waiters] {
+            entries.sort_by_key(|entry| (entry.record.since, entry.id));
+        }
+        Ok(ledger)
+    }
+
+    pub fn has_lock_files(&self) -> bool {
+        self.has_lock_files
+    }
+
+    /// Looks at the locks that no record explains. That takes each for a moment, and so wants a turn.
+    pub fn try_locks(&mut self, folder: &Folder, names: &Names) {
+        for id in names.devices() {
+            let first_holder = self.holders_of(id, None).next();
+            if first_holder.is_some_and(|holder| !holder.record.shared) {
+                continue;
+            }
+            let is_shared = first_holder.is_some();
+            for name in names.of_device(id) {
+                let path = folder.file(name, lock::EXTENSION);
+                match lock::is_locked(&path, is_shared) {
+                    Ok(false) => {}
+                    Ok(true) => _ = self.locked.insert(id),
+                    Err(cause) => {
+                        _ = self
+                            .unusable
+                            .insert(id, format!("{}: {cause}", path.display()))
+                    }
+                }
+            }
+        }
+    }
+
+    /// Removes the records that this user's jobs left when they were killed.
+    pub fn tidy(&self) {
+        for path in &self.leftovers {
+            record::remove_if_abandoned(path);
+        }
+    }
+
+    /// Those that run directly inside `parent`, or with `None`, inside no other job.
+    pub fn holders_of(
+        &self,
+        device: DeviceId,
+        parent: Option<RecordId>,
+    ) -> impl Iterator<Item = &Entry> {
+        self.holders
+            .iter()
+            .filter(move |entry| entry.record.parent == parent && entry.devices.contains(&device))
+    }
+
+    /// The same as a snapshot shows them. `user_of` names the owner of a record.
+    pub fn leases_of(
+        &self,
+        device: DeviceId,
+        parent: Option<RecordId>,
+        user_of: impl Fn(&Entry) -> Option<String>,
+    ) -> Vec<LeaseHolder> {
+        let mut leases = Vec::new();
+        for entry in self.holders_of(device, parent) {
+            leases.push(entry.as_holder(user_of(entry)));
+        }
+        if self.locked.contains(&device) {
+            leases.push(LeaseHolder::default());
+        }
+        leases
+    }
+}
+
+/// Splits the name of one of our files into what follows the prefix, and its extension.
+fn parts_of(file_name: &std::ffi::OsStr) -> Option<(&str, &str)> {
+    file_name
+        .to_str()?
+        .strip_prefix(folder::PREFIX)?
+        .rsplit_once('.')
+}

@@ -1,0 +1,224 @@
+//! What a job says of itself: a small JSON file, which counts for as long as its lock is held.
+//!
+//! Later releases may add keys. Nothing in a record is ever shown as text.
+
+use std::fs::{self, File};
+use std::hash::{BuildHasher, RandomState};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use serde::{Deserialize, Serialize};
+
+use super::folder::Folder;
+use super::os;
+use crate::system::native::processes;
+
+pub(super) const MAX_RECORD_BYTES: u64 = 64 << 10;
+
+/// Room for any pid, so that a record keeps its length when that changes.
+const PID_DIGITS: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Role {
+    Holding,
+    Waiting,
+}
+
+impl Role {
+    pub(super) fn extension(self) -> &'static str {
+        match self {
+            Self::Holding => "lease",
+            Self::Waiting => "wait",
+        }
+    }
+}
+
+/// Names a record's file. A lease's is also the mark on its job's processes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct RecordId(pub u64);
+
+impl RecordId {
+    /// It is far above any real limit on file locks, and exact in any reader of JSON.
+    pub fn random() -> Self {
+        let bits = RandomState::new().hash_one((std::process::id(), SystemTime::now()));
+        Self(1 << 52 | bits >> 12)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Record {
+    /// The lease that this job runs inside, among whose devices it chooses.
+    pub parent: Option<RecordId>,
+    /// Microseconds since 1970.
+    pub since: u64,
+    /// All the names of the devices that it holds, or could use.
+    pub devices: Vec<String>,
+    pub count: usize,
+    pub memory_bytes: Option<u64>,
+    pub shared: bool,
+    pub pid_namespace: Option<String>,
+    pub pid: u32,
+}
+
+impl Record {
+    /// Starts a record of this process.
+    pub fn new(since: SystemTime) -> Self {
+        Self {
+            since: microseconds(since),
+            pid_namespace: processes::pid_namespace(),
+            pid: std::process::id(),
+            ..Self::default()
+        }
+    }
+
+    pub(super) fn parse(json: &[u8]) -> Option<Self> {
+        serde_json::from_slice(json).ok()
+    }
+
+    pub fn since(&self) -> Option<SystemTime> {
+        UNIX_EPOCH.checked_add(Duration::from_micros(self.since))
+    }
+
+    fn to_json(&self) -> io::Result<Vec<u8>> {
+        let mut json = serde_json::to_vec(self)?;
+        json.resize(json.len() + PID_DIGITS - self.pid.to_string().len(), b' ');
+        Ok(json)
+    }
+}
+
+fn microseconds(time: SystemTime) -> u64 {
+    time.duration_since(UNIX_EPOCH)
+        .unwrap_or_default()
+        .as_micros() as u64
+}
+
+/// A record of ours. Its file goes once the last process that holds it has dropped it.
+pub(crate) struct OwnRecord {
+    pub record: Record,
+    path: PathBuf,
+    /// `None` once it is given up.
+    pub(super) file: Option<File>,
+}
+
+impl OwnRecord {
+    pub fn publish(folder: &Folder, id: RecordId, role: Role, record: Record) -> io::Result<Self> {
+        let path = folder.file(&id.0.to_string(), role.extension());
+        let file = Some(create(&path, &record)?);
+        Ok(Self { record, path, file })
+    }
+
+    /// Writes it again if its file has been deleted.
+    pub fn restore(&mut self) {
+        if self
+            .file
+            .as_ref()
+            .is_some_and(|file| os::is_at(file, &self.path))
+        {
+            return;
+        }
+        // Another holder of this lease may have put it back, and gone since.
+        remove_if_abandoned(&self.path);
+        if let Ok(file) = create(&self.path, &self.record) {
+            self.file = Some(file);
+        }
+    }
+
+    /// Shows that its job is not stopped, and keeps a cleaner from taking it for old.
+    pub fn touch(&self) {
+        if let Some(file) = &self.file {
+            touch(file);
+        }
+    }
+
+    #[cfg(unix)]
+    pub fn set_pid(&mut self, pid: u32) {
+        self.record.pid = pid;
+        if let (Some(file), Ok(json)) = (&self.file, self.record.to_json()) {
+            let _ = std::os::unix::fs::FileExt::write_all_at(file, &json, 0);
+        }
+    }
+
+    #[cfg(unix)]
+    pub(super) fn duplicate(&self) -> io::Result<Self> {
+        Ok(Self {
+            record: self.record.clone(),
+            path: self.path.clone(),
+            file: self.file.as_ref().map(os::duplicate).transpose()?,
+        })
+    }
+
+    pub(super) fn give_up(&mut self) {
+        if self.file.take().is_some() {
+            remove_if_abandoned(&self.path);
+        }
+    }
+}
+
+impl Drop for OwnRecord {
+    fn drop(&mut self) {
+        self.give_up();
+    }
+}
+
+fn create(path: &Path, record: &Record) -> io::Result<File> {
+    let file = os::create(path)?;
+    // An empty record is never locked by a reader, so nobody can come before us here.
+    let outcome = os::publish_record(&file, &record.to_json()?);
+    if outcome.is_err() {
+        let _ = fs::remove_file(path);
+    }
+    outcome.map(|()| file)
+}
+
+/// Another user's file refuses this, and is put back if a cleaner takes it.
+pub(super) fn touch(file: &File) {
+    let now = SystemTime::now();
+    let _ = file.set_times(fs::FileTimes::new().set_accessed(now).set_modified(now));
+}
+
+/// Opens a record whose job lives. An empty one is still being written.
+pub(super) fn open_if_held(path: &Path) -> Option<File> {
+    let file = os::open(path).ok()?;
+    let is_written = file.metadata().ok()?.len() > 0;
+    (is_written && os::is_record_held(&file)).then_some(file)
+}
+
+/// The sticky folder lets us remove only our own.
+pub(super) fn remove_if_abandoned(path: &Path) {
+    if let Ok(file) = os::open(path)
+        && file.metadata().is_ok_and(|metadata| metadata.len() > 0)
+        && !os::is_record_held(&file)
+    {
+        let _ = fs::remove_file(path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(testkit::seeded(500))]
+
+        #[test]
+        fn a_record_reads_back_keeps_its_length_and_survives_damage(
+            pid: u32,
+            since: u64,
+            devices in prop::collection::vec(".{0,20}", 0..4),
+            damage: (prop::sample::Index, u8),
+        ) {
+            let record = Record { pid, since, devices, ..Record::default() };
+            let mut json = record.to_json().unwrap();
+            prop_assert_eq!(Record::parse(&json), Some(record.clone()));
+            prop_assert_eq!(Record { pid: 1, ..record }.to_json().unwrap().len(), json.len());
+            *damage.0.get_mut(&mut json) = damage.1;
+            if let Some(damaged) = Record::parse(&json) {
+                damaged.since();
+            }
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! Who holds a device, and who waits for one.
+
+use std::time::SystemTime;
+
+use serde::{Deserialize, Serialize};
+
+use super::{DeviceId, rfc3339};
+
+/// A job that has leased a device. Of a job that an older release started, nothing more is known.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+#[non_exhaustive]
+pub struct LeaseHolder {
+    /// The job, or a child that it has left. `None` if it is in another pid namespace.
+    pub pid: Option<u32>,
+    /// The owner's name, or the numeric id if it has none.
+    pub user: Option<String>,
+    /// When it got the device.
+    #[serde(default, with = "rfc3339")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
+    pub since: Option<SystemTime>,
+    /// The memory that it asked for on each of its devices.
+    pub memory_bytes: Option<u64>,
+    /// Whether it has only that memory, and lets other shared leases have the rest.
+    #[serde(default)]
+    pub shared: bool,
+}
+
+/// A job in the queue for devices.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
+#[non_exhaustive]
+pub struct WaitingJob {
+    /// The process that waits. `None` if it is in another pid namespace.
+    pub pid: Option<u32>,
+    /// The owner's name, or the numeric id if it has none.
+    pub user: Option<String>,
+    /// When it began to wait.
+    #[serde(default, with = "rfc3339")]
+    #[cfg_attr(feature = "schema", schemars(with = "Option<String>", extend("format" = "date-time")))]
+    pub since: Option<SystemTime>,
+    /// How many devices it needs.
+    pub count: usize,
+    /// The memory that it needs on each.
+    pub memory_bytes: Option<u64>,
+    /// The devices that it could use. No later job gets one of these.
+    #[serde(default)]
+    pub devices: Vec<DeviceId>,
+}

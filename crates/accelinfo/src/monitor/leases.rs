@@ -1,0 +1,58 @@
+//! Adds to a snapshot who has leased its devices, and who waits for them.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::people::People;
+use crate::ledger::{Entry, Folder, Ledger, Names};
+use crate::model::Snapshot;
+use crate::system::Pass;
+
+/// A launch has its turn for about a millisecond.
+const TURN_WAIT: Duration = Duration::from_millis(10);
+
+/// `time_left` is for finding the users' names. If the folder cannot be read, all stays unknown.
+pub(super) fn add_to(snapshot: &mut Snapshot, pass: &Arc<Pass>, time_left: Duration) {
+    let folder = Folder::of(&pass.env);
+    let names = Names::of(snapshot.leaves().map(AsRef::as_ref), snapshot.simulated);
+    let Ok(mut ledger) = Ledger::read(&folder, &names) else {
+        return;
+    };
+    if ledger.has_lock_files() {
+        let _turn = folder.take_turn(TURN_WAIT);
+        ledger.try_locks(&folder, &names);
+    }
+    let people = pass.kept::<People>();
+    let uids: BTreeSet<u32> = ledger
+        .holders
+        .iter()
+        .chain(&ledger.waiters)
+        .filter_map(|entry| entry.uid)
+        .collect();
+    people.learn_users(pass, uids.clone(), time_left);
+    for uid in uids {
+        snapshot
+            .hidden
+            .lease_users
+            .insert(uid, people.user_name(uid));
+    }
+    let user_of = |entry: &Entry| Some(people.user_name(entry.uid?));
+
+    // A saved snapshot keeps the leases and the queue that it was saved with.
+    for status in &mut snapshot.devices {
+        let id = status.device.id;
+        if !ledger.unusable.contains_key(&id) {
+            status
+                .leases
+                .get_or_insert_default()
+                .extend(ledger.leases_of(id, None, user_of));
+        }
+    }
+    let waiting = snapshot.waiting.get_or_insert_default();
+    for entry in &ledger.waiters {
+        if !entry.devices.is_empty() {
+            waiting.push(entry.as_waiting_job(user_of(entry)));
+        }
+    }
+}

@@ -1,0 +1,174 @@
+//! The processes of this machine, whatever sysroot is being read. Without `/proc` little is known.
+
+use std::fs;
+
+use crate::text;
+
+/// Ends a walk through parents that change under it.
+const MOST_GENERATIONS: usize = 256;
+
+struct Stat {
+    state: char,
+    parent: u32,
+    threads: u32,
+    start_time: u64,
+}
+
+impl Stat {
+    fn of(pid: u32) -> Option<Self> {
+        Self::parse(&String::from_utf8_lossy(
+            &fs::read(format!("/proc/{pid}/stat")).ok()?,
+        ))
+    }
+
+    fn parse(line: &str) -> Option<Self> {
+        // The name before this bracket can hold anything.
+        let (_, rest) = line.rsplit_once(')')?;
+        let fields: Vec<&str> = rest.split_whitespace().collect();
+        Some(Self {
+            state: fields.first()?.chars().next()?,
+            parent: fields.get(1)?.parse().ok()?,
+            threads: fields.get(17)?.parse().ok()?,
+            start_time: fields.get(19)?.parse().ok()?,
+        })
+    }
+
+    /// A process whose first thread has ended shows as a zombie while its others run.
+    fn has_ended(&self) -> bool {
+        matches!(self.state, 'Z' | 'X') && self.threads <= 1
+    }
+}
+
+/// One process, told apart from a later one with its pid.
+#[derive(Clone, Copy)]
+pub(crate) struct LiveProcess {
+    pub pid: u32,
+    start_time: Option<u64>,
+}
+
+impl LiveProcess {
+    pub fn new(pid: u32) -> Self {
+        Self {
+            pid,
+            start_time: Stat::of(pid).map(|stat| stat.start_time),
+        }
+    }
+
+    pub fn has_ended(self) -> bool {
+        match Stat::of(self.pid) {
+            Some(stat) => {
+                stat.has_ended() || self.start_time.is_some_and(|time| time != stat.start_time)
+            }
+            None => is_gone(self.pid),
+        }
+    }
+}
+
+/// `/proc` can hide other users' processes, which the null signal still finds.
+#[cfg(unix)]
+fn is_gone(pid: u32) -> bool {
+    use rustix::process::{Pid, test_kill_process};
+    match i32::try_from(pid).ok().and_then(Pid::from_raw) {
+        Some(pid) => test_kill_process(pid) == Err(rustix::io::Errno::SRCH),
+        None => true,
+    }
+}
+
+#[cfg(not(unix))]
+fn is_gone(_pid: u32) -> bool {
+    false
+}
+
+pub(crate) fn is_stopped(pid: u32) -> bool {
+    Stat::of(pid).is_some_and(|stat| stat.state == 'T')
+}
+
+/// Whether `pid` is `ancestor`, or descends from it.
+pub(crate) fn descends_from(mut pid: u32, ancestor: u32) -> bool {
+    for _ in 0..MOST_GENERATIONS {
+        if pid == ancestor {
+            return true;
+        }
+        match Stat::of(pid) {
+            Some(stat) => pid = stat.parent,
+            None => break,
+        }
+    }
+    false
+}
+
+pub(crate) fn user_of(pid: u32) -> Option<u32> {
+    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
+    let status = String::from_utf8_lossy(&status);
+    text::field(&status, "Uid", ':')?
+        .split_whitespace()
+        .next()?
+        .parse()
+        .ok()
+}
+
+/// Pids mean the same to two processes only if this is the same.
+pub(crate) fn pid_namespace() -> Option<String> {
+    Some(
+        fs::read_link("/proc/self/ns/pid")
+            .ok()?
+            .to_str()?
+            .to_owned(),
+    )
+}
+
+/// Marks this process and all that it starts.
+///
+/// The mark is the limit on file locks, which Linux has not enforced since 2.4. Unlike a descriptor,
+/// a variable, a parent or a session, it survives all that daemons and launchers do.
+#[cfg(target_os = "linux")]
+pub(crate) fn set_mark(mark: u64) {
+    use rustix::process::{Resource, getrlimit, setrlimit};
+    let mut limit = getrlimit(Resource::Locks);
+    limit.current = Some(mark);
+    // Under a lower hard limit the job goes unmarked, and is followed by its pid and descriptors.
+    let _ = setrlimit(Resource::Locks, limit);
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+pub(crate) fn set_mark(_mark: u64) {}
+
+pub(crate) fn mark_of(pid: u32) -> Option<u64> {
+    let limits = fs::read_to_string(format!("/proc/{pid}/limits")).ok()?;
+    let (_, rest) = limits.split_once("Max file locks")?;
+    rest.split_whitespace().next()?.parse().ok()
+}
+
+/// Any running process that has this mark.
+#[cfg(unix)]
+pub(crate) fn find_marked(mark: u64) -> Option<LiveProcess> {
+    for entry in fs::read_dir("/proc").ok()?.flatten() {
+        if let Ok(pid) = entry.file_name().to_string_lossy().parse()
+            && mark_of(pid) == Some(mark)
+        {
+            let process = LiveProcess::new(pid);
+            if !process.has_ended() {
+                return Some(process);
+            }
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(testkit::seeded(300))]
+
+        #[test]
+        fn no_name_disturbs_the_fields_after_it(name in "[ -~\n]{0,15}", parent: u32, start_time: u64) {
+            let line = format!("7 ({name}) S {parent} {}3 0 {start_time} 9 9\n", "0 ".repeat(15));
+            let stat = Stat::parse(&line).unwrap();
+            prop_assert_eq!((stat.state, stat.parent, stat.threads, stat.start_time), ('S', parent, 3, start_time));
+        }
+    }
+}
