@@ -150,6 +150,7 @@ fn pick_searches_no_descriptors() {
     let files_touched_by = |name| {
         let ours = on_machine(&machine, &[name]);
         let mut traced = Command::new("strace");
+        traced.env("ACCELINFO_LEASE_DIR", own_lease_dir());
         traced.args(["-f", "-e", "trace=%file", "-s", "999", BINARY]);
         traced.args(ours.get_args()).exits(0).stderr
     };

@@ -16,6 +16,7 @@ fn capped(arguments: &[&str]) -> Command {
     let mut command = Command::new("/bin/sh");
     command
         .env_clear()
+        .env("ACCELINFO_LEASE_DIR", own_lease_dir())
         .env("RUST_MIN_STACK", "262144")
         .args([
             "-c",

@@ -17,16 +17,15 @@ fn transcripts(readme: &str) -> impl Iterator<Item = (&str, &str)> {
 
 #[test]
 fn each_transcript_is_real_output() {
-    let (readme, dir) = (
-        std::fs::read_to_string(repository().join("README.md")).unwrap(),
-        tempfile::TempDir::new().unwrap(),
-    );
+    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
     let path = format!(
         "{}:/usr/bin:/bin",
         text(std::path::Path::new(BINARY).parent().unwrap())
     );
     assert!(transcripts(&readme).count() >= 5);
     for (command, shown) in transcripts(&readme) {
+        // A lease outlasts its job by a moment, and the next command would show it.
+        let dir = tempfile::TempDir::new().unwrap();
         let environment = [
             ("PATH", path.as_str()),
             ("ACCELINFO_SIMULATE", "dgx-h100"),

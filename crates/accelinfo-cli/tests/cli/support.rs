@@ -3,6 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
 
@@ -10,6 +11,14 @@ pub const BINARY: &str = env!("CARGO_BIN_EXE_accelinfo");
 
 pub fn repository() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
+}
+
+/// A folder that no other command has, so that no test sees another's lease. Only `run` makes it.
+pub fn own_lease_dir() -> PathBuf {
+    static COUNT: AtomicU32 = AtomicU32::new(0);
+    let number = COUNT.fetch_add(1, Ordering::Relaxed);
+    let name = format!("leases/{}-{number}", std::process::id());
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
 /// The binary, with none of this process's masks or settings.
@@ -22,7 +31,7 @@ pub fn accelinfo(arguments: &[&str]) -> Command {
         .args(arguments)
         .env_clear()
         .envs(kept)
-        .env("ACCELINFO_LEASE_DIR", env!("CARGO_TARGET_TMPDIR"))
+        .env("ACCELINFO_LEASE_DIR", own_lease_dir())
         .stdin(Stdio::null());
     command
 }

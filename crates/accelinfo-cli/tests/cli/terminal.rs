@@ -20,7 +20,7 @@ impl Tmux {
 
     fn running_after(setup: &str, environment: &str, arguments: &str) -> Self {
         let job = format!(
-            "sh -c 'echo $$ > pid; exec env -i TERM=$TERM {environment} {BINARY} {arguments}'"
+            "sh -c 'echo $$ > pid; exec env -i TERM=$TERM ACCELINFO_LEASE_DIR=leases {environment} {BINARY} {arguments}'"
         );
         let script = format!(
             "{setup}; before=$(stty -g); {job}; code=$?; [ \"$before\" = \"$(stty -g)\" ] && echo \"restored, exit $code\"; exec sleep 120"
@@ -74,7 +74,7 @@ impl Tmux {
     fn at_shell(shell: &str, job: &str) -> Self {
         let top = format!("echo $$ > pid; exec {BINARY} --simulate dgx-h100 top");
         let tmux = Self::with_script(&format!(
-            "exec env -i TERM=$TERM PATH=\"$PATH\" HISTFILE= PS1='ready> ' top='{top}' {shell} -i"
+            "exec env -i TERM=$TERM ACCELINFO_LEASE_DIR=leases PATH=\"$PATH\" HISTFILE= PS1='ready> ' top='{top}' {shell} -i"
         ));
         tmux.showing("ready>");
         tmux.enter(&format!("before=$(stty -g); {job}"));
