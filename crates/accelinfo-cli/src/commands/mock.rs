@@ -1,11 +1,12 @@
 //! `accelinfo mock`
 
+use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use accelinfo::SIMULATE_VAR;
+use accelinfo::{LEASE_DIR_VAR, SIMULATE_VAR};
 use clap::Args;
 
 use crate::args::Machine;
@@ -13,6 +14,9 @@ use crate::exporter::{self, Agent, AgentOptions, Fault};
 use crate::failure::{Answer, Failure, Outcome};
 use crate::output::{self, units};
 use crate::sources::{self, MAX_HOSTS};
+
+/// A folder that is missing holds no leases.
+const NO_LEASE_DIR: &str = "/nonexistent/accelinfo";
 
 #[derive(Args)]
 #[command(
@@ -50,6 +54,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let builder = machine
         .builder()
         .simulate(rig(machine))
+        .env(variables_without_leases())
         .processes(options.agent.processes);
     let addresses: Vec<SocketAddr> = (port..=last_port)
         .map(|port| (Ipv4Addr::LOCALHOST, port).into())
@@ -70,7 +75,13 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
                     _ => Some(Fault::Html),
                 }
             };
-            let agent = Agent::simulated(token.clone(), monitor, options.agent.interval, fault);
+            let agent = Agent::simulated(
+                token.clone(),
+                options.agent.processes,
+                monitor,
+                options.agent.interval,
+                fault,
+            );
             tokio::spawn(exporter::serve(exporter::listen(address)?, Arc::new(agent)));
         }
         if let Some(path) = &options.hostfile_out {
@@ -84,6 +95,18 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         stop.await;
         Ok(Answer::Yes)
     })?
+}
+
+/// The nodes keep this process's masks. This machine's jobs are not theirs, even on the same rig.
+fn variables_without_leases() -> BTreeMap<String, String> {
+    let mut variables = BTreeMap::new();
+    for (name, value) in std::env::vars_os() {
+        if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) {
+            variables.insert(name, value);
+        }
+    }
+    variables.insert(LEASE_DIR_VAR.to_owned(), NO_LEASE_DIR.to_owned());
+    variables
 }
 
 fn rig(machine: &Machine) -> String {

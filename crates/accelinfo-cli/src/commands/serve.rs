@@ -61,7 +61,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
             ));
         }
 
-        let agent = Arc::new(Agent::sampled(token));
+        let agent = Arc::new(Agent::sampled(token, options.agent.processes));
         let publisher = Arc::clone(&agent);
         let (first_sample, arrived) = mpsc::channel();
         let mut first_sample = Some(first_sample);

@@ -9,11 +9,14 @@ use hyper::body::{Body, Bytes};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response, StatusCode};
 
+use super::leases;
 use super::pages::{Page, Pages};
 use crate::sources::Token;
 
 pub struct Agent {
     token: Option<Token>,
+    /// Whether it tells who holds and waits for leases.
+    names_users: bool,
     pages: Mutex<Pages>,
     simulation: Option<Simulation>,
 }
@@ -34,9 +37,10 @@ pub enum Fault {
 
 impl Agent {
     /// An agent whose snapshots come through [`Self::publish`].
-    pub fn sampled(token: Option<Token>) -> Self {
+    pub fn sampled(token: Option<Token>, names_users: bool) -> Self {
         Self {
             token,
+            names_users,
             pages: Mutex::new(Pages::new(Snapshot::new(Vec::new()))),
             simulation: None,
         }
@@ -44,13 +48,15 @@ impl Agent {
 
     pub fn simulated(
         token: Option<Token>,
+        names_users: bool,
         monitor: Monitor,
         interval: Duration,
         fault: Option<Fault>,
     ) -> Self {
         Self {
             token,
-            pages: Mutex::new(Pages::new(monitor.snapshot())),
+            names_users,
+            pages: Mutex::new(pages_of(monitor.snapshot(), names_users)),
             simulation: Some(Simulation {
                 monitor,
                 interval,
@@ -60,7 +66,7 @@ impl Agent {
     }
 
     pub fn publish(&self, snapshot: Snapshot) {
-        *self.pages() = Pages::new(snapshot);
+        *self.pages() = pages_of(snapshot, self.names_users);
     }
 
     fn pages(&self) -> MutexGuard<'_, Pages> {
@@ -128,7 +134,7 @@ impl Agent {
         if let Some(simulation) = &self.simulation
             && pages.age() >= simulation.interval.mul_f64(0.9)
         {
-            *pages = Pages::new(simulation.monitor.snapshot());
+            *pages = pages_of(simulation.monitor.snapshot(), self.names_users);
         }
         let gzip = accepts_gzip(headers);
         let mut answer = response(StatusCode::OK, page.content_type(), pages.body(page, gzip));
@@ -138,6 +144,13 @@ impl Agent {
         }
         answer
     }
+}
+
+fn pages_of(mut snapshot: Snapshot, names_users: bool) -> Pages {
+    if !names_users {
+        leases::forget_users(&mut snapshot);
+    }
+    Pages::new(snapshot)
 }
 
 fn accepts_gzip(headers: &HeaderMap) -> bool {

@@ -6,7 +6,8 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::time::Duration;
 
 use accelinfo::{
-    Device, DeviceStatus, Health, HealthVerdict, NoteKind, Process, Snapshot, State, XidCount,
+    Device, DeviceStatus, Health, HealthVerdict, LeaseHolder, NoteKind, Process, Snapshot, State,
+    XidCount,
 };
 
 use super::exposition::{Definition, Exposition};
@@ -15,6 +16,10 @@ use crate::series;
 const DEVICE_INFO: Definition = Definition {
     name: "device_info",
     help: "Static facts of a device, as labels.",
+};
+const MIG_INFO: Definition = Definition {
+    name: "mig_info",
+    help: "Ids of a MIG instance, as labels. Those of one GPU instance share its memory.",
 };
 const DEVICE_UP: Definition = Definition {
     name: "device_up",
@@ -56,6 +61,26 @@ const PROCESS_MEMORY: Definition = Definition {
     name: "process_memory_bytes",
     help: "Device memory that a process holds.",
 };
+const DEVICE_LEASES: Definition = Definition {
+    name: "device_leases",
+    help: "Jobs that hold a lease on the device.",
+};
+const DEVICE_LEASED_BYTES: Definition = Definition {
+    name: "device_leased_bytes",
+    help: "Memory that leases reserve: the sum of the shares, or all of it for a lease that is not shared.",
+};
+const USER_LEASES: Definition = Definition {
+    name: "user_leases",
+    help: "Leases that one user holds on the device.",
+};
+const WAITING_JOBS: Definition = Definition {
+    name: "waiting_jobs",
+    help: "Jobs in this machine's queue for leases.",
+};
+const LONGEST_WAIT: Definition = Definition {
+    name: "longest_wait_seconds",
+    help: "Time that the oldest job in the queue has waited, or 0 if none waits.",
+};
 const DRIVER_FAULT: Definition = Definition {
     name: "driver_fault",
     help: "1 while a vendor's whole driver hangs, fails or refuses the exporter.",
@@ -96,6 +121,7 @@ pub fn render(snapshot: &Snapshot, age: Duration) -> String {
     if let Some(bytes) = snapshot.host.memory_available_bytes {
         page.add(HOST_MEMORY_AVAILABLE, &[], bytes as f64);
     }
+    add_queue(&mut page, snapshot, age);
     let mut faults = BTreeSet::new();
     for note in &snapshot.notes {
         if note.is_driver_fault() && faults.insert((note.vendor, note.kind)) {
@@ -124,9 +150,36 @@ pub fn render(snapshot: &Snapshot, age: Duration) -> String {
                 device.add_xids(xids);
             }
         }
+        device.add_leases(status);
         device.add_processes(status.processes.as_deref().unwrap_or_default());
     }
     page.to_text()
+}
+
+fn add_queue(page: &mut Exposition, snapshot: &Snapshot, age: Duration) {
+    let Some(waiters) = &snapshot.waiting else {
+        return;
+    };
+    page.add(WAITING_JOBS, &[], waiters.len() as f64);
+    let earliest = waiters.iter().filter_map(|waiter| waiter.since).min();
+    if waiters.is_empty() {
+        page.add(LONGEST_WAIT, &[], 0.0);
+    } else if let (Some(since), Some(taken)) = (earliest, snapshot.timestamp) {
+        let wait = taken.duration_since(since).unwrap_or_default() + age;
+        page.add(LONGEST_WAIT, &[], wait.as_secs() as f64);
+    }
+}
+
+/// `None` if the size of a share, or of a device that is leased whole, is unknown.
+fn leased_bytes(device: &Device, leases: &[LeaseHolder]) -> Option<u64> {
+    let mut bytes: u64 = 0;
+    for lease in leases {
+        if !lease.shared {
+            return device.memory_total_bytes;
+        }
+        bytes = bytes.saturating_add(lease.memory_bytes?);
+    }
+    Some(bytes)
 }
 
 fn or_empty(value: &Option<impl ToString>) -> String {
@@ -177,6 +230,13 @@ impl DevicePage<'_> {
             ("unified", &or_empty(&device.unified_memory)),
         ];
         self.add(DEVICE_INFO, &facts, 1.0);
+        if let Some(mig) = device.mig {
+            let ids = [
+                ("gpu_instance", &*mig.gpu_instance.to_string()),
+                ("compute_instance", &mig.compute_instance.to_string()),
+            ];
+            self.add(MIG_INFO, &ids, 1.0);
+        }
     }
 
     fn add_state(&mut self, status: &DeviceStatus, snapshot: &Snapshot, age: Duration) {
@@ -247,6 +307,23 @@ impl DevicePage<'_> {
         }
         let last_code = xids.last().map_or(0, |xid| xid.code);
         self.add(LAST_XID, &[], last_code.into());
+    }
+
+    fn add_leases(&mut self, status: &DeviceStatus) {
+        let Some(leases) = &status.leases else {
+            return;
+        };
+        self.add(DEVICE_LEASES, &[], leases.len() as f64);
+        if let Some(bytes) = leased_bytes(&status.device, leases) {
+            self.add(DEVICE_LEASED_BYTES, &[], bytes as f64);
+        }
+        let mut counts = BTreeMap::new();
+        for user in leases.iter().filter_map(|lease| lease.user.as_deref()) {
+            *counts.entry(user).or_insert(0.0) += 1.0;
+        }
+        for (user, count) in counts {
+            self.add(USER_LEASES, &[("user", user)], count);
+        }
     }
 
     fn add_processes(&mut self, processes: &[Process]) {

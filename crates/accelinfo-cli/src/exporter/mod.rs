@@ -2,6 +2,7 @@
 
 mod agent;
 mod exposition;
+mod leases;
 mod metrics;
 mod pages;
 mod server;
@@ -25,7 +26,7 @@ pub struct AgentOptions {
     /// The time between readings
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = args::duration)]
     pub interval: Duration,
-    /// Also export processes: pid, user and the program's name, never its arguments
+    /// Also export processes: pid, user and the program's name, never its arguments. Also name the users who hold or wait for leases
     #[arg(long)]
     pub processes: bool,
     /// Require the bearer token in FILE on all routes but /healthz

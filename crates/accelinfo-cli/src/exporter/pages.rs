@@ -8,7 +8,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use hyper::body::Bytes;
 
-use super::metrics;
+use super::{leases, metrics};
 use crate::output::escape_controls;
 
 /// The metrics hold the sample's age, so they are made again after this long.
@@ -100,7 +100,7 @@ impl Rendered {
 }
 
 fn json(snapshot: &Snapshot) -> String {
-    let json = serde_json::to_string(snapshot).unwrap_or_default();
+    let json = serde_json::to_string(&leases::trimmed(snapshot)).unwrap_or_default();
     escape_controls(json) + "\n"
 }
 

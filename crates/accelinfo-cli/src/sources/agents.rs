@@ -8,7 +8,7 @@ use tokio::time::{Instant, Interval, MissedTickBehavior};
 
 use super::client::Client;
 use super::endpoint::Endpoint;
-use super::node::{Fleet, Inbox, MAX_NODE_DEVICES, Node};
+use super::node::{Fleet, Inbox, MAX_NODE_DEVICES, MAX_NODE_LEASES, MAX_NODE_WAITERS, Node};
 use super::runtime::{block_on, poll_in_background};
 use super::shape::Shape;
 use super::source::Source;
@@ -140,7 +140,20 @@ async fn fetch_snapshot(client: &Client, endpoint: &Endpoint) -> Result<Snapshot
     if findings_in(&snapshot) > MAX_FINDINGS {
         return Err(format!("it lists more than {MAX_FINDINGS} findings"));
     }
+    if leases_in(&snapshot) > MAX_NODE_LEASES {
+        return Err(format!("it lists more than {MAX_NODE_LEASES} leases"));
+    }
+    if snapshot.waiting.as_ref().map_or(0, Vec::len) > MAX_NODE_WAITERS {
+        return Err(format!(
+            "it lists more than {MAX_NODE_WAITERS} waiting jobs"
+        ));
+    }
     Ok(snapshot)
+}
+
+fn leases_in(snapshot: &Snapshot) -> usize {
+    let lists = snapshot.devices.iter().flat_map(|status| &status.leases);
+    lists.map(Vec::len).sum()
 }
 
 fn findings_in(snapshot: &Snapshot) -> usize {

@@ -18,7 +18,7 @@ mod token;
 mod wait;
 
 pub use hosts::MAX_HOSTS;
-pub use node::{Fleet, Inbox, MAX_NODE_DEVICES, News, Node};
+pub use node::{Fleet, Inbox, MAX_NODE_DEVICES, MAX_NODE_LEASES, MAX_NODE_WAITERS, News, Node};
 pub use options::ClusterOptions;
 pub use runtime::block_on;
 pub use token::Token;

@@ -8,6 +8,8 @@ use accelinfo::Snapshot;
 
 /// A node that lists more is down.
 pub const MAX_NODE_DEVICES: usize = 2048;
+pub const MAX_NODE_LEASES: usize = 8192;
+pub const MAX_NODE_WAITERS: usize = 4096;
 
 /// A machine that is up has a snapshot, one that is down has an error, and one not yet asked has neither.
 #[derive(Clone, Debug, Default)]
@@ -16,6 +18,8 @@ pub struct Node {
     pub snapshot: Option<Arc<Snapshot>>,
     pub error: Option<String>,
     pub last_seen: Option<SystemTime>,
+    /// The jobs known to wait. Metrics carry their number, and no list for the snapshot.
+    pub queue_length: usize,
 }
 
 impl Node {
@@ -35,6 +39,7 @@ impl Node {
     pub fn up(address: String, snapshot: Snapshot) -> Self {
         Self {
             address,
+            queue_length: snapshot.waiting.as_ref().map_or(0, Vec::len),
             snapshot: Some(Arc::new(snapshot)),
             error: None,
             last_seen: Some(SystemTime::now()),
@@ -47,6 +52,7 @@ impl Node {
             snapshot: None,
             error: Some(error),
             last_seen,
+            queue_length: 0,
         }
     }
 

@@ -4,14 +4,16 @@ use std::collections::{BTreeMap, HashSet};
 use std::time::SystemTime;
 
 use accelinfo::{
-    Arch, Device, DeviceId, DeviceStatus, Kind, Note, NoteKind, Process, Snapshot, State, Vendor,
+    Arch, Device, DeviceId, DeviceStatus, Kind, MigInstance, Note, NoteKind, Process, Snapshot,
+    State, Vendor,
 };
 
 use super::api::{Sample, Vector};
 use super::health::HealthSeries;
+use super::leases::LeaseSeries;
 use super::room::Room;
 use crate::series;
-use crate::sources::{MAX_NODE_DEVICES, Node};
+use crate::sources::{MAX_NODE_DEVICES, MAX_NODE_WAITERS, Node};
 
 /// Each process or throttle reason is compared with those before it.
 const MAX_DEVICE_SERIES: usize = 4096;
@@ -21,6 +23,7 @@ struct Machine {
     host: accelinfo::Host,
     simulated: bool,
     faults: Vec<Note>,
+    queue_length: usize,
     /// Boxed, as a map takes room for eleven entries at a time.
     devices: BTreeMap<DeviceId, Box<Gathered>>,
     /// The findings and Xid codes of all its devices.
@@ -34,6 +37,7 @@ struct Gathered {
     /// Why it has no reading, where that is no fault.
     reason: Option<Note>,
     health: HealthSeries,
+    leases: LeaseSeries,
     series: usize,
 }
 
@@ -55,6 +59,9 @@ pub fn nodes(series: &Vector, room: &mut Room) -> Result<BTreeMap<String, Node>,
         if name == "process_memory_bytes" && users.insert(own_text(sample, "user")) {
             room.take(1)?;
         }
+        if name == "user_leases" {
+            room.take(1)?;
+        }
         let machine = machines.entry(instance.to_owned()).or_default();
         let parts_before = machine.parts();
         if let Some(value) = sample.value
@@ -70,7 +77,10 @@ pub fn nodes(series: &Vector, room: &mut Room) -> Result<BTreeMap<String, Node>,
         let faults = machine.faults.len();
         let node = match machine.excess {
             Some(reason) => Node::down(instance.clone(), reason, None),
-            None => Node::remote(instance.clone(), machine.into_snapshot()),
+            None => Node {
+                queue_length: machine.queue_length,
+                ..Node::remote(instance.clone(), machine.into_snapshot())
+            },
         };
         // Each impossible or absent reading has become a note too.
         if let Some(snapshot) = &node.snapshot {
@@ -100,6 +110,7 @@ impl Machine {
     fn add(&mut self, name: &str, sample: &Sample, value: f64) {
         match name {
             "simulated" => self.simulated = value == 1.0,
+            "waiting_jobs" => self.queue_length = (value as usize).min(MAX_NODE_WAITERS),
             "driver_fault" => self.faults.push(driver_fault(sample)),
             "host_memory_size_bytes" => self.host.memory_total_bytes = whole(value),
             "host_memory_available_bytes" => self.host.memory_available_bytes = whole(value),
@@ -113,10 +124,14 @@ impl Machine {
                         status,
                         reason: None,
                         health: HealthSeries::default(),
+                        leases: LeaseSeries::default(),
                         series: 0,
                     })
                 });
                 add_to_device(&mut device.status, name, sample, value);
+                device
+                    .leases
+                    .add(name, |name| own_label(sample, name), value);
                 let entries_before = device.health.entries();
                 device
                     .health
@@ -149,6 +164,7 @@ impl Machine {
                 notes.push(note);
             }
             device.health.fill_in(&mut device.status);
+            device.status.leases = device.leases.into_holders();
             devices.push(device.status);
         }
         super::health::hand_down(&mut devices);
@@ -198,6 +214,7 @@ fn undescribed(id: DeviceId) -> DeviceStatus {
 fn add_to_device(status: &mut DeviceStatus, name: &str, sample: &Sample, value: f64) {
     match name {
         "device_info" => status.device = described(&status.device, sample),
+        "mig_info" => status.device.mig = mig_instance(sample),
         "device_up" if value == 0.0 => status.state = State::Unavailable,
         "device_suspended" if value == 1.0 => status.state = State::Suspended,
         "sample_age_seconds" => status.sample_age_seconds = Some(value),
@@ -230,7 +247,15 @@ fn described(known: &Device, info: &Sample) -> Device {
     device.pci_address = own_label(info, "pci_address").and_then(|address| address.parse().ok());
     device.unified_memory = own_label(info, "unified").and_then(|flag| flag.parse().ok());
     device.memory_total_bytes = known.memory_total_bytes;
+    device.mig = known.mig;
     device
+}
+
+fn mig_instance(info: &Sample) -> Option<MigInstance> {
+    Some(MigInstance {
+        gpu_instance: own_label(info, "gpu_instance")?.parse().ok()?,
+        compute_instance: own_label(info, "compute_instance")?.parse().ok()?,
+    })
 }
 
 fn process(sample: &Sample, memory_bytes: f64) -> Option<Process> {
@@ -256,13 +281,13 @@ mod tests {
 
         #[test]
         fn any_series_gives_a_snapshot_that_json_can_hold(
-            name in "(device_info|device_up|device_starting|device_withheld|utilization_ratio|memory_used_bytes|partition_memory_size_bytes|process_memory_bytes|clock_hertz|health|health_findings|xid_errors_total|last_xid_code|x)",
+            name in "(device_info|device_up|device_starting|device_withheld|utilization_ratio|memory_used_bytes|partition_memory_size_bytes|process_memory_bytes|clock_hertz|health|health_findings|xid_errors_total|last_xid_code|device_leases|user_leases|waiting_jobs|mig_info|x)",
             id in "(nvidia|new|):(0|1|4294967296|)(\\.[01])?",
             code in "(79|-1|4294967296|)",
             value in "(NaN|-1|0|1|1e300|\\+Inf|x)",
         ) {
             let body = format!(
-                r#"{{"status":"success","data":{{"resultType":"vector","result":[{{"metric":{{"__name__":"accelinfo_{name}","instance":"a","id":"{id}","pid":"1","verdict":"ok","kind":"xid","severity":"new","code":"{code}"}},"value":[0,"{value}"]}}]}}}}"#
+                r#"{{"status":"success","data":{{"resultType":"vector","result":[{{"metric":{{"__name__":"accelinfo_{name}","instance":"a","id":"{id}","pid":"1","user":"a","gpu_instance":"{code}","compute_instance":"0","verdict":"ok","kind":"xid","severity":"new","code":"{code}"}},"value":[0,"{value}"]}}]}}}}"#
             );
             let series = Vector::parse(200, body.as_bytes()).unwrap();
             let nodes = super::nodes(&series, &mut Room::for_answer(body.len())).unwrap();

@@ -3,6 +3,7 @@
 mod api;
 mod assemble;
 mod health;
+mod leases;
 mod room;
 
 use std::sync::Arc;
@@ -25,8 +26,9 @@ const MAX_ANSWER_BYTES: usize = 256 << 20;
 
 /// Every series of ours, less the many that only say that a throttle reason or a verdict does not hold.
 /// The eight of the PCIe link would take 5,000 nodes past the limit, and a bad link is a finding.
+/// Nothing reads the leased bytes back.
 const SERIES: &str = concat!(
-    r#"{__name__=~"accelinfo_.+",__name__!~"accelinfo_(throttled|health|pcie_.+)"}"#,
+    r#"{__name__=~"accelinfo_.+",__name__!~"accelinfo_(throttled|health|pcie_.+|device_leased_bytes)"}"#,
     r#" or label_replace({__name__=~"accelinfo_(throttled|health)"} == 1, "active", "1", "", "")"#,
 );
 
