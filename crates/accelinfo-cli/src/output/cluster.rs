@@ -93,6 +93,10 @@ pub fn heading(members: &[Member], total: &Summary, width: usize) -> Vec<Line> {
         parts.push(Line::toned(format!("{down} down"), Tone::Bad));
     }
     parts.push(Line::plain(format!("{devices}, ")).then(idle));
+    let waiting: usize = members.iter().map(|member| member.node.queue_length).sum();
+    if waiting > 0 {
+        parts.push(Line::plain(units::count(waiting, "job") + " waiting"));
+    }
     let ailing = Ailing {
         faulty: members.iter().map(|member| member.ailing.faulty).sum(),
         degraded: members.iter().map(|member| member.ailing.degraded).sum(),
@@ -126,6 +130,7 @@ pub fn node_lines(members: &[&Member], now: SystemTime, width: usize) -> Vec<Lin
         Column::left("HOST").optional(),
         Column::left("DEVICES").shrinks_to(8),
         Column::right("IDLE"),
+        Column::right("QUEUE"),
         Column::right("MEMORY"),
         Column::right("LOAD"),
         Column::right("TEMP"),
@@ -151,7 +156,7 @@ fn address(node: &Node) -> Line {
     Line::toned(&node.address, tone)
 }
 
-fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 8] {
+fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 9] {
     let Member {
         node,
         summary,
@@ -169,11 +174,16 @@ fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 8] {
         0 => Line::plain(0),
         count => Line::toned(count, Tone::Good),
     };
+    let queue = match node.queue_length {
+        0 => Line::default(),
+        count => Line::toned(count, Tone::Warn),
+    };
     [
         address(node).into(),
         host.into(),
         devices.and(equipment(summary), Tone::Plain).into(),
         idle.into(),
+        queue.into(),
         devices::fill_cell(summary.memory),
         Line::plain(units::percent(summary.load_percent())).into(),
         units::temperature(summary.hottest_celsius).into(),

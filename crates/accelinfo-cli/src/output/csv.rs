@@ -29,7 +29,7 @@ impl Columns {
         if self == Self::Live {
             keys.push("state");
             keys.extend(Measurement::ALL.iter().map(|measurement| measurement.key));
-            keys.extend(["health", "findings"]);
+            keys.extend(["health", "findings", "lease_holders"]);
         }
         keys
     }
@@ -73,6 +73,7 @@ fn device_rows<D: Serialize>(report: &Report<D>, keys: &[&str]) -> Vec<Vec<Strin
         device["simulated"] = report.simulated.into();
         device["findings"] = kinds(&device["health"]["findings"]).into();
         device["health"] = device["health"]["verdict"].clone();
+        device["lease_holders"] = holders(&device["leases"]).into();
         let mut row = Vec::new();
         for &key in keys {
             row.push(cell(device.get(key).unwrap_or(&device["sample"][key])));
@@ -91,6 +92,19 @@ fn kinds(findings: &Value) -> Vec<Value> {
         }
     }
     kinds
+}
+
+/// `alice:4242` for each lease, with `?` for a part that is unknown.
+fn holders(leases: &Value) -> Vec<String> {
+    let mut holders = Vec::new();
+    for lease in leases.as_array().into_iter().flatten() {
+        let user = lease["user"].as_str().unwrap_or("?");
+        holders.push(match lease["pid"].as_u64() {
+            Some(pid) => format!("{user}:{pid}"),
+            None => format!("{user}:?"),
+        });
+    }
+    holders
 }
 
 fn cell(value: &Value) -> String {

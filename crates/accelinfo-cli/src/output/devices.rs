@@ -7,7 +7,7 @@ use accelinfo::{
 
 use super::grid::{Cell, Column, Grid};
 use super::text::{Line, Tone};
-use super::{health, units};
+use super::{health, leases, units};
 
 /// A partition is shown under its board, with only what its name adds.
 fn id_and_name<'a>(device: &Device, mut all: impl Iterator<Item = &'a Device>) -> [Line; 2] {
@@ -163,6 +163,7 @@ fn state(status: &DeviceStatus, hidden: bool, is_starting: bool) -> Line {
         (State::Active, None) if !device.accessible => Line::toned("no access", Tone::Warn),
         (State::Active, None) if hidden => Line::toned("hidden", Tone::Dim),
         (State::Active, None) => activity(status),
+        (State::Suspended, None) if is_leased(status) => Line::plain("leased"),
         (State::Suspended, None) => Line::toned(status.state, Tone::Dim),
         (other, _) => Line::toned(other, Tone::Warn),
     };
@@ -174,11 +175,13 @@ fn state(status: &DeviceStatus, hidden: bool, is_starting: bool) -> Line {
     state.and(mark, Tone::Dim)
 }
 
+fn is_leased(status: &DeviceStatus) -> bool {
+    !leases::of_device(status).is_empty()
+}
+
 /// What is left to say of a device with no finding against it.
 fn activity(status: &DeviceStatus) -> Line {
-    let Some(sample) = &status.sample else {
-        return Line::default();
-    };
+    let sample = status.sample.clone().unwrap_or_default();
     let reasons = sample.throttle_reasons.as_deref().unwrap_or_default();
     // An older agent sends no verdict, so nothing says that these two are harmless.
     if status.health.is_none() {
@@ -188,6 +191,9 @@ fn activity(status: &DeviceStatus) -> Line {
         if reasons.contains(&ThrottleReason::Hardware) {
             return Line::toned(FindingKind::HardwareSlowdown.label(), Tone::Warn);
         }
+    }
+    if is_leased(status) {
+        return Line::plain("leased");
     }
     if sample.held == Some(true) {
         return Line::plain("held");

@@ -6,7 +6,7 @@ use accelinfo::{Device, Host, Report, Snapshot, Survey};
 
 use super::grid::Grid;
 use super::text::{Line, Tone};
-use super::{devices, notes, processes, units};
+use super::{devices, leases, notes, processes, units};
 
 pub fn survey_page(survey: &Survey, width: usize) -> Vec<Line> {
     let mut lines = heading(survey, width);
@@ -21,6 +21,7 @@ pub fn snapshot_page(snapshot: &Snapshot, width: usize) -> Vec<Line> {
     lines.push(Line::default());
     let grid = devices::live_grid(snapshot, false);
     lines.extend(device_lines(snapshot, &grid, width));
+    lines.extend(leases::section(snapshot, width));
     let rows = processes::rows(snapshot);
     if !rows.is_empty() {
         lines.push(Line::default());

@@ -5,6 +5,7 @@ pub mod csv;
 pub mod devices;
 pub mod grid;
 pub mod health;
+pub mod leases;
 pub mod machine;
 pub mod notes;
 pub mod processes;

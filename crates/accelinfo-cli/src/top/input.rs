@@ -4,6 +4,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
 use super::list::List;
 use super::state::{App, Pane, Screen};
+use crate::output::leases::{self, Jobs};
 
 /// How far PgUp and PgDn move in the node list, and in a pane.
 const PAGE_ROWS: isize = 10;
@@ -82,6 +83,7 @@ fn on_machine(app: &mut App, code: KeyCode) {
     match code {
         KeyCode::Enter | KeyCode::Char('d') => toggle_pane(app, Pane::Detail),
         KeyCode::Char('n') => toggle_pane(app, Pane::Notes),
+        KeyCode::Char('l') => toggle_pane(app, Pane::Leases),
         KeyCode::Esc if app.pane != Pane::Processes => show_pane(app, Pane::Processes),
         KeyCode::Esc | KeyCode::Left | KeyCode::Backspace if app.is_cluster => {
             app.screen = Screen::Cluster;
@@ -151,7 +153,16 @@ fn pane_length(app: &App) -> usize {
     const LINES_PER_NOTE: usize = 3;
     match app.pane {
         Pane::Processes => app.listed_processes().len(),
-        Pane::Detail => DETAIL_LINES,
+        Pane::Detail => {
+            DETAIL_LINES
+                + app
+                    .device()
+                    .map_or(0, |status| leases::of_device(status).len())
+        }
+        Pane::Leases => app
+            .snapshot()
+            .map(Jobs::of)
+            .map_or(0, |jobs| jobs.holders() + jobs.waiters()),
         Pane::Notes => LINES_PER_NOTE * app.snapshot().map_or(0, |snapshot| snapshot.notes.len()),
     }
 }

@@ -3,8 +3,8 @@
 use std::cmp::Ordering;
 
 use crate::output::cluster::Member;
-use crate::output::health;
 use crate::output::processes::{self, Row};
+use crate::output::{health, leases};
 
 /// How a table is sorted and filtered.
 #[derive(Default)]
@@ -154,6 +154,9 @@ fn node_text(member: &Member) -> String {
         for status in &snapshot.devices {
             if let Some(health) = &status.health {
                 words.extend(health::search_words(health));
+            }
+            for holder in leases::of_device(status) {
+                words.extend(holder.user.as_deref());
             }
         }
     }

@@ -51,6 +51,7 @@ pub enum Pane {
     Processes,
     Detail,
     Notes,
+    Leases,
 }
 
 impl App {

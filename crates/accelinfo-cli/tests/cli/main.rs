@@ -18,6 +18,8 @@ mod health_views;
 #[cfg(unix)]
 mod http;
 #[cfg(unix)]
+mod lease_views;
+#[cfg(unix)]
 mod leases;
 #[cfg(target_os = "linux")]
 mod limits;

@@ -9,6 +9,7 @@ use testkit::{Machine, eventually};
 
 use crate::health_views::faulty_mig_board;
 use crate::http::*;
+use crate::lease_views::{Lab, user};
 use crate::support::*;
 
 fn assert_passes_promtool(serve: &mut Command) {
@@ -109,6 +110,41 @@ impl Prometheus {
             Some(values.collect::<Vec<f64>>()).filter(|values| !values.is_empty())
         })
     }
+}
+
+#[test]
+#[ignore = "needs prometheus"]
+fn leases_make_the_same_devices_busy_as_on_the_agent() {
+    let lab = Lab::new("dgx-h100");
+    let _holder = lab.hold(&["--idle", "--count", "3"]);
+    let _waiter = lab.wait(&["--count", "8"]);
+    let named = lab.serve(&["--processes"]);
+    let unnamed = lab.serve(&[]);
+
+    // Two empty instances share their memory, and one of them is leased.
+    let mut mig = on_rig("mig", &["--json"]).exits(0).json();
+    for instance in [1, 2] {
+        let device = &mut mig["devices"][instance];
+        device["mig"] = json!({"gpu_instance": 1, "compute_instance": instance});
+        device["sample"] = json!({"memory_used_bytes": 0, "compute_processes": 0});
+    }
+    mig["devices"][1]["leases"] = json!([{}]);
+    let siblings = Lab::new(&mig.to_string()).serve(&[]);
+
+    let targets = [&named, &unnamed, &siblings].map(|agent| agent.address().to_owned());
+    let prometheus = Prometheus::scraping(&targets);
+    prometheus.values("sum(up) == 3");
+    let url = format!("http://{}", prometheus.address);
+    let relayed = accelinfo(&["--prometheus", &url]).exits(0).stdout;
+    let direct = accelinfo(&["--hosts", &targets.join(",")]).exits(0).stdout;
+    let counts = |page: &str| page.split(" · ").nth(2).unwrap().to_owned();
+    assert_has(counts(&direct), " idle");
+    assert_eq!(counts(&relayed), counts(&direct));
+    assert_has(relayed, "2 jobs waiting");
+
+    let csv = accelinfo(&["--prometheus", &url, "--csv"]).exits(0).stdout;
+    assert_eq!(csv.matches(&format!(",{}:?\n", user())).count(), 3, "{csv}");
+    assert_eq!(csv.matches(",?:?\n").count(), 4, "{csv}");
 }
 
 #[test]

@@ -1,10 +1,12 @@
 //! All that is known of one device.
 
+use std::time::SystemTime;
+
 use accelinfo::{DeviceStatus, Finding, Measurement, Quantity, Sample, Unit, XidCount};
 
 use crate::output::text::{Line, Tone};
 use crate::output::units::{self, joined};
-use crate::output::{health, machine};
+use crate::output::{health, leases, machine};
 
 const HEADING_WIDTH: usize = 10;
 
@@ -19,12 +21,13 @@ struct Fact<'a> {
     text: String,
 }
 
-pub fn lines(status: &DeviceStatus, width: usize) -> Vec<Line> {
+/// `taken` is the time of the snapshot.
+pub fn lines(status: &DeviceStatus, taken: Option<SystemTime>, width: usize) -> Vec<Line> {
     let mut lines = match &status.health {
         Some(health) => finding_lines(&health.findings, width),
         None => Vec::new(),
     };
-    lines.extend(fact_lines(status, width));
+    lines.extend(fact_lines(status, taken, width));
     lines
 }
 
@@ -43,8 +46,15 @@ fn finding_lines(findings: &[Finding], width: usize) -> Vec<Line> {
     lines
 }
 
-fn fact_lines(status: &DeviceStatus, width: usize) -> Vec<Line> {
-    let mut facts = identity(status);
+fn fact_lines(status: &DeviceStatus, taken: Option<SystemTime>, width: usize) -> Vec<Line> {
+    let mut facts = Vec::new();
+    for holder in leases::of_device(status) {
+        facts.push(Fact {
+            heading: "lease",
+            text: leases::describe(holder, taken),
+        });
+    }
+    facts.extend(identity(status));
     if let Some(sample) = &status.sample {
         facts.extend(measurements(sample));
     }

@@ -29,7 +29,11 @@ const SECTIONS: &[Section] = &[
         entries: &[
             Entry("Enter, d", "details of the selected device"),
             Entry("n", "all notes"),
-            Entry("PgUp PgDn", "scroll the processes, details or notes"),
+            Entry("l", "all jobs that hold a lease or wait for one"),
+            Entry(
+                "PgUp PgDn",
+                "scroll the processes, details, notes or leases",
+            ),
         ],
     },
     Section {
@@ -48,7 +52,7 @@ const SECTIONS: &[Section] = &[
                 "a mask keeps the device from processes started here",
             ),
             Entry("shared", "its memory is the host's RAM, and counts once"),
-            Entry("idle", "under 5% load and memory, and not held"),
+            Entry("idle", "no lease, no compute process and no real load"),
             Entry("unwell", "failed, or not answering"),
             Entry(
                 "faulty",

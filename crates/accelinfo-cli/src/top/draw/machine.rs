@@ -1,4 +1,4 @@
-//! One machine: devices, charts, and a pane of processes, details or notes.
+//! One machine: devices, charts, and a pane of processes, details, notes or leases.
 
 use std::time::SystemTime;
 
@@ -7,7 +7,8 @@ use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::paint::{arrangement, highlight, put, put_rows, put_rule, take_rows, window};
-use super::{charts, detail};
+use super::{charts, detail, leases};
+use crate::output::leases::Jobs;
 use crate::output::text::{Line, Tone};
 use crate::output::{cluster, devices, machine, notes, processes, units};
 use crate::sources::Node;
@@ -19,6 +20,9 @@ const SIDE_DETAIL_WIDTH: u16 = 56;
 
 /// A rule, titles and two rows.
 const SMALLEST_PANE: usize = 4;
+
+/// A rule, titles and five jobs.
+const USUAL_LEASES: usize = 7;
 
 /// A chart's height, its rule included. One that cannot have the least is left out.
 const LEAST_CHART: usize = 2;
@@ -49,12 +53,18 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, now: SystemTime) {
         return;
     }
     device_table(buffer, &mut area, app, snapshot);
+    let queue_length = app.open_node().map_or(0, |node| node.queue_length);
+    if app.pane == Pane::Processes {
+        let most_rows = lease_height(area.height.into());
+        leases::draw(buffer, &mut area, snapshot, queue_length, most_rows);
+    }
     let chart_height = chart_height(app, area.height.into());
     if chart_height >= LEAST_CHART {
         charts::draw(buffer, take_rows(&mut area, chart_height), app);
     }
     match app.pane {
         Pane::Notes => notes_pane(buffer, area, app, snapshot),
+        Pane::Leases => lease_pane(buffer, area, app, snapshot, queue_length),
         Pane::Detail => {
             // The details begin with the device's own findings.
             first_notes(buffer, &mut area, &snapshot.notes);
@@ -111,13 +121,19 @@ fn id_width(snapshot: &Snapshot) -> usize {
     widest
 }
 
+/// How many of the `height` rows under the devices the leases may take. They come before the charts.
+fn lease_height(height: usize) -> usize {
+    let wanted = (height / 3).max(USUAL_LEASES);
+    wanted.min(height.saturating_sub(SMALLEST_PANE))
+}
+
 /// How many of the `height` rows under the devices go to the charts: about a third, if the pane can
 /// spare them.
 fn chart_height(app: &App, height: usize) -> usize {
     let pane_height = match app.pane {
         // A rule, titles, and the first few processes.
         Pane::Processes => 2 + app.listed_processes().len().clamp(2, 5),
-        // Details and notes take all of a short screen.
+        // The other panes take all of a short screen.
         _ if height < 24 => height,
         _ => 16,
     };
@@ -157,12 +173,39 @@ fn notes_pane(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot) {
     pane(buffer, area, "notes", &[], &lines, app.scroll);
 }
 
+fn lease_pane(
+    buffer: &mut Buffer,
+    area: Rect,
+    app: &App,
+    snapshot: &Snapshot,
+    queue_length: usize,
+) {
+    let jobs = Jobs::of(snapshot);
+    let grid = jobs.grid(jobs.holders(), jobs.waiters());
+    if grid.is_empty() {
+        pane(
+            buffer,
+            area,
+            "leases",
+            &[],
+            &[Line::plain("None reported.")],
+            0,
+        );
+        return;
+    }
+    let lines = grid.lines(area.width.into());
+    let (titles, lines) = lines.split_at(1);
+    let title = leases::title(&jobs, queue_length);
+    pane(buffer, area, &title, titles, lines, app.scroll);
+}
+
 fn detail_pane(buffer: &mut Buffer, area: Rect, app: &App, scroll: usize) {
     let Some(status) = app.device() else {
         return;
     };
     let title = format!("{} {}", status.device.id, status.device.name);
-    let lines = detail::lines(status, area.width.into());
+    let taken = app.snapshot().and_then(|snapshot| snapshot.timestamp);
+    let lines = detail::lines(status, taken, area.width.into());
     pane(buffer, area, &title, &[], &lines, scroll);
 }
 

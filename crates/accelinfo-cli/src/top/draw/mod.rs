@@ -5,6 +5,7 @@ mod cluster;
 mod detail;
 mod heat_map;
 mod help;
+mod leases;
 mod machine;
 mod paint;
 
