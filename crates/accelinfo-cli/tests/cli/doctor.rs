@@ -61,12 +61,12 @@ fn a_container_without_the_uvm_node_fails_and_status_is_untouched() {
 }
 
 #[test]
-fn a_lost_gpu_is_not_among_those_that_a_process_will_see() {
+fn a_lost_gpu_is_not_among_those_that_a_process_can_use() {
     let host = Host::new();
     host.nvml
         .change(|scenario| scenario["gpus"][0]["errors"] = json!({"*": 15}));
     let page = host.doctor().exits(1).stdout;
-    assert_has(&page, "will see 1 of 2 devices:\n  cuda: 1=nvidia:1\n");
+    assert_has(&page, "can use 1 of 2 devices:\n  cuda: 1=nvidia:1\n");
     assert_has(&page, "cannot use nvidia:0.");
 }
 

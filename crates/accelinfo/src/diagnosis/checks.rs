@@ -71,8 +71,8 @@ pub(super) fn checks(status: &DeviceStatus, notes: &[Note], vendor: Option<Vendo
     if device.accessible && !device.partitioned {
         checks.mask = Some(device.runtime_index.is_some());
     }
-    let is_hung = status.state != State::Active && is_noted(NoteKind::Timeout);
-    if status.state == State::Failed || is_hung {
+
+    if status.state == State::Failed || is_noted(NoteKind::Timeout) {
         checks.health = Some(false);
     } else {
         checks.health = status.health.as_ref().map(Health::allows_work);

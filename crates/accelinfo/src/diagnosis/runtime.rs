@@ -95,32 +95,12 @@ impl Diagnosis {
         let count_may_differ =
             predicted.is_empty() || predicted.iter().any(|device| device.mig.is_some());
         let is_excused = was_uncertain && (listed.len() == expected.len() || count_may_differ);
-        let name = runtime.name;
         if listed != expected {
-            let difference = format!(
-                "{name} lists {}, where {} was predicted",
-                names(&listed),
-                names(&expected)
-            );
-            let note = if is_excused {
-                Note::new(
-                    NoteKind::Info,
-                    format!("{difference}; only {name} can tell, and it is right"),
-                )
-            } else {
-                Note::new(
-                    NoteKind::RuntimeDiffers,
-                    format!("{difference}; {name} is right"),
-                )
-                .with_fix(HOW_TO_REPORT)
-            };
-            self.notes.push(platform.attribute(note));
+            self.notes
+                .push(platform.attribute(difference_note(runtime, &listed, &expected, is_excused)));
         }
-        if !listed.is_empty() && self.withdraw(NoteKind::RuntimeUnusable, platform) {
-            let message =
-                format!("{name} starts, although its files say that it cannot; {name} is right");
-            let note = Note::new(NoteKind::RuntimeDiffers, message).with_fix(HOW_TO_REPORT);
-            self.notes.push(platform.attribute(note));
+        if !listed.is_empty() {
+            self.take_back_failures(platform, runtime);
         }
         // What was said to hide a device that the runtime lists is untrue.
         self.notes.retain(|note| {
@@ -128,6 +108,17 @@ impl Diagnosis {
             !(is_listed && note.kind.is_about_visibility())
         });
         self.adopt(&listed, &known, is_excused);
+    }
+
+    fn take_back_failures(&mut self, platform: &Platform, runtime: &Runtime) {
+        let had_failed = self.withdraw(NoteKind::RuntimeUnusable, platform);
+        if had_failed {
+            let name = runtime.name;
+            let message =
+                format!("{name} starts, although its files say that it cannot; {name} is right");
+            let note = Note::new(NoteKind::RuntimeDiffers, message).with_fix(HOW_TO_REPORT);
+            self.notes.push(platform.attribute(note));
+        }
     }
 
     /// Numbers the `known` devices as the runtime has `listed` them.
@@ -182,6 +173,31 @@ fn runtime_behind(answer: &RuntimeAnswer) -> Option<(&'static Platform, &'static
         }
     }
     None
+}
+
+fn difference_note(
+    runtime: &Runtime,
+    listed: &[Option<DeviceId>],
+    expected: &[Option<DeviceId>],
+    is_excused: bool,
+) -> Note {
+    let name = runtime.name;
+    let difference = format!(
+        "{name} lists {}, where {} was predicted",
+        names(listed),
+        names(expected)
+    );
+    if is_excused {
+        return Note::new(
+            NoteKind::Info,
+            format!("{difference}; only {name} can tell, and it is right"),
+        );
+    }
+    Note::new(
+        NoteKind::RuntimeDiffers,
+        format!("{difference}; {name} is right"),
+    )
+    .with_fix(HOW_TO_REPORT)
 }
 
 fn failure_note(answer: &RuntimeAnswer, runtime: &Runtime) -> Note {

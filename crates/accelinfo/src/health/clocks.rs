@@ -6,6 +6,9 @@ use crate::model::{Finding, FindingKind, Sample, Slowdown, ThrottleReason};
 /// Below this, a driver that blames heat is only saving power.
 const WARM_CELSIUS: f64 = 70.0;
 
+/// Under load, memory can be too hot beside a chip that is only this warm.
+const BUSY_WARM_CELSIUS: f64 = 55.0;
+
 const COOLING_FIX: &str = "check its fans, its airflow and the room's temperature";
 
 pub(super) fn slowdown(evidence: &Evidence) -> Option<Finding> {
@@ -43,13 +46,17 @@ pub(super) fn slowdown(evidence: &Evidence) -> Option<Finding> {
     None
 }
 
-/// Some drivers flag heat whenever they idle. Memory can be too hot beside a cool chip, though.
+/// Some drivers flag heat whenever they idle.
 fn could_be_too_hot(sample: &Sample) -> bool {
-    let is_warm = sample
-        .temperature_celsius
-        .is_none_or(|celsius| celsius >= WARM_CELSIUS);
     let is_busy = sample
         .utilization_percent
         .is_some_and(|percent| percent >= BUSY_PERCENT);
-    is_warm || is_busy
+    let least = if is_busy {
+        BUSY_WARM_CELSIUS
+    } else {
+        WARM_CELSIUS
+    };
+    sample
+        .temperature_celsius
+        .is_none_or(|celsius| celsius >= least)
 }

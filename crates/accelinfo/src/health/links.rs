@@ -44,8 +44,8 @@ pub(super) fn nvlinks(evidence: &Evidence) -> Option<Finding> {
     let most = *counts.iter().max()?;
     // Bridges join two or four cards, and leave others with no link. A switch or a baseboard joins all.
     let linked = counts.iter().filter(|&&count| count > 0).count();
-    let may_lack_a_bridge =
-        up == 0 && evidence.signals.fabric.is_none() && linked.is_multiple_of(2);
+    let is_on_a_baseboard = evidence.signals.fabric.is_some() || evidence.name.contains("SXM");
+    let may_lack_a_bridge = up == 0 && !is_on_a_baseboard && linked.is_multiple_of(2);
     if up >= most || may_lack_a_bridge {
         return None;
     }
@@ -67,15 +67,19 @@ pub(super) fn pcie_width(evidence: &Evidence) -> Option<Finding> {
         ..
     } = evidence;
     let (width, most) = (sample.pcie_width?, sample.pcie_max_width?);
-    if width >= most || (signals.pcie.narrows_when_idle && !link_was_busy(evidence)) {
+    let is_a_laptops = evidence.name.contains("Laptop") || evidence.name.contains("Max-Q");
+    let may_be_saving_power =
+        (signals.pcie.narrows_when_idle || is_a_laptops) && !link_was_busy(evidence);
+    if width >= most || may_be_saving_power {
         return None;
     }
     // Servers and clouds often give a card half its lanes by design, and its driver does not know.
-    let any_sibling_is_wider = siblings
+    let wider = siblings
         .iter()
-        .any(|sibling| sibling.pcie_width > Some(width));
-    let may_be_by_design =
-        width >= most / 2 && !signals.pcie.slot_is_known && !any_sibling_is_wider;
+        .filter(|sibling| sibling.pcie_width > Some(width))
+        .count();
+    let is_an_exception = 2 * wider >= siblings.len();
+    let may_be_by_design = width >= most / 2 && !signals.pcie.slot_is_known && !is_an_exception;
     if may_be_by_design {
         return None;
     }

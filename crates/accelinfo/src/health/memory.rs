@@ -27,6 +27,22 @@ pub(super) fn uncorrected_errors(evidence: &Evidence) -> Option<Finding> {
     faulty(kind, message, RESET_THEN_REPLACE_FIX)
 }
 
+pub(super) fn deferred_errors(evidence: &Evidence) -> Option<Finding> {
+    let count = evidence.signals.deferred_errors;
+    if count == 0 {
+        return None;
+    }
+    let message = format!(
+        "its memory has had {} that no job has met",
+        counted(count, "uncorrected error")
+    );
+    degraded(
+        FindingKind::UncorrectedMemory,
+        message,
+        RESET_THEN_REPLACE_FIX,
+    )
+}
+
 pub(super) fn failing_blocks(evidence: &Evidence) -> Option<Finding> {
     let blocks = &evidence.signals.failing_blocks;
     if blocks.is_empty() {

@@ -17,6 +17,7 @@ const BUSY_PERCENT: f64 = 80.0;
 
 /// All that is known of one board.
 pub(crate) struct Evidence<'a> {
+    pub name: &'a str,
     /// What its driver said, if it has failed.
     pub failure: Option<&'a str>,
     pub sample: &'a Sample,
@@ -38,6 +39,7 @@ const RULES: &[Rule] = &[
     driver::prohibition,
     clocks::slowdown,
     driver::licence,
+    memory::deferred_errors,
     memory::pending_repair,
     links::nvlinks,
     links::pcie_width,
@@ -58,7 +60,8 @@ pub(crate) fn judge(evidence: &Evidence) -> Option<Health> {
     findings.extend(xid::findings(evidence));
 
     let health = Health::new(findings);
-    if health.verdict == HealthVerdict::Ok && !evidence.has_any_signal() {
+    let is_unchecked = evidence.signals.is_incomplete || !evidence.has_any_signal();
+    if health.verdict == HealthVerdict::Ok && is_unchecked {
         return None;
     }
     Some(health)

@@ -9,6 +9,9 @@ use crate::model::{Finding, FindingKind, HealthVerdict, Xid};
 /// Nothing tells whether a GPU has been reset, so one that still answers this long after an error may have been.
 const RECENT: Duration = Duration::from_secs(24 * 3600);
 
+/// The driver's advice is read at least this often, so it can predate a younger error.
+const ADVICE_AGE: Duration = Duration::from_secs(30);
+
 /// The first action, by NVIDIA's catalog.
 #[derive(Clone, Copy, PartialEq)]
 enum Action {
@@ -73,7 +76,8 @@ pub(super) fn findings(evidence: &Evidence) -> Vec<Finding> {
     let mut findings = Vec::new();
     for xid in evidence.signals.xids.iter().flatten().rev() {
         let (meaning, action) = meaning(xid.code);
-        let is_cleared = evidence.is_cleared_by_driver();
+        let is_cleared =
+            evidence.is_cleared_by_driver() && xid.age.is_none_or(|age| age >= ADVICE_AGE);
         let severity = severity(xid, action, is_cleared);
         if severity == HealthVerdict::Ok && !is_recent(xid) {
             continue;

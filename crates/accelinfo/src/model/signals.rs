@@ -7,6 +7,8 @@ use super::Health;
 /// `None`, false or empty where the platform does not tell.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Signals {
+    /// Whether a call that could have shown a fault has failed or hung.
+    pub is_incomplete: bool,
     pub recovery: Option<Recovery>,
     pub slowdown: Option<Slowdown>,
     /// Whether the previous reading had no slowdown by the hardware.
@@ -14,6 +16,8 @@ pub(crate) struct Signals {
     /// Whether a bad page, memory channel or core waits for a reset to be taken out of use.
     pub repair_pending: bool,
     pub page_retirement_failed: bool,
+    /// Memory errors that could not be corrected, in data that nothing has read yet.
+    pub deferred_errors: u64,
     /// The number of retired pages at which the vendor replaces a card.
     pub retired_page_limit: Option<u64>,
     /// The parts other than memory that had uncorrected errors.

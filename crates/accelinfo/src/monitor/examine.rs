@@ -18,6 +18,7 @@ pub(super) fn health_of_all(devices: &[Device], outcomes: &[Outcome]) -> Vec<Opt
             siblings = boards_named(&device.name, devices, outcomes);
         }
         let own = health::judge(&Evidence {
+            name: &device.name,
             failure: failure_of(outcome),
             sample: outcome.sample.as_ref().unwrap_or(&no_sample),
             signals: &outcome.signals,

@@ -98,7 +98,13 @@ impl Candidate<'_> {
     pub fn unavailability(&self, request: &Request, notes: &[Note]) -> Option<Rejection> {
         match self.status.state {
             State::Active | State::Suspended => {}
-            State::Failed => return Some(self.rejected(RejectionKind::Failed, "it has failed")),
+            State::Failed => {
+                let reason = match self.ailment() {
+                    Some(finding) => format!("it has failed: {}", finding.message),
+                    None => "it has failed".to_owned(),
+                };
+                return Some(self.rejected(RejectionKind::Failed, reason));
+            }
             _ => {
                 let reason = match notes
                     .iter()
@@ -110,6 +116,12 @@ impl Candidate<'_> {
                 };
                 return Some(self.rejected(RejectionKind::Unreadable, reason));
             }
+        }
+        let is_its_hang =
+            |note: &&Note| note.kind == NoteKind::Timeout && note.device == Some(self.device.id);
+        if let Some(hang) = notes.iter().find(is_its_hang) {
+            let reason = format!("it cannot be read in full: {}", hang.message);
+            return Some(self.rejected(RejectionKind::Unreadable, reason));
         }
         if let Some(health) = &self.status.health
             && let Some(rejection) = self.unfitness(health)

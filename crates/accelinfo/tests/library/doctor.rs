@@ -263,9 +263,10 @@ fn an_override_of_the_gfx_version_is_named() {
     let machine = Machine::of(&["amd-radeon"]);
     let with = |value| diagnose(&machine, &[("HSA_OVERRIDE_GFX_VERSION", value)]);
     assert_has(
-        said(&with("9.0.10"), NoteKind::Info),
-        "=9.0.10 makes ROCm run code for gfx90a",
+        said(&with("9.0.10"), NoteKind::RuntimeDoubtful),
+        "=9.0.10 makes ROCm run code for gfx90a on every GPU, and amd:0 is of another family",
     );
+    assert_has(said(&with("11.0.0"), NoteKind::Info), "for gfx1100");
     assert_has(
         said(&with("gfx1030"), NoteKind::RuntimeDoubtful),
         "not three numbers",
@@ -381,4 +382,14 @@ fn the_runtime_settles_which_of_mixed_models_a_mask_means() {
     assert_eq!(said(&diagnosis, NoteKind::MaskApplied), "");
     assert_eq!(said(&diagnosis, NoteKind::OrderUncertain), "");
     assert_eq!(said(&diagnosis, NoteKind::RuntimeDiffers), "");
+}
+
+#[test]
+fn an_a100_beside_nvswitches_is_not_known_to_start() {
+    let machine = ready();
+    assert_eq!(verdict(&diagnose(&machine, &[])), PASSES);
+    machine.add("[/tools/gpu0]\n name = NVIDIA A100-SXM4-80GB\n compute_cap = 8.0");
+    let diagnosis = diagnose(&machine, &[("CUDA_VISIBLE_DEVICES", "GPU-aaaaaaaa-0000")]);
+    assert_eq!(verdict(&diagnosis), UNKNOWN);
+    assert_has(said(&diagnosis, NoteKind::Info), "nvidia-fabricmanager");
 }

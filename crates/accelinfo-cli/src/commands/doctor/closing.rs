@@ -81,8 +81,14 @@ pub fn verdict(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<
     let mut lines = Vec::new();
     if !seen.is_empty() {
         let installed = units::count(snapshot.leaves().count(), "device");
+        // A runtime also lists a device that it cannot use.
+        let verb = if unusable.is_empty() {
+            "will see"
+        } else {
+            "can use"
+        };
         let sentence = format!(
-            "A process started here will see {} of {installed}:",
+            "A process started here {verb} {} of {installed}:",
             seen.len()
         );
         lines.extend(Line::wrapped(&sentence, tone, "", "", width));

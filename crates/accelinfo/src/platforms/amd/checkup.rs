@@ -35,6 +35,7 @@ fn add_counts(block: String, counts: &str, checkup: &mut Checkup) {
     if block == MEMORY_BLOCK {
         checkup.sample.ecc_corrected_errors = count("ce");
         checkup.sample.ecc_uncorrected_errors = count("ue");
+        checkup.signals.deferred_errors = count("de").unwrap_or(0);
     } else if count("ue") > Some(0) {
         checkup.signals.failing_blocks.push(block);
     }

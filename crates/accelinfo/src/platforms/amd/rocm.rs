@@ -38,7 +38,7 @@ pub(super) fn inspect(system: &System, loader: &Loader, visible: &[&Device]) -> 
         "HIP (libamdhip64.so)",
         "PyTorch's wheels bring it; for other programs, install ROCm and add its lib folder to LD_LIBRARY_PATH",
     );
-    library.and(inspect_override(system))
+    library.and(inspect_override(system, visible))
 }
 
 /// Under WSL there is no amdgpu and no KFD, so no file tells of a Radeon.
@@ -54,7 +54,7 @@ fn inspect_without_gpus(system: &System) -> Inspection {
         .with_note(note.with_fix("run `accelinfo doctor --runtime`, or `rocminfo`"))
 }
 
-fn inspect_override(system: &System) -> Inspection {
+fn inspect_override(system: &System, visible: &[&Device]) -> Inspection {
     let Some(value) = system.env.get(OVERRIDE) else {
         return Inspection::passed();
     };
@@ -66,6 +66,12 @@ fn inspect_override(system: &System) -> Inspection {
         );
     };
     let message = format!("{setting} makes ROCm run code for {arch} on every GPU");
+    if let Some(other) = visible.iter().find(|gpu| is_of_another_family(gpu, &arch)) {
+        return Inspection::doubtful(
+            format!("{message}, and {} is of another family", other.id),
+            "unset it, or hide that GPU",
+        );
+    }
     let note = Note::new(NoteKind::Info, message).with_fix("if kernels crash or hang, unset it");
     Inspection::passed().with_note(note)
 }
@@ -80,4 +86,11 @@ fn arch_of(version: &str) -> Option<Arch> {
         minor: minor.parse().ok()?,
         stepping: stepping.parse().ok()?,
     })
+}
+
+fn is_of_another_family(gpu: &Device, pretended: &Arch) -> bool {
+    match (&gpu.arch, pretended) {
+        (Some(Arch::Gfx { major: real, .. }), Arch::Gfx { major, .. }) => real != major,
+        _ => false,
+    }
 }

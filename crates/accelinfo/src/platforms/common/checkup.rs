@@ -48,6 +48,11 @@ impl<T: Clone> Periodic<T> {
         }
     }
 
+    /// Has the next [`get`](Self::get) read again.
+    pub fn forget(&self) {
+        *lock(&self.last) = None;
+    }
+
     pub fn last(&self) -> Option<T> {
         Some(lock(&self.last).as_ref()?.value.clone())
     }

@@ -68,6 +68,10 @@ impl PcieLink {
             self.card.pcie_max_generation = None;
         }
         sample.fill_from(&self.card);
+        // NVIDIA's driver gives the chip's maximum, also on a card that has fewer lanes.
+        if let (Some(most), Some(card)) = (&mut sample.pcie_max_width, self.card.pcie_max_width) {
+            *most = card.min(*most);
+        }
         if let (Some(most), Some(slot)) = (&mut sample.pcie_max_width, self.slot_width) {
             *most = slot.min(*most);
             signals.pcie.slot_is_known = true;

@@ -83,9 +83,6 @@ pub(super) fn slowdown(mask: u64) -> Option<Slowdown> {
 /// The size of the driver's table of retired pages, as NVIDIA's own diagnostics take it.
 pub(super) const RETIRED_PAGE_LIMIT: u64 = 63;
 
-/// In exclusive mode this one process holds the GPU, and shares it among its clients.
-pub(super) const MPS_SERVER: &str = "nvidia-cuda-mps-server";
-
 /// The open module translates pids into the caller's namespace from 535.113.01. Others may not.
 pub(super) fn pid_space(files: &Files, driver_version: Option<&str>) -> PidSpace {
     let recent = driver_version

@@ -2,6 +2,7 @@
 
 mod board;
 mod cuda;
+mod exclusive;
 mod facts;
 mod join;
 mod mask;

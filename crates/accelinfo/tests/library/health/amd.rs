@@ -49,6 +49,11 @@ fn ras_counts_and_bad_pages_get_their_verdicts() {
             page("R") + &page("P"),
             "degraded repair_pending",
         ),
+        (
+            "umc_err_count",
+            "ue: 0\nce: 0\nde: 7\n".to_owned(),
+            "degraded uncorrected_memory",
+        ),
         ("gpu_vram_bad_pages", page("F"), "faulty memory_worn"),
     ];
     for (file, text, expected) in cases {
@@ -97,7 +102,9 @@ fn throttle_flags_are_read_and_a_cool_hotspot_is_not_believed() {
 fn throttle_counters_tell_by_their_growth() {
     for (version, cycles_at) in [([1, 6], 32), ([1, 8], 40)] {
         let machine = radeon();
-        machine.write(format!("{RADEON}/gpu_busy_percent"), "100");
+        machine
+            .write(format!("{RADEON}/gpu_busy_percent"), "100")
+            .write(format!("{RADEON}/hwmon/hwmon4/temp1_input"), "61000");
         let (clock, probe) = Clock::install(builder(&machine));
         let monitor = probe.monitor();
         let read = |cycles: u32, power: u32, memory_heat: u32| {

@@ -140,3 +140,32 @@ fn nvlinks_are_counted_and_the_checkup_is_not_run_for_each_snapshot() {
         2
     );
 }
+
+#[test]
+fn a_hang_in_any_run_of_the_tool_is_neither_ok_nor_picked() {
+    for run in ["-q", "--query-compute-apps*", "nvlink"] {
+        let machine = two_cards();
+        let script = std::fs::read_to_string(machine.path("/tools/nvidia-smi.sh")).unwrap();
+        machine.write(
+            "/tools/nvidia-smi.sh",
+            format!("case $1 in {run}) exec sleep 600;; esac\n{script}"),
+        );
+        let probe = builder(&machine)
+            .timeout(std::time::Duration::from_secs(3))
+            .build()
+            .unwrap();
+        let snapshot = probe.monitor().snapshot();
+        assert_eq!(health(&snapshot, "nvidia:1"), "-", "{run}");
+        assert_eq!(
+            snapshot.diagnose(None).devices[1].checks.health,
+            Some(false),
+            "{run}"
+        );
+        assert_has(
+            probe
+                .place(&snapshot, &accelinfo::Request::new(1))
+                .unwrap_err(),
+            "did not answer",
+        );
+    }
+}

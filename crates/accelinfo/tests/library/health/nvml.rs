@@ -87,6 +87,24 @@ fn each_signal_gets_its_verdict_and_spares_the_other_gpu() {
         (json!({"licensed": false}), "degraded unlicensed"),
         (json!({"compute_mode": 2}), "degraded compute_prohibited"),
         (json!({"compute_mode": 3}), "ok"),
+        (
+            json!({"throttle": 0x20, "celsius": 45, "utilization": 95, "pcie_generation": 5}),
+            "ok",
+        ),
+        (
+            json!({"throttle": 0x20, "celsius": 60, "utilization": 95, "pcie_generation": 5}),
+            "degraded thermal_slowdown",
+        ),
+        (
+            json!({"name": "RTX 4070 Laptop GPU", "pcie_width": 2, "utilization": 0}),
+            "ok",
+        ),
+        (
+            json!({"errors": {"nvmlDeviceGetFieldValues": 16}}),
+            "faulty failed",
+        ),
+        (json!({"errors": {"nvmlDeviceGetFieldValues": 999}}), "-"),
+        (json!({"errors": {"nvmlDeviceGetFieldValues": 3}}), "ok"),
         (json!({"errors": {"*": 15}}), "faulty failed"),
         (
             json!({"errors": {"nvmlDeviceGetFieldValues": 999}, "compute_mode": 2}),
@@ -183,4 +201,45 @@ fn slow_signals_are_read_again_and_replays_count_by_their_rate() {
     );
     assert_eq!(health(&after_half_a_minute(9032), "nvidia:0"), "ok");
     assert_eq!(health(&after_half_a_minute(0), "nvidia:0"), "ok");
+}
+
+#[test]
+fn a_fault_is_not_forgotten_when_its_call_begins_to_fail() {
+    let (machine, fake) = (
+        Machine::empty(),
+        with_first(1, &json!({"fields": {"230": 1}})),
+    );
+    let (clock, probe) = Clock::install(builder(&machine).nvml(fake.path()));
+    let monitor = probe.monitor();
+    monitor.snapshot();
+    fake.change(|scenario| {
+        scenario["gpus"][0]["errors"] = json!({"nvmlDeviceGetFieldValues": 999})
+    });
+    for _ in 0..2 {
+        clock.advance(30);
+        assert_eq!(
+            health(&monitor.snapshot(), "nvidia:0"),
+            "faulty recovery_needed"
+        );
+    }
+}
+
+#[test]
+fn half_of_a_baseboard_without_links_is_sick_and_two_narrow_slots_of_three_are_not() {
+    let last_two_of = |gpus: u64, changes: Value| {
+        let fake = FakeNvml::with(gpus, |scenario| {
+            for (position, gpu) in (0..).zip(scenario["gpus"].as_array_mut().unwrap()) {
+                patch(gpu, &json!({"name": "A100-SXM4-80GB", "fabric": null}));
+                if position + 2 >= gpus {
+                    patch(gpu, &changes);
+                }
+            }
+        });
+        health(&monitor_of(&Machine::empty(), &fake).snapshot(), "nvidia:2")
+    };
+    assert_eq!(
+        last_two_of(4, json!({"fields": {"165": vec![0; 18]}})),
+        "degraded nvlink_down"
+    );
+    assert_eq!(last_two_of(3, json!({"pcie_width": 8})), "ok");
 }

@@ -43,6 +43,18 @@ fn a_gpu_that_cannot_run_the_job_is_never_taken_and_the_refusal_says_why() {
             true,
         ),
         (
+            json!({"compute_mode": 3, "compute": []}),
+            RejectionKind::Held,
+            "exclusive",
+            true,
+        ),
+        (
+            json!({"compute_mode": 3, "compute": null}),
+            RejectionKind::Held,
+            "exclusive",
+            true,
+        ),
+        (
             json!({"mig": []}),
             RejectionKind::NoPartitions,
             "MIG mode",
@@ -67,7 +79,7 @@ fn a_gpu_that_cannot_run_the_job_is_never_taken_and_the_refusal_says_why() {
 #[test]
 fn exclusive_mode_bars_no_job_from_a_gpu_with_only_a_display_or_an_mps_server() {
     for compute in [json!([]), json!([{"pid": 77}, {"pid": 78}])] {
-        let changes = json!({"compute_mode": 3, "compute": compute, "graphics": [{"pid": 9}]});
+        let changes = json!({"compute_mode": 3, "compute": compute, "graphics": [{"pid": 9, "bytes": 990 * MIB}]});
         assert_eq!(place(1, &changes).unwrap().devices, [id("nvidia:0")]);
     }
 }

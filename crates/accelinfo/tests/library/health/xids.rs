@@ -45,6 +45,7 @@ fn a_logged_xid_weighs_by_its_code_its_age_and_the_drivers_advice() {
     let cases = [
         (xid(1, timeout), silent, "faulty xid"),
         (xid(1, timeout), cleared, "degraded xid"),
+        (xid(0, timeout), cleared, "faulty xid"),
         (xid(30, timeout), silent, "degraded xid"),
         (xid(30, timeout), cleared, "ok"),
         (

@@ -1,5 +1,6 @@
 //! The slow-moving signals of a GPU's health. A call that fails costs only its own.
 
+use std::cell::Cell;
 use std::sync::OnceLock;
 
 use super::ffi::{FabricRecord, Field, Handle};
@@ -56,6 +57,8 @@ pub(super) struct Examiner<'a> {
     pub supported: &'a Supported,
     pub maxima: &'a PcieMaxima,
     pub mig_enabled: bool,
+    /// The code of a call that said that the whole GPU is gone.
+    pub fault: Cell<Option<Status>>,
 }
 
 /// The answers to [`field::OF_THE_GPU`].
@@ -95,10 +98,12 @@ impl Fields {
 }
 
 impl Examiner<'_> {
-    /// `load_percent` is the GPU's just now.
-    pub fn examine(&self, load_percent: Option<f64>) -> Checkup {
-        let fields = Fields(self.fields(&field::OF_THE_GPU.map(|id| Field { id, scope: 0 })));
-        let sample = Sample {
+    /// `load_percent` is the GPU's just now. What cannot be read this time stays as it was `before`.
+    pub fn examine(&self, load_percent: Option<f64>, before: Option<Checkup>) -> Checkup {
+        let answer = self.fields(&field::OF_THE_GPU.map(|id| Field { id, scope: 0 }));
+        let is_incomplete = answer.as_ref().is_err_and(|status| status.is_failure());
+        let fields = Fields(answer.unwrap_or_default());
+        let mut sample = Sample {
             remapped_rows_corrected: fields.number(field::REMAPPED_CORRECTED),
             remapped_rows_uncorrected: fields.number(field::REMAPPED_UNCORRECTED),
             row_remap_pending: fields.flag(field::REMAP_PENDING),
@@ -122,6 +127,7 @@ impl Examiner<'_> {
             ..Sample::default()
         };
         let mut signals = Signals {
+            is_incomplete,
             recovery: fields.recovery(),
             repair_pending: fields.flag(field::RETIREMENT_PENDING) == Some(true)
                 || self.ask(Call::Repair, Handle::is_repair_pending) == Ok(true),
@@ -131,11 +137,25 @@ impl Examiner<'_> {
             ..Signals::default()
         };
         signals.pcie.load_percent = load_percent;
+        if is_incomplete && let Some(before) = before {
+            sample.fill_from(&before.sample);
+            signals.recovery = before.signals.recovery;
+        }
         Checkup { sample, signals }
     }
 
-    fn ask<T>(&self, call: Call, ask: fn(&Handle) -> Result<T, Status>) -> Result<T, Status> {
-        self.supported.ask(call, || ask(self.handle))
+    fn ask<T>(
+        &self,
+        call: Call,
+        ask: impl FnOnce(&Handle) -> Result<T, Status>,
+    ) -> Result<T, Status> {
+        let answer = self.supported.ask(call, || ask(self.handle));
+        if let Err(status) = answer
+            && status.fault().is_some()
+        {
+            self.fault.set(Some(status));
+        }
+        answer
     }
 
     fn ask_once(
@@ -150,10 +170,8 @@ impl Examiner<'_> {
         known.get().copied()
     }
 
-    fn fields(&self, fields: &[Field]) -> Vec<Option<u64>> {
-        self.supported
-            .ask(Call::Fields, || self.handle.fields(fields))
-            .unwrap_or_default()
+    fn fields(&self, fields: &[Field]) -> Result<Vec<Option<u64>>, Status> {
+        self.ask(Call::Fields, |handle| handle.fields(fields))
     }
 
     fn nvlinks_up(&self, links: Option<u64>) -> Option<u32> {
@@ -169,7 +187,7 @@ impl Examiner<'_> {
                 scope,
             })
             .collect();
-        let states: Vec<u64> = self.fields(&fields).into_iter().flatten().collect();
+        let states: Vec<u64> = self.fields(&fields).ok()?.into_iter().flatten().collect();
         if states.is_empty() {
             return None;
         }

@@ -9,12 +9,13 @@ use super::processes::{ProcessFormat, Processes};
 use super::status::Status;
 use super::supported::{Call, Supported, or_older};
 use crate::Error;
-use crate::model::{ComputeMode, Sample};
+use crate::model::Sample;
 use crate::platforms::common::checkup::{Checkup, Periodic};
 use crate::platforms::common::sensor::{Holder, Reading, Sensor, Usage};
 use crate::platforms::common::tally::{Tally, readings_fail};
-use crate::platforms::nvidia::facts;
+use crate::platforms::nvidia::{exclusive, facts};
 use crate::system::Pass;
+use crate::text::program_name;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
@@ -110,22 +111,34 @@ impl Gpu {
         }
 
         let load_percent = sample.utilization_percent;
-        reading.add_checkup(self.checkup(pass, load_percent));
+        reading.add_checkup(self.checkup(pass, load_percent)?);
         reading.signals.slowdown = throttle_mask.and_then(facts::slowdown);
         Ok(())
     }
 
-    fn checkup(&self, pass: &Pass, load_percent: Option<f64>) -> Checkup {
-        let knowledge = &self.knowledge;
+    fn checkup(&self, pass: &Pass, load_percent: Option<f64>) -> Result<Checkup, Error> {
+        let Knowledge {
+            checkup: last,
+            supported,
+            pcie_maxima,
+            role,
+            ..
+        } = &*self.knowledge;
         let examiner = Examiner {
             handle: &self.handle,
-            supported: &knowledge.supported,
-            maxima: &knowledge.pcie_maxima,
-            mig_enabled: knowledge.role == Role::MigBoard,
+            supported,
+            maxima: pcie_maxima,
+            mig_enabled: *role == Role::MigBoard,
+            fault: Default::default(),
         };
-        knowledge
-            .checkup
-            .get(pass.now(), || examiner.examine(load_percent))
+        let checkup = last.get(pass.now(), || examiner.examine(load_percent, last.last()));
+        match examiner.fault.get().and_then(Status::fault) {
+            Some(fault) => {
+                last.forget();
+                Err(fault)
+            }
+            None => Ok(checkup),
+        }
     }
 
     fn read_processes(&self, pass: &Pass, reading: &mut Reading) {
@@ -139,13 +152,17 @@ impl Gpu {
             return;
         }
         // Even a caller that wants no list needs to know whether the GPU is in use.
-        let Some(lists) = processes.list(&self.handle, supported, &mut reading.sample) else {
+        let lists = processes.list(&self.handle, supported, &mut reading.sample);
+        let compute = lists
+            .as_ref()
+            .map(|lists| lists.compute.as_slice())
+            .unwrap_or_default();
+        let program_of =
+            |holder: &Holder| program_name(&self.handle.process_path(holder.process.pid).ok()?);
+        reading.sample.held = exclusive::is_held(pass, reading, compute, program_of);
+        let Some(lists) = lists else {
             return;
         };
-        if reading.signals.compute_mode == Some(ComputeMode::Exclusive) {
-            reading.sample.held =
-                Some(!lists.compute.is_empty() && !self.has_mps_server(&lists.compute));
-        }
         if !pass.processes {
             return;
         }
@@ -155,13 +172,6 @@ impl Gpu {
         }
         reading.holders = Some(holders);
     }
-
-    fn has_mps_server(&self, holders: &[Holder]) -> bool {
-        holders.iter().any(|holder| {
-            let path = self.handle.process_path(holder.process.pid);
-            path.is_ok_and(|path| path.ends_with(facts::MPS_SERVER))
-        })
-    }
 }
 
 /// A failed call costs its value, unless it says that the GPU is gone.
@@ -170,11 +180,6 @@ fn value<T>(answer: Result<T, Status>) -> Result<Option<T>, Error> {
         Ok(value) => Ok(Some(value)),
         Err(status) => status.fault().map_or(Ok(None), Err),
     }
-}
-
-/// Whether a call should have answered: the GPU has the value, and we may read it.
-fn is_failure(status: Status) -> bool {
-    !status.is_unsupported() && status != Status::NO_PERMISSION
 }
 
 /// How the sensors of one reading answered.
@@ -188,7 +193,7 @@ impl Answers {
     fn counted<T>(&mut self, answer: Result<T, Status>) -> Result<Option<T>, Error> {
         match answer {
             Ok(_) => self.tally.answered += 1,
-            Err(status) if is_failure(status) => self.tally.add_failure(status),
+            Err(status) if status.is_failure() => self.tally.add_failure(status),
             Err(status) => self.any_refused |= status == Status::NO_PERMISSION,
         }
         value(answer)
@@ -199,7 +204,7 @@ impl Sensor for Gpu {
     fn memory(&self, _pass: &Pass) -> Result<Usage, Error> {
         let answer = self.memory_info();
         if let Err(status) = answer
-            && is_failure(status)
+            && status.is_failure()
             && self.knowledge.role == Role::MigInstance
         {
             return Err(status.fault().unwrap_or_else(|| instance_failure(status)));

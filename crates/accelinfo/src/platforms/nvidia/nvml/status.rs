@@ -41,6 +41,11 @@ impl Status {
         )
     }
 
+    /// Whether a call should have answered: the GPU has the value, and we may read it.
+    pub fn is_failure(self) -> bool {
+        !self.is_unsupported() && self != Self::NO_PERMISSION
+    }
+
     /// The error for the whole GPU, if this is one.
     pub fn fault(self) -> Option<Error> {
         match self {

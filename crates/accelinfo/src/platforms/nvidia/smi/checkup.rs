@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::query::{Row, Smi, known};
+use super::query::{Row, Smi, known, optional};
 use super::report::{Block, FullReport};
 use crate::model::{ComputeMode, Fabric, PciAddress, Recovery, Sample, Signals};
 use crate::platforms::common::checkup::Checkup;
@@ -122,11 +122,11 @@ impl Answers {
         let mut rows = Vec::new();
         if !fields.is_empty() {
             fields.insert(0, "pci.bus_id");
-            rows = smi.query_gpus(pass, &fields).unwrap_or_default();
+            rows = optional(pass, smi.query_gpus(pass, &fields)).unwrap_or_default();
         }
         let mut links = String::new();
         if has_siblings {
-            links = smi.tool.stdout(pass, &["nvlink", "-s"]).unwrap_or_default();
+            links = optional(pass, smi.tool.stdout(pass, &["nvlink", "-s"])).unwrap_or_default();
         }
         Self {
             report,

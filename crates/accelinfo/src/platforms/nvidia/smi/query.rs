@@ -1,17 +1,17 @@
 //! The CSV queries of `nvidia-smi`.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::checkup::Answers;
 use super::report::FullReport;
-use crate::Error;
 use crate::model::PciAddress;
 use crate::platforms::common::checkup::Periodic;
 use crate::platforms::common::found::MAX_DEVICES;
 use crate::platforms::common::tally::Tally;
 use crate::system::{Pass, Tool, lock};
 use crate::text;
+use crate::{Error, ErrorKind};
 
 pub(super) const FORMAT: &str = "--format=csv,noheader,nounits";
 
@@ -70,13 +70,37 @@ impl Smi {
 
     pub fn checkups(&self, pass: &Pass, has_siblings: bool) -> Arc<Answers> {
         let ask = || Arc::new(Answers::ask(pass, self, has_siblings));
-        Arc::clone(&pass.once(|| self.checkups.get(pass.now(), ask)))
+        let answers = pass.once(|| self.checkups.get(pass.now(), ask));
+        if hang_in(pass).is_some() {
+            self.checkups.forget();
+        }
+        Arc::clone(&answers)
     }
 
     /// The long `-q` report. Empty if it fails.
     pub fn report(&self, pass: &Pass) -> Arc<FullReport> {
-        pass.once(|| FullReport(self.tool.stdout(pass, &["-q"]).unwrap_or_default()))
+        pass.once(|| {
+            FullReport(optional(pass, self.tool.stdout(pass, &["-q"])).unwrap_or_default())
+        })
     }
+}
+
+/// The first optional run of this pass that did not answer in time.
+#[derive(Default)]
+struct Hang(OnceLock<Error>);
+
+/// For a run that an older tool may refuse. That costs only its values, whereas a hang must be told.
+pub(super) fn optional<T>(pass: &Pass, answer: Result<T, Error>) -> Option<T> {
+    if let Err(error) = &answer
+        && error.kind() == ErrorKind::Timeout
+    {
+        let _ = pass.once(Hang::default).0.set(error.clone());
+    }
+    answer.ok()
+}
+
+pub(super) fn hang_in(pass: &Pass) -> Option<Error> {
+    pass.once(Hang::default).0.get().cloned()
 }
 
 pub(super) fn parse_rows(output: &str, fields: &[&'static str]) -> Vec<Row> {

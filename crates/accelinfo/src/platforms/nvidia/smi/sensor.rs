@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::query::{self, Row, Smi};
-use crate::model::{ComputeMode, MigInstance, PciAddress, Sample};
+use crate::model::{MigInstance, Note, PciAddress, Sample};
 use crate::platforms::common::sensor::{Holder, PidSpace, Reading, Sensor, Usage};
-use crate::platforms::nvidia::facts;
+use crate::platforms::nvidia::{exclusive, facts};
 use crate::system::Pass;
 use crate::{Error, host, text};
 
@@ -80,8 +80,10 @@ impl GpuSensor {
     fn holders(&self, pass: &Pass) -> Option<Vec<Holder>> {
         const QUERY: &str = "--query-compute-apps=gpu_bus_id,pid,used_memory,process_name";
         let address = self.address?;
-        let apps =
-            pass.once(|| ComputeApps(self.smi.tool.stdout(pass, &[QUERY, query::FORMAT]).ok()));
+        let apps = pass.once(|| {
+            let answer = self.smi.tool.stdout(pass, &[QUERY, query::FORMAT]);
+            ComputeApps(query::optional(pass, answer))
+        });
         let mut holders = Vec::new();
         for line in apps.0.as_ref()?.lines() {
             let cells: Vec<&str> = line.splitn(4, ',').map(str::trim).collect();
@@ -161,12 +163,15 @@ impl Sensor for GpuSensor {
         }
         self.add_checkup(pass, &live, &mut reading);
         reading.signals.slowdown = throttle_mask(row).and_then(facts::slowdown);
-        if reading.signals.compute_mode == Some(ComputeMode::Exclusive)
-            && let Some(holders) = &reading.holders
-        {
-            let is_mps_server =
-                |holder: &Holder| holder.process.command.as_deref() == Some(facts::MPS_SERVER);
-            reading.sample.held = Some(!holders.is_empty() && !holders.iter().any(is_mps_server));
+        if !self.mig_enabled {
+            let compute = reading.holders.as_deref().unwrap_or_default();
+            reading.sample.held = exclusive::is_held(pass, &reading, compute, |holder| {
+                holder.process.command.clone()
+            });
+        }
+        if let Some(hang) = query::hang_in(pass) {
+            reading.signals.is_incomplete = true;
+            reading.notes.push(Note::of_tool_failure(&hang));
         }
         Ok(reading)
     }
