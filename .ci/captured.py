@@ -1,4 +1,5 @@
 """Checks the exporter and `capture` on a folder of captured machines: captured.py BINARY SHARED"""
+
 import json
 import shlex
 import subprocess

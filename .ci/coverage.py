@@ -1,4 +1,5 @@
 """Fails unless each part that the readers share has over 90% line coverage: coverage.py REPORT.json"""
+
 import json
 import sys
 
@@ -14,7 +15,9 @@ with open(sys.argv[1]) as report:
     files = json.load(report)["data"][0]["files"]
 shares = []
 for part, endings in PARTS.items():
-    lines = [next(file for file in files if file["filename"].endswith(ending))["summary"]["lines"] for ending in endings]
+    lines = [
+        next(file for file in files if file["filename"].endswith(ending))["summary"]["lines"] for ending in endings
+    ]
     shares.append(sum(line["covered"] for line in lines) / sum(line["count"] for line in lines))
     print(f"{part}: {shares[-1]:.1%}")
 sys.exit(min(shares) <= 0.9)

@@ -5,6 +5,7 @@ The folder holds all-smi and all-smi-mock-server. all-smi listens on every inter
 a cloud metadata address, so this runs itself in a network namespace that has only loopback. It
 needs root for that, a `cargo build --release`, wrk and ip.
 """
+
 import contextlib
 import fcntl
 import json
@@ -35,12 +36,30 @@ def fake_nvml(folder):
     for name in ("libnvidia-ml.so.1", "libnvidia-ml.so"):
         shutil.copy(RELEASE / "libfake_nvml.so", folder / name)
     gpu = lambda index: {
-        "name": "NVIDIA H100 80GB HBM3", "uuid": f"GPU-{index:08x}-1111-2222-3333-444444444444", "minor": index,
-        "bus_id": f"00000000:{0x1A + index:02X}:00.0", "pci_ids": 0x233010DE, "vbios": "96.00", "capability": [9, 0],
-        "total": 80 << 30, "used": 1 << 30, "utilization": 50, "celsius": 53, "milliwatts": 433780, "fan": 35, "throttle": 0,
-        "limit_milliwatts": 700000, "millijoules": 1, "clocks_mhz": [1980, 1980, 2619], "ecc": [0, 0], "compute": [], "graphics": [],
+        "name": "NVIDIA H100 80GB HBM3",
+        "uuid": f"GPU-{index:08x}-1111-2222-3333-444444444444",
+        "minor": index,
+        "bus_id": f"00000000:{0x1A + index:02X}:00.0",
+        "pci_ids": 0x233010DE,
+        "vbios": "96.00",
+        "capability": [9, 0],
+        "total": 80 << 30,
+        "used": 1 << 30,
+        "utilization": 50,
+        "celsius": 53,
+        "milliwatts": 433780,
+        "fan": 35,
+        "throttle": 0,
+        "limit_milliwatts": 700000,
+        "millijoules": 1,
+        "clocks_mhz": [1980, 1980, 2619],
+        "ecc": [0, 0],
+        "compute": [],
+        "graphics": [],
     }
-    (folder / "scenario.json").write_text(json.dumps({"driver": "580.95.05", "cuda": 13000, "gpus": [gpu(i) for i in range(8)]}))
+    (folder / "scenario.json").write_text(
+        json.dumps({"driver": "580.95.05", "cuda": 13000, "gpus": [gpu(i) for i in range(8)]})
+    )
     # all-smi loads NVML only after lspci has shown a card.
     (folder / "lspci").write_text("#!/bin/sh\necho '1a:00.0 3D controller: NVIDIA Corporation'\n")
     (folder / "lspci").chmod(0o755)
@@ -76,11 +95,15 @@ def serve(peer, folder):
             time.sleep(6)
             assert b"GPU-00000007" in urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read()
             memory = resident_mib(server.pid)
-            load = lambda connections: subprocess.check_output(["wrk", "-t1", f"-c{connections}", "-d8s", f"http://127.0.0.1:{port}/metrics"], text=True)
+            load = lambda connections: subprocess.check_output(
+                ["wrk", "-t1", f"-c{connections}", "-d8s", f"http://127.0.0.1:{port}/metrics"], text=True
+            )
             rate = float(re.search(r"Requests/sec:\s+(\S+)", load(16))[1])
             crowd = load(200)
             errors = re.findall(r"Socket errors.*|Non-2xx.*", crowd) or "no errors"
-            print(f"{Path(command[0]).name}: {memory:.1f} MiB, {rate:.0f} requests/s; 200 scrapers: {errors}, then {resident_mib(server.pid):.1f} MiB")
+            print(
+                f"{Path(command[0]).name}: {memory:.1f} MiB, {rate:.0f} requests/s; 200 scrapers: {errors}, then {resident_mib(server.pid):.1f} MiB"
+            )
             return memory, rate
 
     ours = measure([OURS, "serve", "--listen", "127.0.0.1:9777"], 9777)
@@ -96,7 +119,11 @@ def watch(command, with_keys=False):
 
     def read(seconds, until=None):
         text, end = b"", time.monotonic() + seconds
-        while not (until and until in text) and select.select([screen], [], [], max(0, end - time.monotonic()))[0] and time.monotonic() < end:
+        while (
+            not (until and until in text)
+            and select.select([screen], [], [], max(0, end - time.monotonic()))[0]
+            and time.monotonic() < end
+        ):
             text += os.read(screen, 1 << 16)
         return text
 
@@ -126,14 +153,19 @@ def view(peer, folder):
     hosts = folder / "theirs.txt"
     with running([peer / "all-smi-mock-server", "--port-range", "10001-10200", "-o", hosts], 10200):
         theirs = watch([peer / "all-smi", "view", "--hostfile", hosts, "--interval", 3])
-    print(f"200 nodes every 3 s: {ours[0]:.1%} of a core and {ours[1]:.1f} MiB against {theirs[0]:.1%} and {theirs[1]:.1f} MiB:", end=" ")
+    print(
+        f"200 nodes every 3 s: {ours[0]:.1%} of a core and {ours[1]:.1f} MiB against {theirs[0]:.1%} and {theirs[1]:.1f} MiB:",
+        end=" ",
+    )
     print(f"{ours[0] / theirs[0]:.2f}x the CPU, {ours[1] / theirs[1]:.2f}x the memory")
 
 
 def fleet(_peer, folder):
     small, large = (our_view(folder, nodes, 2, with_keys=True) for nodes in (100, 1000))
     for nodes, (share, memory, delays) in ((100, small), (1000, large)):
-        print(f"{nodes} nodes every 2 s: {share:.1%} of a core, {memory:.1f} MiB; keys: median {statistics.median(delays) * 1e3:.1f} ms, worst {max(delays) * 1e3:.1f} ms")
+        print(
+            f"{nodes} nodes every 2 s: {share:.1%} of a core, {memory:.1f} MiB; keys: median {statistics.median(delays) * 1e3:.1f} ms, worst {max(delays) * 1e3:.1f} ms"
+        )
     print(f"ten times the nodes: {large[0] / small[0]:.1f}x the CPU, {large[1] / small[1]:.1f}x the memory")
 
 

@@ -2,6 +2,7 @@
 
 Prints the values under accelinfo's JSON keys, so that a test can compare the two readings.
 """
+
 import ctypes
 import json
 import os
@@ -55,7 +56,8 @@ def findings(handle):
     assert fabric.state == oldest_fabric.state == nv.NVML_GPU_FABRIC_STATE_COMPLETED
     assert fabric.healthMask & 3 == nv.NVML_GPU_FABRIC_HEALTH_MASK_DEGRADED_BW_FALSE
     is_found = {
-        "recovery_needed": field(handle, nv.NVML_FI_DEV_GET_GPU_RECOVERY_ACTION) == nv.NVML_GPU_RECOVERY_ACTION_GPU_RESET,
+        "recovery_needed": field(handle, nv.NVML_FI_DEV_GET_GPU_RECOVERY_ACTION)
+        == nv.NVML_GPU_RECOVERY_ACTION_GPU_RESET,
         "fabric_unhealthy": fabric.healthSummary == nv.NVML_GPU_FABRIC_HEALTH_SUMMARY_LIMITED_CAPACITY,
         "compute_prohibited": nv.nvmlDeviceGetComputeMode(handle) == nv.NVML_COMPUTEMODE_PROHIBITED,
         "unlicensed": checkup(handle)["licensed"] is False,
@@ -112,7 +114,13 @@ first = board(whole) | {"health": {"findings": findings(whole)}}
 first["sample"] |= checkup(whole)
 check_an_event(whole, Path(os.environ["LD_LIBRARY_PATH"]) / "scenario.json")
 first["processes"][0]["utilization_percent"] = float(nv.nvmlDeviceGetProcessUtilization(whole, 0)[0].smUtil)
-second = board(split) | {"partitioned": nv.nvmlDeviceGetMigMode(split)[0] == nv.NVML_DEVICE_MIG_ENABLE, "processes": None}
+second = board(split) | {
+    "partitioned": nv.nvmlDeviceGetMigMode(split)[0] == nv.NVML_DEVICE_MIG_ENABLE,
+    "processes": None,
+}
 handle = nv.nvmlDeviceGetMigDeviceHandleByIndex(split, 0)
-ids = {"gpu_instance": nv.nvmlDeviceGetGpuInstanceId(handle), "compute_instance": nv.nvmlDeviceGetComputeInstanceId(handle)}
+ids = {
+    "gpu_instance": nv.nvmlDeviceGetGpuInstanceId(handle),
+    "compute_instance": nv.nvmlDeviceGetComputeInstanceId(handle),
+}
 print(json.dumps([first, second, describe(handle) | {"mig": ids}]))
