@@ -181,6 +181,12 @@ impl ProbeBuilder {
         self
     }
 
+    /// Sets whether snapshots show leases and the queue. On by default. [`Leases`] respects them either way.
+    pub fn leases(mut self, leases: bool) -> Self {
+        self.system.leases = leases;
+        self
+    }
+
     /// Has a [`Monitor`] listen for NVIDIA's Xid errors. Off by default, as it hears only those
     /// after its first snapshot, and so suits a program that keeps running.
     pub fn events(mut self, events: bool) -> Self {

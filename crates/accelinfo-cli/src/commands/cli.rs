@@ -10,7 +10,7 @@ Examples:
   accelinfo                                   what the devices are doing, and who uses them
   accelinfo --simulate dgx-h100 top           try it without a GPU
   accelinfo doctor                            why does my job see no GPU?
-  accelinfo run --count 2 -- python train.py  launch on the two freest GPUs
+  accelinfo run --idle --wait -- python a.py  queue for an idle GPU, and launch on it
   accelinfo targets --check '8.0;9.0+PTX'     does this build run here?
   accelinfo top --hosts 'node[01-16]'         watch nodes that run `accelinfo serve`
 

@@ -1,12 +1,11 @@
 //! `accelinfo mock`
 
-use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use accelinfo::{LEASE_DIR_VAR, SIMULATE_VAR};
+use accelinfo::SIMULATE_VAR;
 use clap::Args;
 
 use crate::args::Machine;
@@ -14,9 +13,6 @@ use crate::exporter::{self, Agent, AgentOptions, Fault};
 use crate::failure::{Answer, Failure, Outcome};
 use crate::output::{self, units};
 use crate::sources::{self, MAX_HOSTS};
-
-/// A folder that is missing holds no leases.
-const NO_LEASE_DIR: &str = "/nonexistent/accelinfo";
 
 #[derive(Args)]
 #[command(
@@ -54,7 +50,8 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let builder = machine
         .builder()
         .simulate(rig(machine))
-        .env(variables_without_leases())
+        // This machine's jobs are not the nodes', even on the same rig.
+        .leases(false)
         .processes(options.agent.processes);
     let addresses: Vec<SocketAddr> = (port..=last_port)
         .map(|port| (Ipv4Addr::LOCALHOST, port).into())
@@ -95,18 +92,6 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         stop.await;
         Ok(Answer::Yes)
     })?
-}
-
-/// The nodes keep this process's masks. This machine's jobs are not theirs, even on the same rig.
-fn variables_without_leases() -> BTreeMap<String, String> {
-    let mut variables = BTreeMap::new();
-    for (name, value) in std::env::vars_os() {
-        if let (Ok(name), Ok(value)) = (name.into_string(), value.into_string()) {
-            variables.insert(name, value);
-        }
-    }
-    variables.insert(LEASE_DIR_VAR.to_owned(), NO_LEASE_DIR.to_owned());
-    variables
 }
 
 fn rig(machine: &Machine) -> String {

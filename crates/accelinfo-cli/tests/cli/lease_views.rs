@@ -169,8 +169,11 @@ fn mock_nodes_do_not_show_this_machine_s_jobs() {
     let mut mock = lab.command(&["mock", "--nodes", "1", "--port", &port]);
     let _server = mock.serving().unwrap();
     let snapshot = snapshot_of(&format!("127.0.0.1:{port}"));
-    assert_eq!(column(&snapshot["devices"], "leases"), json!([[], [], []]));
-    assert_eq!(snapshot["waiting"], json!([]));
+    assert_eq!(
+        column(&snapshot["devices"], "leases"),
+        json!([null, null, null])
+    );
+    assert_eq!(snapshot["waiting"], json!(null));
 }
 
 #[test]

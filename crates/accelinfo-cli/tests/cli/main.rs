@@ -17,6 +17,8 @@ mod hardware;
 mod health_views;
 #[cfg(unix)]
 mod http;
+#[cfg(target_os = "linux")]
+mod lab;
 #[cfg(unix)]
 mod lease_views;
 #[cfg(unix)]

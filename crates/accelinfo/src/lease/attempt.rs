@@ -1,7 +1,7 @@
 //! One turn in the lease folder: read it, choose devices, and take them.
 
 use std::collections::BTreeSet;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, SystemTime};
 use std::{io, thread};
 
 use super::LeaseError;
@@ -53,7 +53,10 @@ impl<'a> Attempt<'a> {
         let folder = Folder::of(env);
         folder.prepare()?;
         let names = Names::of(snapshot.leaves().map(AsRef::as_ref), snapshot.simulated);
-        let_ended_jobs_go(&folder, &names);
+        // Without this wait, `run a; run b` would refuse `b`.
+        Ledger::read_holders(&folder, &names)
+            .unwrap_or_default()
+            .let_ended_jobs_go(&folder, &names, ENDING_WAIT);
         let mut attempt = Self {
             env,
             snapshot,
@@ -220,22 +223,6 @@ impl<'a> Attempt<'a> {
             *ticket = Some(published.map_err(|cause| self.folder.failure(&cause))?);
         }
         Ok(())
-    }
-}
-
-/// A lease outlasts its job by a moment. Without this wait, `run a; run b` would refuse `b`.
-fn let_ended_jobs_go(folder: &Folder, names: &Names) {
-    let began = Instant::now();
-    while began.elapsed() < ENDING_WAIT {
-        let ledger = Ledger::read_holders(folder, names).unwrap_or_default();
-        if !ledger
-            .holders
-            .iter()
-            .any(|holder| !holder.devices.is_empty() && holder.is_ending())
-        {
-            return;
-        }
-        thread::sleep(Duration::from_millis(10));
     }
 }
 

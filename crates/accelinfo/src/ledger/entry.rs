@@ -94,8 +94,10 @@ impl Entry {
 
     /// Whether the process that it names has ended, so that it is about to go or to name another.
     pub fn is_ending(&self) -> bool {
-        self.pid
-            .is_some_and(|pid| LiveProcess::new(pid).has_ended())
+        !self.devices.is_empty()
+            && self
+                .pid
+                .is_some_and(|pid| LiveProcess::new(pid).has_ended())
     }
 
     /// Whether a process of this machine belongs to its job.

@@ -14,7 +14,8 @@ mod record;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::{fs, io};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
 
 pub(crate) use entry::{Entry, Presence};
 pub use folder::LEASE_DIR_VAR;
@@ -88,6 +89,17 @@ impl Ledger {
             entries.sort_by_key(|entry| (entry.record.since, entry.id));
         }
         Ok(ledger)
+    }
+
+    /// A lease outlasts its job by a moment. This waits for that, but no longer than `patience`.
+    pub fn let_ended_jobs_go(&mut self, folder: &Folder, names: &Names, patience: Duration) {
+        let began = Instant::now();
+        while self.holders.iter().any(Entry::is_ending) && began.elapsed() < patience {
+            thread::sleep(Duration::from_millis(10));
+            if let Ok(now) = Self::read_holders(folder, names) {
+                self.holders = now.holders;
+            }
+        }
     }
 
     pub fn has_lock_files(&self) -> bool {

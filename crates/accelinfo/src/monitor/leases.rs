@@ -12,6 +12,9 @@ use crate::system::Pass;
 /// A launch has its turn for about a millisecond.
 const TURN_WAIT: Duration = Duration::from_millis(10);
 
+/// A keeper looks at its job ten times a second.
+const ENDING_WAIT: Duration = Duration::from_millis(200);
+
 /// `time_left` is for finding the users' names. If the folder cannot be read, all stays unknown.
 pub(super) fn add_to(snapshot: &mut Snapshot, pass: &Arc<Pass>, time_left: Duration) {
     let folder = Folder::of(&pass.env);
@@ -19,6 +22,7 @@ pub(super) fn add_to(snapshot: &mut Snapshot, pass: &Arc<Pass>, time_left: Durat
     let Ok(mut ledger) = Ledger::read(&folder, &names) else {
         return;
     };
+    ledger.let_ended_jobs_go(&folder, &names, ENDING_WAIT.min(time_left));
     if ledger.has_lock_files() {
         let _turn = folder.take_turn(TURN_WAIT);
         ledger.try_locks(&folder, &names);

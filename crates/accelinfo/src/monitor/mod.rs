@@ -306,7 +306,9 @@ impl Monitor {
         if let Some(rig) = &machine.rig {
             rig.add_saved_leases(&mut snapshot);
         }
-        leases::add_to(&mut snapshot, pass, time_left);
+        if pass.leases {
+            leases::add_to(&mut snapshot, pass, time_left);
+        }
         snapshot
     }
 

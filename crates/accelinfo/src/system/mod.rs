@@ -44,6 +44,7 @@ pub(crate) struct System {
     /// Whether a monitor listens for the errors that drivers announce.
     pub events: bool,
     pub kernel_log: bool,
+    pub leases: bool,
     /// Whether available memory is held to this process's cgroup limit.
     pub cgroup_limit: bool,
     /// Names a user who is not in `/etc/passwd`. It may ask over the network, and take long.
@@ -67,6 +68,7 @@ impl Default for System {
             processes: true,
             events: false,
             kernel_log: false,
+            leases: true,
             cgroup_limit: true,
             name_service: Some(native::user_name),
             node_prefixes: Vec::new(),

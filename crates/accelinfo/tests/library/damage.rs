@@ -13,7 +13,9 @@ use crate::support::*;
 const GARBLED: &[u8] = b"\xff\xfe\x00-x: 0x 99999999999999999999999 \x1b[2J\n:\n";
 
 /// Values that honestly change with a lost file: another sensor stands in, or a sum loses a term.
-const MAY_CHANGE: [(&str, &str); 3] = [
+const MAY_CHANGE: [(&str, &str); 5] = [
+    ("vram_900", "compute_processes"),
+    ("vram_30", "compute_processes"),
     ("temp1_input", "temperature_celsius"),
     ("vram_30", "memory_used_bytes"),
     ("vram_30", "memory_available_bytes"),

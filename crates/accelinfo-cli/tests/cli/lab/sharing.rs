@@ -1,0 +1,93 @@
+use super::*;
+
+#[test]
+fn shares_add_up_to_the_memory_and_no_further() {
+    let lab = Lab::new(1);
+    let _jobs = [
+        lab.hold("--share --memory 40G"),
+        lab.hold("--share --memory 30G"),
+    ];
+    assert_eq!(
+        column(&lab.leases(0), "memory_bytes"),
+        json!([40u64 << 30, 30u64 << 30])
+    );
+    assert_has(
+        lab.refusal("--share --memory 10G"),
+        "only 9.2 GiB free, beside the 70.0 GiB",
+    );
+    lab.picked("--share --memory 9G");
+    assert_has(lab.refusal("--memory 1G"), "as a share of 40.0 GiB");
+    assert_has(lab.command("run --share true").exits(2).stderr, "--memory");
+}
+
+#[test]
+fn what_a_shared_job_has_allocated_is_not_counted_twice() {
+    let lab = Lab::new(1);
+    let mut job = lab.launch(
+        "--share --memory 40G",
+        "(sh -c 'echo $$; exec cat' <&0 &); cat",
+    );
+    let worker: u32 = line_of(&mut job).parse().unwrap();
+    let uses = |pid: u32, gib: u64| {
+        lab.set(
+            0,
+            json!({"used": gib << 30, "compute": [{"pid": pid, "bytes": gib << 30}]}),
+        )
+    };
+    uses(worker, 30);
+    lab.picked("--share --memory 39G");
+    lab.refusal("--share --memory 40G");
+    uses(worker, 60);
+    lab.refusal("--share --memory 20G");
+    uses(std::process::id(), 30);
+    assert_has(lab.refusal("--share --memory 10G"), "only 9.2 GiB free");
+}
+
+#[test]
+fn a_whole_lease_or_exclusive_mode_admits_no_share() {
+    let lab = Lab::new(1);
+    let whole = lab.hold("--memory 1G");
+    lab.refusal("--share --memory 1G");
+    drop(whole);
+    lab.set(0, json!({"compute_mode": 3}));
+    let _first = lab.hold("--share --memory 1G");
+    lab.refusal("--share --memory 1G");
+}
+
+#[test]
+fn jobs_inside_a_job_divide_its_devices_among_themselves() {
+    let lab = Lab::new(4);
+    let _other = lab.hold("");
+    let inner = "$ACCELINFO run --indices sh -c 'echo $CUDA_VISIBLE_DEVICES; exec cat'";
+    let script = format!(
+        "$ACCELINFO pick --count 2 >/dev/null || exit
+         unset CUDA_VISIBLE_DEVICES
+         {inner} <&0 &
+         env -u ACCELINFO_LEASE {inner} <&0 &
+         until ! $ACCELINFO pick >/dev/null 2>&1; do sleep 0.05; done; echo full; wait"
+    );
+    let mut parent = lab.launch("--count 2", &script);
+    let mut lines = [
+        line_of(&mut parent),
+        line_of(&mut parent),
+        line_of(&mut parent),
+    ];
+    lines.sort();
+    assert_eq!(lines, ["1", "2", "full"]);
+    assert_eq!(column(&lab.leases(1), "pid"), json!([parent.child.id()]));
+    assert_eq!(lab.picked(""), json!(["nvidia:3"]));
+}
+
+#[test]
+fn a_job_inside_a_job_waits_for_its_sibling_and_not_for_the_queue_outside() {
+    let lab = Lab::new(1);
+    let script = "echo started; read line
+                  for n in 1 2 3; do $ACCELINFO run --wait -- sleep 0.1 & done; wait
+                  $ACCELINFO run --wait --count 2 -- true; echo $?";
+    let mut parent = lab.launch("", script);
+    line_of(&mut parent);
+    let mut outside = lab.queue("", 1);
+    drop(parent.child.stdin.take());
+    assert_eq!(line_of(&mut parent), "1");
+    line_of(&mut outside);
+}
