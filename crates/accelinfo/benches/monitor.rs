@@ -11,6 +11,7 @@ fn main() {
     linux::amd_memory();
     linux::latency();
     linux::many_processes();
+    linux::tracking();
     linux::scaling();
     linux::endurance();
 }
@@ -24,7 +25,7 @@ mod linux {
     use std::sync::atomic::{AtomicU64, Ordering};
     use std::time::{Duration, Instant};
 
-    use accelinfo::{Monitor, Probe};
+    use accelinfo::{Monitor, Probe, Tracker};
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
     use testkit::nvml::FakeNvml;
     use testkit::{Machine, NO_ENV};
@@ -165,6 +166,34 @@ mod linux {
         println!(
             "10,000 processes of 30 descriptors: {first:.2?} at first, then {later:.0?} every 2 s: {:.1}% of a core",
             100.0 * later.div_duration_f64(INTERVAL)
+        );
+    }
+
+    /// Of all threads, ended ones too.
+    #[allow(unsafe_code)]
+    fn cpu_time() -> Duration {
+        // SAFETY: all zeros is a valid `timespec`, which the call fills in.
+        let time = unsafe {
+            let mut time: libc::timespec = std::mem::zeroed();
+            libc::clock_gettime(libc::CLOCK_PROCESS_CPUTIME_ID, &mut time);
+            time
+        };
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    }
+
+    /// As `run --summary` measures a job.
+    pub fn tracking() {
+        const SPAN: Duration = Duration::from_secs(20);
+        let (machine, fake) = (Machine::of(&["host"]), quiet_nvml(8));
+        let monitor = monitor(&machine, Some(&fake));
+        let ids: Vec<_> = monitor.survey().devices.iter().map(|gpu| gpu.id).collect();
+        let before = cpu_time();
+        let tracker = Tracker::start(&monitor, &ids).unwrap();
+        std::thread::sleep(SPAN);
+        assert!(tracker.finish().devices[7].energy_joules.is_some());
+        println!(
+            "tracking 8 GPUs for {SPAN:?}: {:.2}% of a core",
+            100.0 * (cpu_time() - before).div_duration_f64(SPAN)
         );
     }
 

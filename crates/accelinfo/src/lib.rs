@@ -51,6 +51,7 @@ mod simulate;
 mod survey;
 mod system;
 mod text;
+mod usage;
 mod visibility;
 
 pub use builds::{Build, Compatibility, CudaVersion, Targets, Verdict, best_build};
@@ -76,6 +77,7 @@ pub use survey::{
     survey_visible, survey_visible_for,
 };
 pub use text::user_file::read_user_file;
+pub use usage::{DeviceUsage, Tracker, Usage, UsageScope};
 
 #[cfg(any(test, fuzzing))]
 #[doc(hidden)]

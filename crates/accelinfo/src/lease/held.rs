@@ -46,6 +46,11 @@ impl Lease {
         &self.placement
     }
 
+    /// The mark that its job's processes carry.
+    pub(crate) fn mark(&self) -> u64 {
+        self.id.0
+    }
+
     /// Returns those of its devices that had other work, not under a lease, when they were chosen.
     pub fn busy_devices(&self) -> &[DeviceId] {
         &self.busy

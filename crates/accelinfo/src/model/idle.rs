@@ -3,7 +3,7 @@
 use super::{DeviceStatus, Sample, Snapshot, State};
 
 /// Less of a device's time or memory than this is no work.
-const IDLE_PERCENT: f64 = 5.0;
+pub(crate) const IDLE_PERCENT: f64 = 5.0;
 
 /// The load that a desktop can cause.
 const DESKTOP_LOAD_PERCENT: f64 = 20.0;

@@ -29,6 +29,7 @@ pub use device::{Device, MigInstance};
 pub use health::{Finding, FindingKind, Health, HealthVerdict, XidCount};
 pub use host::{Host, HostMemory};
 pub use id::DeviceId;
+pub(crate) use idle::IDLE_PERCENT;
 pub use lease::{LeaseHolder, WaitingJob};
 pub use measurement::{Caption, Measurement, Metric, Quantity, Unit};
 pub use memory::Memory;

@@ -9,7 +9,7 @@
 //! | source | discovery | this file | the last inventory, or else the outline |
 //! | source | the outline, from files | this file, if a first discovery is slow | a note |
 //! | NVIDIA GPU | its description | that discovery | its last description, or else "starting" |
-//! | device | its reading | this file | its last reading, or else "starting" |
+//! | device | its reading | this file, or `focus.rs` | its last reading, or else "starting" |
 //! | source | the search of `/proc/*/fd` | this file | the processes last found |
 //! | monitor | who the processes are | `people.rs` | the identities last found |
 //! | monitor | the name service | `people.rs` | the name last found, or else the uid |

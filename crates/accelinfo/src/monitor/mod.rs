@@ -3,6 +3,7 @@
 mod assemble;
 mod catalog;
 mod examine;
+mod focus;
 mod leases;
 mod look;
 mod outcome;
@@ -21,6 +22,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub(crate) use focus::Focus;
 pub use look::Waiting;
 
 use crate::discovery::{Machine, Roster};

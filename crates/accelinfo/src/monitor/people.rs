@@ -161,7 +161,7 @@ impl People {
 }
 
 /// A pid of another namespace would name some other process here, so it is not looked up.
-fn is_ours(holder: &Holder, pass: &Pass) -> bool {
+pub(super) fn is_ours(holder: &Holder, pass: &Pass) -> bool {
     match holder.space {
         PidSpace::Ours => true,
         PidSpace::Host => host::shares_host_pids(pass),

@@ -23,6 +23,7 @@ const LAYERS: &[&str] = &[
     "summary",
     "monitor",
     "lease",
+    "usage",
     "capture",
     "probe",
     "survey",

@@ -36,3 +36,5 @@ mod other_platforms;
 
 #[cfg(unix)]
 mod slow;
+#[cfg(target_os = "linux")]
+mod usage;

@@ -1,0 +1,137 @@
+//! Reading a few devices again and again, and leaving the others alone.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::slot::Slot;
+use super::{Monitor, people};
+use crate::discovery::Roster;
+use crate::model::{Device, DeviceId, Process, Sample};
+use crate::system::{Clock, Contact, Pass};
+use crate::{Error, ErrorKind, host};
+
+/// Some devices of a monitor, and the boards of those that are partitions.
+pub(crate) struct Focus {
+    monitor: Monitor,
+    targets: Vec<Target>,
+}
+
+struct Target {
+    /// With its final id, which the slot's own record may lack.
+    device: Device,
+    slot: Arc<Slot>,
+}
+
+/// A device's latest answer.
+pub(crate) struct Observation {
+    pub id: DeviceId,
+    pub taken: Instant,
+    pub sample: Sample,
+    /// `None` unless there is a list, and its pids mean the same to this process.
+    pub processes: Option<Vec<Process>>,
+}
+
+impl Focus {
+    /// Discovers the machine, unless `monitor` knows these devices already.
+    pub fn new(monitor: &Monitor, ids: &[DeviceId]) -> Result<Self, Error> {
+        let mut targets = listed(monitor, ids);
+        let is_ready = |id: &DeviceId| {
+            let mut described = targets.iter().filter(|one| one.slot.awaited().is_none());
+            described.any(|target| target.device.id == *id)
+        };
+        if !ids.iter().all(is_ready) {
+            monitor.survey_when_ready(|_| ControlFlow::Continue(()));
+            targets = listed(monitor, ids);
+        }
+        for id in ids {
+            if !targets.iter().any(|target| target.device.id == *id) {
+                let message = format!("there is no device {id}");
+                return Err(Error::new(ErrorKind::NoDevice, message));
+            }
+        }
+        Ok(Self {
+            monitor: monitor.clone(),
+            targets,
+        })
+    }
+
+    pub fn devices(&self) -> impl Iterator<Item = &Device> {
+        self.targets.iter().map(|target| &target.device)
+    }
+
+    pub fn clock(&self) -> Clock {
+        Arc::clone(&self.monitor.0.machine.system.clock)
+    }
+
+    pub fn is_simulated(&self) -> bool {
+        self.monitor.0.machine.is_simulated()
+    }
+
+    /// Reads each device on a thread. One that takes longer than `wait` gives its previous answer.
+    pub fn read(&self, wait: Duration) -> Vec<Observation> {
+        let pass = Arc::new(self.monitor.pass(Contact::Threads));
+        let mut awaited = Vec::new();
+        for Target { slot, .. } in &self.targets {
+            let (own_slot, own_pass) = (Arc::clone(slot), Arc::clone(&pass));
+            let task = &slot.history.reading;
+            pass.crew().start(task, &slot.history.pulse, move || {
+                own_slot.read(&own_pass);
+                own_slot.search(&own_pass);
+            });
+            // A call that hangs is waited for only once.
+            if task.silence().is_some_and(|silence| silence < wait) {
+                awaited.push(task.clone());
+            }
+        }
+        pass.crew().wait_for_all(&awaited, wait);
+        self.targets
+            .iter()
+            .filter_map(|target| target.latest(&pass))
+            .collect()
+    }
+}
+
+impl Target {
+    fn latest(&self, pass: &Pass) -> Option<Observation> {
+        let outcome = self.slot.latest()?;
+        let mut processes = None;
+        if let Some(holders) = outcome.holders {
+            let is_telling = if holders.is_empty() {
+                // A driver can hide every process from a container.
+                host::shares_host_pids(pass)
+            } else {
+                holders.iter().all(|holder| people::is_ours(holder, pass))
+            };
+            if is_telling {
+                processes = Some(holders.into_iter().map(|holder| holder.process).collect());
+            }
+        }
+        Some(Observation {
+            id: self.device.id,
+            taken: outcome.taken?,
+            sample: outcome.sample?,
+            processes,
+        })
+    }
+}
+
+/// What the catalogs hold of these devices and their boards. It asks no driver.
+fn listed(monitor: &Monitor, ids: &[DeviceId]) -> Vec<Target> {
+    let mut roster = Roster::new();
+    for catalog in &monitor.state().catalogs {
+        let inventory = catalog.latest().unwrap_or_default();
+        let slots = inventory.slots.iter();
+        roster.add(
+            slots.map(|slot| (slot.device.clone(), Arc::clone(slot))),
+            Vec::new(),
+        );
+    }
+    let mut targets = Vec::new();
+    for (device, slot) in roster.devices.into_iter().zip(roster.companions) {
+        if ids.iter().any(|id| [*id, id.board()].contains(&device.id)) {
+            targets.push(Target { device, slot });
+        }
+    }
+    targets
+}

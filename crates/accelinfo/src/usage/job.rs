@@ -1,0 +1,54 @@
+//! Which of a device's processes are the job's.
+
+use crate::model::Process;
+use crate::system::native::processes;
+
+#[derive(Clone, Copy)]
+pub(super) enum Job {
+    /// This process and its descendants.
+    Own,
+    /// What this process starts under a lease. The lease's mark finds those that lose their parent.
+    Launched { mark: u64 },
+}
+
+/// How one reading's processes divide.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Share {
+    pub job_bytes: u64,
+    pub has_job: bool,
+    pub has_others: bool,
+}
+
+impl Job {
+    /// `None` if the memory of one of its processes is unknown, or if there is no `/proc` to ask.
+    pub fn share_of(self, listed: &[Process]) -> Option<Share> {
+        if !cfg!(target_os = "linux") {
+            return None;
+        }
+        let mut share = Share::default();
+        for process in listed {
+            let is_launcher =
+                matches!(self, Self::Launched { .. }) && process.pid == std::process::id();
+            // Reading a device can put the reader on its list.
+            if is_launcher {
+                continue;
+            }
+            if self.includes(process.pid) {
+                share.job_bytes = share.job_bytes.saturating_add(process.memory_bytes?);
+                share.has_job = true;
+            } else {
+                share.has_others = true;
+            }
+        }
+        Some(share)
+    }
+
+    fn includes(self, pid: u32) -> bool {
+        if let Self::Launched { mark } = self
+            && processes::mark_of(pid) == Some(mark)
+        {
+            return true;
+        }
+        processes::descends_from(pid, std::process::id())
+    }
+}
