@@ -5,7 +5,7 @@
 
 use std::{env, fs};
 
-use accelinfo::{Diagnosis, Snapshot, Survey};
+use accelinfo::{Diagnosis, Snapshot, Survey, Usage};
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -36,6 +36,7 @@ fn generate() -> Schema {
         define::<Diagnosis>(generator, "doctor", "accelinfo doctor --json"),
         define::<targets::Document>(generator, "targets", "accelinfo targets --json"),
         define::<pick::Document>(generator, "pick", "accelinfo pick --json"),
+        define::<Usage>(generator, "summary", "accelinfo run --summary=FILE"),
     ];
     let mut schema = json_schema!({
         "$schema": generator.settings().meta_schema,

@@ -1,36 +1,41 @@
 //! Starting the job.
 
 use std::ffi::OsString;
+use std::io;
 use std::process::Command;
 
 use accelinfo::Lease;
 
+#[cfg(windows)]
+use super::parent;
 use crate::failure::{Failure, Outcome};
 
-pub fn become_job(command: &[OsString], lease: &Lease) -> Outcome {
-    let [program, arguments @ ..] = command else {
+/// The job, with its devices.
+pub fn command_for(words: &[OsString], lease: &Lease) -> Result<Command, Failure> {
+    let [program, arguments @ ..] = words else {
         return Err(Failure::Input("there is no command to run".to_owned()));
     };
+    #[cfg(windows)]
+    let program = parent::find_program(program);
     let mut job = Command::new(program);
     job.args(arguments);
     lease.give_to(&mut job)?;
-    let cause = exec(&mut job);
-    Err(Failure::Input(format!(
-        "cannot run {}: {cause}",
-        program.display()
-    )))
+    Ok(job)
+}
+
+pub fn cannot_run(job: &Command, cause: &io::Error) -> Failure {
+    let program = job.get_program().display();
+    Failure::Input(format!("cannot run {program}: {cause}"))
 }
 
 #[cfg(unix)]
-fn exec(job: &mut Command) -> std::io::Error {
-    std::os::unix::process::CommandExt::exec(job)
+pub fn become_job(mut job: Command) -> Outcome {
+    let cause = std::os::unix::process::CommandExt::exec(&mut job);
+    Err(cannot_run(&job, &cause))
 }
 
 /// Windows has no `exec`, so this process stays, holds the lease and passes on the exit code.
-#[cfg(not(unix))]
-fn exec(job: &mut Command) -> std::io::Error {
-    match job.status() {
-        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
-        Err(error) => error,
-    }
+#[cfg(windows)]
+pub fn become_job(mut job: Command) -> Outcome {
+    parent::end_as(parent::see_through(&mut job)?)
 }

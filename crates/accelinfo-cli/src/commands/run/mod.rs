@@ -1,12 +1,16 @@
 //! `accelinfo run`
 
 mod job;
+mod parent;
 mod queue;
+mod summary;
+mod usage_text;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::time::Duration;
 
-use accelinfo::{Lease, LeaseError, Probe};
+use accelinfo::{Lease, LeaseError, Monitor, Probe};
 use clap::Args;
 
 use super::pick::{self, Needs};
@@ -14,6 +18,7 @@ use crate::args::{self, Machine};
 use crate::failure::{Answer, Outcome};
 use crate::output::{self, units};
 use crate::sources::Wait;
+use summary::Destination;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -28,6 +33,9 @@ pub struct Options {
     /// Queue until the job fits, for at most DURATION if given
     #[arg(long, value_name = "DURATION", value_parser = wait_limit)]
     wait: Option<Option<Duration>>,
+    /// When the job ends, print its time, peak memory, mean load and energy, or write them to FILE as JSON
+    #[arg(long, value_name = "FILE", require_equals = true)]
+    summary: Option<Option<PathBuf>>,
     /// The job. All that follows its first word is its own
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -40,12 +48,26 @@ fn wait_limit(text: &str) -> Result<Duration, String> {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let probe = options.needs.probe(machine)?;
+    let summary = match &options.summary {
+        Some(file) => Some(Destination::checked(file.as_deref(), &options.command)?),
+        None => None,
+    };
+    let probe = match summary {
+        // The job's memory is found from the processes.
+        Some(_) => machine.builder().wake(true).processes(true).build()?,
+        None => options.needs.probe(machine)?,
+    };
+    let monitor = probe.monitor();
     output::mark_simulated(probe.is_simulated());
-    let refusal = match lease(options, machine, &probe) {
+    let refusal = match lease(options, machine, &probe, &monitor) {
         Ok(lease) => {
             warn_of(&lease);
-            return job::become_job(&options.command, &lease);
+            let job = job::command_for(&options.command, &lease)?;
+            if let Some(destination) = &summary {
+                return summary::measure(job, &lease, &monitor, destination);
+            }
+            drop(monitor);
+            return job::become_job(job);
         }
         Err(error) => pick::refusal_in(error)?,
     };
@@ -58,12 +80,17 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     Ok(Answer::No)
 }
 
-fn lease(options: &Options, machine: &Machine, probe: &Probe) -> Result<Lease, LeaseError> {
+fn lease(
+    options: &Options,
+    machine: &Machine,
+    probe: &Probe,
+    monitor: &Monitor,
+) -> Result<Lease, LeaseError> {
     let request = options.needs.request();
     if let Some(limit) = options.wait {
-        return queue::wait_for(probe, &request, limit);
+        return queue::wait_for(probe, monitor, &request, limit);
     }
-    let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
+    let snapshot = Wait::for_verdict(machine).snapshot(monitor);
     probe.leases().acquire(&snapshot, &request)
 }
 

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use accelinfo::{Delay, Lease, LeaseError, Probe, Refusal, Request};
+use accelinfo::{Delay, Lease, LeaseError, Monitor, Probe, Refusal, Request};
 
 use crate::sources::Progress;
 use crate::{flag_hints, output};
@@ -13,25 +13,24 @@ const NEWS_PAUSE: Duration = Duration::from_secs(60);
 
 pub fn wait_for(
     probe: &Probe,
+    monitor: &Monitor,
     request: &Request,
     limit: Option<Duration>,
 ) -> Result<Lease, LeaseError> {
     let mut progress = Progress::default();
     let mut told = None;
-    probe
-        .leases()
-        .wait_for(&probe.monitor(), request, limit, |delay| {
-            match delay {
-                Delay::Driver(waiting) => progress.show(waiting),
-                Delay::Queue { place, refusal, .. } => {
-                    // Dropping the old one wipes its line.
-                    progress = Progress::default();
-                    tell(place, refusal, &mut told);
-                }
-                _ => {}
+    probe.leases().wait_for(monitor, request, limit, |delay| {
+        match delay {
+            Delay::Driver(waiting) => progress.show(waiting),
+            Delay::Queue { place, refusal, .. } => {
+                // Dropping the old one wipes its line.
+                progress = Progress::default();
+                tell(place, refusal, &mut told);
             }
-            ControlFlow::Continue(())
-        })
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    })
 }
 
 struct Told {

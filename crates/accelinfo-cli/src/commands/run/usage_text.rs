@@ -1,0 +1,88 @@
+//! A job's usage, for people.
+
+use std::time::Duration;
+
+use accelinfo::{DeviceUsage, Usage, UsageScope};
+
+use crate::output::units;
+
+pub fn of(usage: &Usage) -> String {
+    let mut lines = vec![format!("the job ran for {}", time(usage.seconds))];
+    for device in &usage.devices {
+        lines.push(format!(
+            "  {}: peak memory {}, mean load {}, energy {}",
+            device.id,
+            units::size(device.memory_peak_bytes),
+            units::percent(device.utilization_mean_percent),
+            units::or_unknown(device.energy_joules.map(energy)),
+        ));
+    }
+    for remark in REMARKS {
+        let concerned = usage.devices.iter().filter(|device| (remark.holds)(device));
+        let ids: Vec<_> = concerned.map(|device| device.id).collect();
+        if !ids.is_empty() {
+            lines.push(format!("  {}{}", units::ids(&ids), remark.text));
+        }
+    }
+    lines.join("\n")
+}
+
+/// Said once, after the ids of all the devices of which it holds.
+struct Remark {
+    holds: fn(&DeviceUsage) -> bool,
+    text: &'static str,
+}
+
+const REMARKS: [Remark; 7] = [
+    Remark {
+        holds: |device| device.idle == Some(true),
+        text: " sat idle",
+    },
+    Remark {
+        holds: |device| device.memory_scope == Some(UsageScope::Device),
+        text: ": memory is the whole device's, as the job's own cannot be told",
+    },
+    Remark {
+        holds: |device| device.memory_scope == Some(UsageScope::Host),
+        text: ": memory is the whole machine's RAM, as the job's own cannot be told",
+    },
+    Remark {
+        holds: |device| device.utilization_scope == Some(UsageScope::Board),
+        text: ": load is the whole board's",
+    },
+    Remark {
+        holds: |device| device.energy_scope == Some(UsageScope::Board),
+        text: ": energy is the whole board's",
+    },
+    Remark {
+        holds: |device| device.shared == Some(true) && !is_unread(device),
+        text: ": shared with other processes, whose load and energy are included",
+    },
+    Remark {
+        holds: is_unread,
+        text: ": no figures, as the job was too short or the device gave none",
+    },
+];
+
+fn is_unread(device: &DeviceUsage) -> bool {
+    device.memory_peak_bytes.is_none()
+        && device.utilization_mean_percent.is_none()
+        && device.energy_joules.is_none()
+}
+
+fn time(seconds: f64) -> String {
+    if seconds < 60.0 {
+        return format!("{seconds:.1}s");
+    }
+    humantime::format_duration(Duration::from_secs(seconds as u64)).to_string()
+}
+
+fn energy(joules: f64) -> String {
+    const WATT_HOUR: f64 = 3600.0;
+    let watt_hours = joules / WATT_HOUR;
+    match watt_hours {
+        ..1.0 => format!("{joules:.0} J"),
+        ..1000.0 => format!("{watt_hours:.1} Wh"),
+        _ => format!("{:.2} kWh", watt_hours / 1e3),
+    }
+}
