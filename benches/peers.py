@@ -35,28 +35,31 @@ def fake_nvml(folder):
     """Eight GPUs that answer at once."""
     for name in ("libnvidia-ml.so.1", "libnvidia-ml.so"):
         shutil.copy(RELEASE / "libfake_nvml.so", folder / name)
-    gpu = lambda index: {
-        "name": "NVIDIA H100 80GB HBM3",
-        "uuid": f"GPU-{index:08x}-1111-2222-3333-444444444444",
-        "minor": index,
-        "bus_id": f"00000000:{0x1A + index:02X}:00.0",
-        "pci_ids": 0x233010DE,
-        "vbios": "96.00",
-        "capability": [9, 0],
-        "total": 80 << 30,
-        "used": 1 << 30,
-        "utilization": 50,
-        "celsius": 53,
-        "milliwatts": 433780,
-        "fan": 35,
-        "throttle": 0,
-        "limit_milliwatts": 700000,
-        "millijoules": 1,
-        "clocks_mhz": [1980, 1980, 2619],
-        "ecc": [0, 0],
-        "compute": [],
-        "graphics": [],
-    }
+
+    def gpu(index):
+        return {
+            "name": "NVIDIA H100 80GB HBM3",
+            "uuid": f"GPU-{index:08x}-1111-2222-3333-444444444444",
+            "minor": index,
+            "bus_id": f"00000000:{0x1A + index:02X}:00.0",
+            "pci_ids": 0x233010DE,
+            "vbios": "96.00",
+            "capability": [9, 0],
+            "total": 80 << 30,
+            "used": 1 << 30,
+            "utilization": 50,
+            "celsius": 53,
+            "milliwatts": 433780,
+            "fan": 35,
+            "throttle": 0,
+            "limit_milliwatts": 700000,
+            "millijoules": 1,
+            "clocks_mhz": [1980, 1980, 2619],
+            "ecc": [0, 0],
+            "compute": [],
+            "graphics": [],
+        }
+
     (folder / "scenario.json").write_text(
         json.dumps({"driver": "580.95.05", "cuda": 13000, "gpus": [gpu(i) for i in range(8)]})
     )
@@ -95,14 +98,18 @@ def serve(peer, folder):
             time.sleep(6)
             assert b"GPU-00000007" in urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read()
             memory = resident_mib(server.pid)
-            load = lambda connections: subprocess.check_output(
-                ["wrk", "-t1", f"-c{connections}", "-d8s", f"http://127.0.0.1:{port}/metrics"], text=True
-            )
+
+            def load(connections):
+                return subprocess.check_output(
+                    ["wrk", "-t1", f"-c{connections}", "-d8s", f"http://127.0.0.1:{port}/metrics"], text=True
+                )
+
             rate = float(re.search(r"Requests/sec:\s+(\S+)", load(16))[1])
             crowd = load(200)
             errors = re.findall(r"Socket errors.*|Non-2xx.*", crowd) or "no errors"
             print(
-                f"{Path(command[0]).name}: {memory:.1f} MiB, {rate:.0f} requests/s; 200 scrapers: {errors}, then {resident_mib(server.pid):.1f} MiB"
+                f"{Path(command[0]).name}: {memory:.1f} MiB, {rate:.0f} requests/s; "
+                f"200 scrapers: {errors}, then {resident_mib(server.pid):.1f} MiB"
             )
             return memory, rate
 
@@ -115,7 +122,9 @@ def watch(command, with_keys=False):
     """Runs a view in a terminal of 160x50. Returns its share of a core, its MiB and its slowest answer to a key."""
     screen, terminal = pty.openpty()
     fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
-    own_terminal = lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+
+    def own_terminal():
+        return fcntl.ioctl(0, termios.TIOCSCTTY, 0)
 
     def read(seconds, until=None):
         text, end = b"", time.monotonic() + seconds
@@ -154,7 +163,8 @@ def view(peer, folder):
     with running([peer / "all-smi-mock-server", "--port-range", "10001-10200", "-o", hosts], 10200):
         theirs = watch([peer / "all-smi", "view", "--hostfile", hosts, "--interval", 3])
     print(
-        f"200 nodes every 3 s: {ours[0]:.1%} of a core and {ours[1]:.1f} MiB against {theirs[0]:.1%} and {theirs[1]:.1f} MiB:",
+        f"200 nodes every 3 s: {ours[0]:.1%} of a core and {ours[1]:.1f} MiB "
+        f"against {theirs[0]:.1%} and {theirs[1]:.1f} MiB:",
         end=" ",
     )
     print(f"{ours[0] / theirs[0]:.2f}x the CPU, {ours[1] / theirs[1]:.2f}x the memory")
@@ -164,7 +174,8 @@ def fleet(_peer, folder):
     small, large = (our_view(folder, nodes, 2, with_keys=True) for nodes in (100, 1000))
     for nodes, (share, memory, delays) in ((100, small), (1000, large)):
         print(
-            f"{nodes} nodes every 2 s: {share:.1%} of a core, {memory:.1f} MiB; keys: median {statistics.median(delays) * 1e3:.1f} ms, worst {max(delays) * 1e3:.1f} ms"
+            f"{nodes} nodes every 2 s: {share:.1%} of a core, {memory:.1f} MiB; "
+            f"keys: median {statistics.median(delays) * 1e3:.1f} ms, worst {max(delays) * 1e3:.1f} ms"
         )
     print(f"ten times the nodes: {large[0] / small[0]:.1f}x the CPU, {large[1] / small[1]:.1f}x the memory")
 

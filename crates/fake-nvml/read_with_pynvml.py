@@ -91,7 +91,10 @@ def board(handle):
         "detail": {"vbios": nv.nvmlDeviceGetVbiosVersion(handle)},
     }
     capped = nv.nvmlDeviceGetCurrentClocksEventReasons(handle) & nv.nvmlClocksEventReasonSwPowerCap
-    errors = lambda kind: nv.nvmlDeviceGetTotalEccErrors(handle, kind, nv.NVML_VOLATILE_ECC)
+
+    def errors(kind):
+        return nv.nvmlDeviceGetTotalEccErrors(handle, kind, nv.NVML_VOLATILE_ECC)
+
     device["sample"] |= {
         "utilization_percent": float(nv.nvmlDeviceGetUtilizationRates(handle).gpu),
         "temperature_celsius": float(nv.nvmlDeviceGetTemperatureV(handle, nv.NVML_TEMPERATURE_GPU)),
