@@ -28,10 +28,10 @@ struct Plan {
 }
 
 fn plans() -> Vec<Plan> {
-    let count = prop::sample::select(&[1, 1, 1, 1, 2, 3, 6][..]);
-    let share = prop::option::weighted(0.5, 10..60u64);
+    let count = prop::sample::select(&[1, 1, 1, 2, 2, 3][..]);
+    let share = prop::option::weighted(0.75, 15..50u64);
     let victim = prop::option::weighted(0.3, any::<prop::sample::Index>());
-    let plan = (count, share, prop::bool::weighted(0.8), 0..150u64, victim).prop_map(
+    let plan = (count, share, prop::bool::weighted(0.8), 0..900u64, victim).prop_map(
         |(count, share_gib, waits, milliseconds, victim)| Plan {
             count,
             share_gib,
@@ -66,7 +66,7 @@ fn launch(lab: &Lab, number: usize, plan: &Plan, log: &str) -> Background {
 
 #[test]
 fn no_device_is_given_twice_no_share_overdrawn_and_no_waiter_overtaken() {
-    let (lab, plans) = (Lab::new(6), plans());
+    let (lab, plans) = (Lab::new(3), plans());
     let log_path = lab.machine.path("/log");
     let mut log = File::options()
         .create(true)
