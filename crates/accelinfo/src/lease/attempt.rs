@@ -91,12 +91,12 @@ impl<'a> Attempt<'a> {
     /// The lease that this process runs inside. The mark still tells after `env -i`.
     fn parent(&self) -> Option<&Entry> {
         let id = match self.env.get(LEASE_VAR) {
-            Some(text) => text.parse().ok()?,
-            None => processes::mark_of(std::process::id())?,
+            Some(text) if !text.is_empty() => text.parse().ok()?,
+            _ => processes::mark_of(std::process::id())?,
         };
         let mut holders = self.ledger.holders.iter();
         holders.find(|entry| {
-            entry.id == RecordId(id) && entry.is_our_own() && !entry.devices.is_empty()
+            entry.id == RecordId(id) && entry.may_be_ours() && !entry.devices.is_empty()
         })
     }
 
@@ -116,6 +116,11 @@ impl<'a> Attempt<'a> {
         holders
     }
 
+    /// Whether some lease may have just ended without our being able to tell.
+    pub fn has_foreign_holders(&self) -> bool {
+        self.holders().iter().any(|holder| holder.pid.is_none())
+    }
+
     pub fn place(&self) -> Result<Placement, Refusal> {
         self.choose().map(|(placement, _busy)| placement)
     }
@@ -131,7 +136,11 @@ impl<'a> Attempt<'a> {
         match placement::place(&snapshot, &request, self.env) {
             Ok(mut placement) => {
                 placement.notes.extend(self.notes());
-                let busy = busy_among(&placement.devices, &snapshot);
+                // Inside a job, the other work is most likely that job's own.
+                let busy = match self.own.parent {
+                    Some(_) => Vec::new(),
+                    None => busy_among(&placement.devices, &snapshot),
+                };
                 Ok((placement, busy))
             }
             Err(mut refusal) => {
@@ -185,7 +194,7 @@ impl<'a> Attempt<'a> {
             }
         }
         let record = Record {
-            since: Record::new(SystemTime::now()).since,
+            since: Record::time(SystemTime::now()),
             ..self.record_of(devices)
         };
         let record = OwnRecord::publish(&self.folder, id, Role::Holding, record)?;

@@ -32,6 +32,12 @@ impl Rivals<'_> {
         for status in current.leaves() {
             let mut claim = self.memory_claim(status, &current);
             claim.barrier = self.barrier(status, request, snapshot);
+            if let Some(parent) = self.parent {
+                claim.has_only_own_work = has_only_work_of(parent, status);
+                if parent.record.shared {
+                    claim.limit_bytes = parent.record.memory_bytes;
+                }
+            }
             claimed.claims.insert(status.device.id, claim);
         }
         (current, claimed)
@@ -103,6 +109,14 @@ impl Rivals<'_> {
         }
         claim
     }
+}
+
+fn has_only_work_of(job: &Entry, status: &DeviceStatus) -> bool {
+    let processes = status.processes.as_deref().unwrap_or_default();
+    let is_unleased = status.leases.as_ref().is_some_and(Vec::is_empty);
+    is_unleased
+        && !processes.is_empty()
+        && processes.iter().all(|process| job.has_process(process.pid))
 }
 
 fn allocated_bytes(holder: &Entry, status: &DeviceStatus) -> u64 {

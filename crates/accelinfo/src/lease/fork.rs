@@ -37,6 +37,12 @@ pub(super) fn keep_for(command: &mut Command, id: RecordId, mut holding: Holding
 /// If the system refuses a process, the inherited locks are all that holds the lease.
 fn start_keeper(holding: &mut Holding, id: RecordId) {
     let job = std::process::id();
+    // The first process of a container adopts every orphan, and so would adopt the keeper.
+    if job == 1 {
+        return;
+    }
+    #[cfg(target_os = "linux")]
+    let _not_adopting = NotAdopting::begin();
     // SAFETY: neither child returns from this block, so nothing of the launcher's runs twice.
     unsafe {
         match libc::fork() {
@@ -51,6 +57,26 @@ fn start_keeper(holding: &mut Holding, id: RecordId) {
             }
             go_between => _ = libc::waitpid(go_between, ptr::null_mut(), 0),
         }
+    }
+}
+
+/// While this value lives, a process that has asked to adopt orphans does not.
+#[cfg(target_os = "linux")]
+struct NotAdopting(Option<rustix::process::Pid>);
+
+#[cfg(target_os = "linux")]
+impl NotAdopting {
+    fn begin() -> Self {
+        let setting = rustix::process::child_subreaper().unwrap_or(None);
+        let _ = rustix::process::set_child_subreaper(None);
+        Self(setting)
+    }
+}
+
+#[cfg(target_os = "linux")]
+impl Drop for NotAdopting {
+    fn drop(&mut self) {
+        let _ = rustix::process::set_child_subreaper(self.0);
     }
 }
 

@@ -10,6 +10,7 @@ mod queue;
 
 use std::fmt;
 use std::ops::ControlFlow;
+use std::thread;
 use std::time::{Duration, SystemTime};
 
 pub use held::Lease;
@@ -21,6 +22,9 @@ use crate::monitor::Monitor;
 use crate::placement::{Placement, Refusal, Request};
 use crate::system::Env;
 use attempt::Attempt;
+
+/// A lease outlasts its job by a moment, and we cannot see whether a job in another container has ended.
+const FOREIGN_ENDING_WAIT: Duration = Duration::from_millis(200);
 
 /// The leases of a machine, shared with `accelinfo run` and with other users.
 ///
@@ -75,7 +79,14 @@ impl Leases {
     ///
     /// As for [`place`](Self::place).
     pub fn acquire(&self, snapshot: &Snapshot, request: &Request) -> Result<Lease, LeaseError> {
-        Attempt::begin(&self.env, snapshot, request, SystemTime::now())?.acquire()
+        let arrival = SystemTime::now();
+        let mut attempt = Attempt::begin(&self.env, snapshot, request, arrival)?;
+        match attempt.acquire() {
+            Err(LeaseError::Refused(_)) if attempt.has_foreign_holders() => drop(attempt),
+            outcome => return outcome,
+        }
+        thread::sleep(FOREIGN_ENDING_WAIT);
+        Attempt::begin(&self.env, snapshot, request, arrival)?.acquire()
     }
 
     /// Reads `monitor`, and queues until it can [`acquire`](Self::acquire). The job's place in the

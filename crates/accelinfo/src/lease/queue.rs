@@ -12,10 +12,10 @@ use std::time::{Duration, Instant, SystemTime};
 use super::LeaseError;
 use super::attempt::Attempt;
 use super::held::Lease;
-use crate::ledger::{Entry, OwnRecord, Presence};
+use crate::ledger::{Entry, OwnRecord, Presence, Watch};
 use crate::model::{DeviceId, Snapshot};
 use crate::monitor::{Monitor, Waiting};
-use crate::placement::{Refusal, Request};
+use crate::placement::{Refusal, RejectionKind, Request};
 use crate::system::Env;
 
 /// A waiter pauses this long for each place from the front, so that only the first few are quick.
@@ -27,6 +27,12 @@ const READING_PAUSE: Duration = Duration::from_secs(1);
 const READING_PAUSE_IN_LINE: Duration = Duration::from_secs(120);
 
 const TOUCH_PAUSE: Duration = Duration::from_secs(3);
+
+/// How long a holder may take to put back files that were deleted.
+const RESTORE_WAIT: Duration = Duration::from_secs(1);
+
+/// Each takes a descriptor. The end of any other is noticed at the next reading.
+const MOST_WATCHED: usize = 64;
 
 /// What [`Leases::wait_for`](crate::Leases::wait_for) is waiting for.
 #[derive(Clone, Copy, Debug)]
@@ -65,7 +71,9 @@ struct Standing {
     /// The earlier waiters that want any of those.
     ahead: Vec<Entry>,
     /// The jobs that hold any of them.
-    holders: Vec<Entry>,
+    holders: Vec<Watch>,
+    /// How long it may pause if it is next, and no holder ends.
+    reading_pause: Duration,
 }
 
 impl<'a> Waiter<'a> {
@@ -120,6 +128,7 @@ impl<'a> Waiter<'a> {
             }
             monitor.rediscover_if_due(&snapshot);
             snapshot = monitor.snapshot_with_rates(monitor.timeout());
+            standing.let_holders_restore();
         }
     }
 
@@ -157,7 +166,7 @@ impl<'a> Waiter<'a> {
             let is_due = if was_in_line {
                 !standing.is_in_line() || began.elapsed() >= READING_PAUSE_IN_LINE
             } else {
-                standing.has_any_holder_gone() || began.elapsed() >= READING_PAUSE
+                standing.has_any_holder_gone() || began.elapsed() >= standing.reading_pause
             };
             if is_due {
                 return;
@@ -182,13 +191,24 @@ impl Standing {
         let wanted = wanted_devices(&refusal, snapshot);
         let is_rival = |entry: &Entry| wanted.iter().any(|id| entry.devices.contains(id));
         let (mut ahead, mut holders) = (attempt.ahead(), attempt.holders());
+        // While a fault leaves them nothing to wait behind, all waiters read the machine.
+        let readers = if wanted.is_empty() {
+            ahead.len() as u32 + 1
+        } else {
+            1
+        };
         ahead.retain(is_rival);
         holders.retain(is_rival);
         Self {
             refusal,
             wanted,
             ahead,
-            holders,
+            holders: holders
+                .iter()
+                .filter_map(Entry::watch)
+                .take(MOST_WATCHED)
+                .collect(),
+            reading_pause: (READING_PAUSE * readers).min(READING_PAUSE_IN_LINE),
         }
     }
 
@@ -217,13 +237,19 @@ impl Standing {
     }
 
     fn has_any_holder_gone(&self) -> bool {
-        self.holders
-            .iter()
-            .any(|holder| holder.presence() == Presence::Gone)
+        self.holders.iter().any(Watch::has_ended)
+    }
+
+    fn let_holders_restore(&self) {
+        let began = Instant::now();
+        while self.holders.iter().any(Watch::is_deleted) && began.elapsed() < RESTORE_WAIT {
+            thread::sleep(PAUSE_A_PLACE);
+        }
     }
 }
 
-/// The devices that the job could use. One that can never fit wants none, and so blocks nobody.
+/// The devices that the job could use. One that can never fit, or not until a fault is mended, wants
+/// none, and so blocks nobody.
 fn wanted_devices(refusal: &Refusal, snapshot: &Snapshot) -> Vec<DeviceId> {
     if !refusal.may_fit_later {
         return Vec::new();
@@ -231,9 +257,18 @@ fn wanted_devices(refusal: &Refusal, snapshot: &Snapshot) -> Vec<DeviceId> {
     let suitable: BTreeSet<DeviceId> = refusal.suitable_devices().collect();
     let mut devices: Vec<_> = snapshot.leaves().map(|status| &status.device).collect();
     devices.retain(|device| suitable.contains(&device.id));
+    let mut working = devices.clone();
+    for rejection in &refusal.rejections {
+        if matches!(
+            rejection.kind,
+            RejectionKind::Failed | RejectionKind::Unreadable
+        ) {
+            working.retain(|device| device.id != rejection.device);
+        }
+    }
     let mut wanted = Vec::new();
     for device in &devices {
-        let alike = devices
+        let alike = working
             .iter()
             .filter(|other| other.shares_runtime_with(device))
             .count();

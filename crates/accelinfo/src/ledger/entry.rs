@@ -36,6 +36,23 @@ pub(crate) enum Presence {
     Gone,
 }
 
+/// A holder's record, kept open so that its end can be told from the deletion of its file.
+pub(crate) struct Watch {
+    file: File,
+    path: PathBuf,
+}
+
+impl Watch {
+    pub fn has_ended(&self) -> bool {
+        !os::is_record_held(&self.file)
+    }
+
+    /// Whether its job runs on, and has yet to put its files back.
+    pub fn is_deleted(&self) -> bool {
+        !self.path.exists() && !self.has_ended()
+    }
+}
+
 impl Entry {
     /// `None` if its job has ended or is a stopped waiter, and for what is no record.
     pub(super) fn read(
@@ -68,6 +85,14 @@ impl Entry {
             path,
         };
         (!entry.is_stopped(&file)).then_some(entry)
+    }
+
+    /// `None` if its job has ended meanwhile.
+    pub fn watch(&self) -> Option<Watch> {
+        Some(Watch {
+            file: record::open_if_held(&self.path)?,
+            path: self.path.clone(),
+        })
     }
 
     /// Looks again, more cheaply than a new reading would.
@@ -108,9 +133,11 @@ impl Entry {
                 .is_some_and(|job| processes::descends_from(pid, job))
     }
 
-    pub fn is_our_own(&self) -> bool {
+    /// Whether this process may count as inside its job. A container's entry point drops from root to a user.
+    pub fn may_be_ours(&self) -> bool {
         const ROOT: Option<u32> = Some(0);
-        [self.uid, ROOT].contains(&os::own_user())
+        let user = os::own_user();
+        self.uid == user || self.uid == ROOT || user == ROOT
     }
 
     /// A record must not point at somebody else's process.

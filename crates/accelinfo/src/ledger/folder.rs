@@ -84,3 +84,10 @@ impl Drop for Turn {
         }
     }
 }
+
+/// Makes the folder of `file` again, if that has been deleted too.
+pub(super) fn restore_around(file: &Path) {
+    if let Some(folder) = file.parent() {
+        let _ = os::prepare(folder);
+    }
+}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
-use super::folder::Folder;
+use super::folder::{self, Folder};
 use super::os;
 
 pub(super) const EXTENSION: &str = "lock";
@@ -29,12 +29,7 @@ impl DeviceLock {
     fn take_at(path: PathBuf, is_shared: bool) -> io::Result<Option<Self>> {
         let file = open_or_create(&path)?;
         for _ in 0..TRIES {
-            let outcome = if is_shared {
-                file.try_lock_shared()
-            } else {
-                file.try_lock()
-            };
-            match outcome {
+            match try_lock(&file, is_shared) {
                 Ok(()) => {
                     return Ok(Some(Self {
                         path,
@@ -51,9 +46,11 @@ impl DeviceLock {
 
     /// Locks a new file if ours has been deleted.
     pub(super) fn restore(&mut self) {
-        if !os::is_at(&self.file, &self.path)
-            && let Ok(Some(lock)) = Self::take_at(self.path.clone(), self.is_shared)
-        {
+        if os::is_at(&self.file, &self.path) {
+            return;
+        }
+        folder::restore_around(&self.path);
+        if let Ok(Some(lock)) = Self::take_at(self.path.clone(), self.is_shared) {
             *self = lock;
         }
     }
@@ -74,16 +71,20 @@ pub(super) fn is_locked(path: &Path, is_known_as_shared: bool) -> io::Result<boo
         Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
         outcome => outcome?,
     };
-    let outcome = if is_known_as_shared {
-        file.try_lock_shared()
-    } else {
-        file.try_lock()
-    };
+    let outcome = try_lock(&file, is_known_as_shared);
     if outcome.is_ok() {
         // Closing would not do, as a child that another thread has forked has a copy.
         let _ = file.unlock();
     }
     Ok(matches!(outcome, Err(TryLockError::WouldBlock)))
+}
+
+fn try_lock(file: &File, is_shared: bool) -> Result<(), TryLockError> {
+    if is_shared {
+        file.try_lock_shared()
+    } else {
+        file.try_lock()
+    }
 }
 
 /// Opening comes first, as Linux refuses `O_CREAT` on another user's file in a sticky folder.

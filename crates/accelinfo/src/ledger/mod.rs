@@ -17,7 +17,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-pub(crate) use entry::{Entry, Presence};
+pub(crate) use entry::{Entry, Presence, Watch};
 pub use folder::LEASE_DIR_VAR;
 pub(crate) use folder::{Folder, Turn};
 pub(crate) use holding::Holding;
@@ -118,11 +118,12 @@ impl Ledger {
                 let path = folder.file(name, lock::EXTENSION);
                 match lock::is_locked(&path, is_shared) {
                     Ok(false) => {}
-                    Ok(true) => _ = self.locked.insert(id),
+                    Ok(true) => {
+                        self.locked.insert(id);
+                    }
                     Err(cause) => {
-                        _ = self
-                            .unusable
-                            .insert(id, format!("{}: {cause}", path.display()))
+                        self.unusable
+                            .insert(id, format!("{}: {cause}", path.display()));
                     }
                 }
             }

@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use serde::{Deserialize, Serialize};
 
-use super::folder::Folder;
+use super::folder::{self, Folder};
 use super::os;
 use crate::system::native::processes;
 
@@ -66,11 +66,18 @@ impl Record {
     /// Starts a record of this process.
     pub fn new(since: SystemTime) -> Self {
         Self {
-            since: microseconds(since),
+            since: Self::time(since),
             pid_namespace: processes::pid_namespace(),
             pid: std::process::id(),
             ..Self::default()
         }
+    }
+
+    /// A time as a record has it.
+    pub fn time(time: SystemTime) -> u64 {
+        time.duration_since(UNIX_EPOCH)
+            .unwrap_or_default()
+            .as_micros() as u64
     }
 
     pub(super) fn parse(json: &[u8]) -> Option<Self> {
@@ -86,12 +93,6 @@ impl Record {
         json.resize(json.len() + PID_DIGITS - self.pid.to_string().len(), b' ');
         Ok(json)
     }
-}
-
-fn microseconds(time: SystemTime) -> u64 {
-    time.duration_since(UNIX_EPOCH)
-        .unwrap_or_default()
-        .as_micros() as u64
 }
 
 /// A record of ours. Its file goes once the last process that holds it has dropped it.
@@ -118,6 +119,7 @@ impl OwnRecord {
         {
             return;
         }
+        folder::restore_around(&self.path);
         // Another holder of this lease may have put it back, and gone since.
         remove_if_abandoned(&self.path);
         if let Ok(file) = create(&self.path, &self.record) {

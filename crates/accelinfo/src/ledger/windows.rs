@@ -33,7 +33,11 @@ pub fn publish_record(mut file: &File, json: &[u8]) -> io::Result<()> {
 }
 
 pub fn is_record_held(file: &File) -> bool {
-    matches!(file.try_lock(), Err(TryLockError::WouldBlock))
+    let outcome = file.try_lock();
+    if outcome.is_ok() {
+        let _ = file.unlock();
+    }
+    matches!(outcome, Err(TryLockError::WouldBlock))
 }
 
 pub fn author(_file: &Metadata) -> Option<u32> {

@@ -55,7 +55,7 @@ pub(super) fn add_to(snapshot: &mut Snapshot, pass: &Arc<Pass>, time_left: Durat
     }
     let waiting = snapshot.waiting.get_or_insert_default();
     for entry in &ledger.waiters {
-        if !entry.devices.is_empty() {
+        if entry.record.parent.is_none() && !entry.devices.is_empty() {
             waiting.push(entry.as_waiting_job(user_of(entry)));
         }
     }

@@ -32,11 +32,26 @@ impl Candidate<'_> {
         let Some(claim) = self.claim else {
             return Some(free);
         };
-        let unreserved = match self.device.memory_total_bytes {
+        let unreserved = match claim.limit_bytes.or(self.device.memory_total_bytes) {
             Some(total) => total.saturating_sub(claim.reserved_bytes),
             None => u64::MAX,
         };
         Some(free.saturating_sub(claim.unallocated_bytes).min(unreserved))
+    }
+
+    /// The driver keeps some of a card's memory for itself, and counts that as neither used nor free.
+    fn most_ever_free(&self) -> Option<u64> {
+        if let Some(limit) = self.claim.and_then(|claim| claim.limit_bytes) {
+            return Some(limit);
+        }
+        let memory = self.status.memory();
+        let total = memory.total_bytes?;
+        match (memory.used_bytes, memory.available_bytes) {
+            (Some(used), Some(free)) if !self.device.is_unified() => {
+                Some(total.min(used.saturating_add(free)))
+            }
+            _ => Some(total),
+        }
     }
 
     pub fn barrier(&self) -> Option<&Rejection> {
@@ -161,7 +176,7 @@ impl Candidate<'_> {
     pub fn lack_of_memory(&self, request: &Request) -> Option<Rejection> {
         let needed = request.memory_bytes?;
         let available = self.available_bytes();
-        let total = self.device.memory_total_bytes;
+        let total = self.most_ever_free();
         if available.is_some_and(|available| available >= needed) {
             return None;
         }

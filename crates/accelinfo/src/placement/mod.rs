@@ -33,11 +33,17 @@ pub(crate) fn place(
     let mut candidates = Vec::new();
     for status in snapshot.leaves() {
         if let Ok(place) = devices.binary_search_by_key(&status.device.id, |device| device.id) {
+            let claim = request.claims.get(&status.device.id);
+            let has_only_own_work = claim.is_some_and(|claim| claim.has_only_own_work);
             candidates.push(Candidate {
                 device: &devices[place],
                 status,
-                is_idle: snapshot.is_idle(status),
-                claim: request.claims.get(&status.device.id),
+                is_idle: if has_only_own_work {
+                    Some(true)
+                } else {
+                    snapshot.is_idle(status)
+                },
+                claim,
             });
         }
     }

@@ -39,6 +39,10 @@ pub(crate) struct Claim {
     pub reserved_bytes: u64,
     /// The part of that which they have yet to allocate, and which the driver so counts as free.
     pub unallocated_bytes: u64,
+    /// All that there is to divide, inside a job that has only a share.
+    pub limit_bytes: Option<u64>,
+    /// Whether its only processes are those of the job that this one runs inside.
+    pub has_only_own_work: bool,
 }
 
 impl Request {

@@ -162,11 +162,7 @@ fn two_users_see_and_respect_each_other() {
         .args(["-R", "a+rX", text(machine.root().parent().unwrap())])
         .exits(0);
     let as_user = |uid: &str, words: &str| {
-        let mut command = Command::new(if rustix::process::geteuid().is_root() {
-            "env"
-        } else {
-            "sudo"
-        });
+        let mut command = as_root();
         command.args([
             "setpriv",
             "--reuid",
@@ -199,4 +195,56 @@ fn two_users_see_and_respect_each_other() {
         as_user("60001", "pick").exits(1).stderr,
         "leased to 60002's job",
     );
+}
+
+#[test]
+fn a_deleted_folder_is_put_back_and_gives_a_waiter_nothing() {
+    let lab = Lab::new(1);
+    let job = lab.hold("");
+    let waiter = lab.queue("", 1);
+    // Unlike deleting each file, this is one step, which the holder cannot come between.
+    let elsewhere = TempDir::new().unwrap();
+    fs::rename(lab.folder.path(), elsewhere.path().join("gone")).unwrap();
+    eventually("both are back", || {
+        let snapshot = lab.command("--json").exits(0).json();
+        let is_back = snapshot["devices"][0]["leases"][0]["pid"] == job.child.id()
+            && snapshot["waiting"][0]["pid"] == waiter.child.id();
+        is_back.then_some(())
+    });
+}
+
+#[test]
+#[ignore = "needs root or sudo, and unshare"]
+fn a_pid_namespace_gives_the_job_no_child_and_the_lease_no_longer_life() {
+    let lab = Lab::new(1);
+    let inside = |flags: &str, script: &str| {
+        let mut command = as_root();
+        command
+            .arg("unshare")
+            .args(flags.split(' '))
+            .args(["--pid", "--fork", "sh", "-c"]);
+        command.arg(format!(
+            "export ACCELINFO_LEASE_DIR={}; set -- {}; {script}",
+            text(lab.folder.path()),
+            lab.own_command()
+        ));
+        command.exits(0).stdout
+    };
+    let list_children =
+        r#"exec "$@" run sh -c 'read -r all < /proc/1/task/1/children; echo "[$all]"'"#;
+    assert_eq!(inside("--mount-proc", list_children), "[]\n");
+    assert_eq!(
+        inside("--kill-child", r#""$@" run true && "$@" run echo again"#),
+        "again\n"
+    );
+    lab.command("run true").exits(0);
+    inside("--mount-proc", r#""$@" run true"#);
+}
+
+fn as_root() -> Command {
+    Command::new(if rustix::process::geteuid().is_root() {
+        "env"
+    } else {
+        "sudo"
+    })
 }

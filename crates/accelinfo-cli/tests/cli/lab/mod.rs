@@ -61,17 +61,20 @@ impl Lab {
         command
     }
 
-    /// In `script`, `$ACCELINFO` is the command with this lab's flags.
-    fn launch(&self, options: &str, script: &str) -> Background {
-        let own = format!(
+    fn own_command(&self) -> String {
+        format!(
             "{BINARY} --sysroot {} --nvml {}",
             text(&self.machine.root()),
             text(&self.nvml.path())
-        );
+        )
+    }
+
+    /// In `script`, `$ACCELINFO` is the command with this lab's flags.
+    fn launch(&self, options: &str, script: &str) -> Background {
         let mut command = self.command(&format!("run --indices {options} -- bash -c"));
         command
             .arg(script)
-            .env("ACCELINFO", own)
+            .env("ACCELINFO", self.own_command())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped());
         Background::start(&mut command)

@@ -100,3 +100,12 @@ fn a_waiter_that_is_not_next_does_not_read_the_machine() {
     }
     assert_eq!(own_driver.take_calls(), []);
 }
+
+#[test]
+fn a_job_that_needs_a_faulty_gpu_or_the_drivers_own_memory_keeps_no_device() {
+    let lab = Lab::new(2);
+    assert_has(lab.refusal("--wait --memory 79.5G"), "not waiting");
+    lab.set(1, json!({"fields": {"230": 1}}));
+    let _needs_both = lab.queue("--count 2", 1);
+    assert_eq!(lab.picked(""), json!(["nvidia:0"]));
+}

@@ -91,3 +91,33 @@ fn a_job_inside_a_job_waits_for_its_sibling_and_not_for_the_queue_outside() {
     assert_eq!(line_of(&mut parent), "1");
     line_of(&mut outside);
 }
+
+#[test]
+fn jobs_inside_a_share_divide_only_that_share() {
+    let lab = Lab::new(1);
+    let script = "$ACCELINFO run --wait --share --memory 11G -- true; echo $?
+                  $ACCELINFO run --share --memory 6G sh -c 'echo first; exec cat' <&0 &
+                  until ! $ACCELINFO pick --share --memory 6G >/dev/null 2>&1; do sleep 0.05; done
+                  $ACCELINFO run --share --memory 4G echo second; wait";
+    let mut parent = lab.launch("--share --memory 10G", script);
+    assert_eq!(line_of(&mut parent), "1");
+    let mut lines = [line_of(&mut parent), line_of(&mut parent)];
+    lines.sort();
+    assert_eq!(lines, ["first", "second"]);
+}
+
+#[test]
+fn the_outer_job_s_own_context_does_not_keep_its_gpu_from_being_idle() {
+    let lab = Lab::new(1);
+    let mut parent = lab.launch(
+        "",
+        "echo started; read line; $ACCELINFO run --idle true; echo $?",
+    );
+    line_of(&mut parent);
+    lab.set(
+        0,
+        json!({"compute": [{"pid": parent.child.id(), "bytes": 400 << 20}]}),
+    );
+    drop(parent.child.stdin.take());
+    assert_eq!(line_of(&mut parent), "0");
+}

@@ -7,6 +7,16 @@ use crate::text;
 /// Ends a walk through parents that change under it.
 const MOST_GENERATIONS: usize = 256;
 
+/// After `unshare --pid`, `/proc` can still be the host's, where our pids name other processes.
+fn read(pid: u32, file: &str) -> Option<String> {
+    let own_entry = fs::read_link("/proc/self").ok()?;
+    if own_entry.to_str()?.parse() != Ok(std::process::id()) {
+        return None;
+    }
+    let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}
+
 struct Stat {
     state: char,
     parent: u32,
@@ -16,9 +26,7 @@ struct Stat {
 
 impl Stat {
     fn of(pid: u32) -> Option<Self> {
-        Self::parse(&String::from_utf8_lossy(
-            &fs::read(format!("/proc/{pid}/stat")).ok()?,
-        ))
+        Self::parse(&read(pid, "stat")?)
     }
 
     fn parse(line: &str) -> Option<Self> {
@@ -98,8 +106,7 @@ pub(crate) fn descends_from(mut pid: u32, ancestor: u32) -> bool {
 }
 
 pub(crate) fn user_of(pid: u32) -> Option<u32> {
-    let status = fs::read(format!("/proc/{pid}/status")).ok()?;
-    let status = String::from_utf8_lossy(&status);
+    let status = read(pid, "status")?;
     text::field(&status, "Uid", ':')?
         .split_whitespace()
         .next()?
@@ -134,7 +141,7 @@ pub(crate) fn set_mark(mark: u64) {
 pub(crate) fn set_mark(_mark: u64) {}
 
 pub(crate) fn mark_of(pid: u32) -> Option<u64> {
-    let limits = fs::read_to_string(format!("/proc/{pid}/limits")).ok()?;
+    let limits = read(pid, "limits")?;
     let (_, rest) = limits.split_once("Max file locks")?;
     rest.split_whitespace().next()?.parse().ok()
 }
