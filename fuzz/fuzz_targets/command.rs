@@ -14,6 +14,8 @@ mod endpoint;
 mod health;
 #[path = "../../crates/accelinfo-cli/src/sources/hosts.rs"]
 mod hosts;
+#[path = "../../crates/accelinfo-cli/src/sources/prometheus/leases.rs"]
+mod leases;
 #[path = "../../crates/accelinfo-cli/src/sources/node.rs"]
 mod node;
 #[path = "../../crates/accelinfo-cli/src/commands/doctor/runtime/reply.rs"]
@@ -28,7 +30,7 @@ mod shape;
 mod size;
 
 mod sources {
-    pub use crate::node::{MAX_NODE_DEVICES, Node};
+    pub use crate::node::{MAX_NODE_DEVICES, MAX_NODE_WAITERS, Node};
     pub(crate) use crate::shape;
 }
 
