@@ -14,7 +14,7 @@ from pathlib import Path
 
 RELEASE = Path(__file__).resolve().parents[1] / "target/release"
 WAITERS = 100
-SECONDS = 130  # A waiter that is not next reads the machine every two minutes.
+SECONDS = 60
 
 
 def write_driver(folder: Path) -> Path:

@@ -9,7 +9,8 @@ use super::claims::Rivals;
 use super::held::{LEASE_VAR, Lease};
 use crate::Error;
 use crate::ledger::{
-    DeviceLock, Entry, Folder, Holding, Ledger, Names, OwnRecord, Record, RecordId, Role, Turn,
+    DeviceLock, Entry, Folder, Holding, Ledger, Names, OwnRecord, Presence, Record, RecordId, Role,
+    Turn,
 };
 use crate::model::{DeviceId, Note, NoteKind, Snapshot};
 use crate::placement::{self, Placement, Refusal, Request};
@@ -100,12 +101,13 @@ impl<'a> Attempt<'a> {
         })
     }
 
-    /// The waiters that came before this job, the first in line first.
+    /// The waiters that came before this job and are not stopped, the first in line first.
     pub fn ahead(&self) -> Vec<Entry> {
         let mut ahead = self.ledger.waiters.clone();
         ahead.retain(|waiter| {
             waiter.record.parent == self.own.parent && waiter.record.since < self.own.since
         });
+        ahead.retain(|waiter| waiter.presence() == Presence::Active);
         ahead
     }
 

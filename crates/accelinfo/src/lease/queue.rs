@@ -24,7 +24,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 /// How often the machine is read by a waiter that is next for some devices, and by any other.
 const READING_PAUSE: Duration = Duration::from_secs(1);
-const READING_PAUSE_IN_LINE: Duration = Duration::from_secs(120);
+const READING_PAUSE_IN_LINE: Duration = Duration::from_secs(600);
 
 const TOUCH_PAUSE: Duration = Duration::from_secs(3);
 
@@ -127,7 +127,9 @@ impl<'a> Waiter<'a> {
                 return Err(LeaseError::Refused(standing.refusal));
             }
             monitor.rediscover_if_due(&snapshot);
-            snapshot = monitor.snapshot_with_rates(monitor.timeout());
+            let user_names = snapshot.hidden.lease_users;
+            snapshot = monitor.snapshot_of_devices();
+            snapshot.hidden.lease_users = user_names;
             standing.let_holders_restore();
         }
     }

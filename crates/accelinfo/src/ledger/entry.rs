@@ -54,7 +54,7 @@ impl Watch {
 }
 
 impl Entry {
-    /// `None` if its job has ended or is a stopped waiter, and for what is no record.
+    /// `None` if its job has ended, and for what is no record.
     pub(super) fn read(
         path: PathBuf,
         id: RecordId,
@@ -71,7 +71,7 @@ impl Entry {
         (&file).take(MAX_RECORD_BYTES).read_to_end(&mut json).ok()?;
         let record = Record::parse(&json)?;
         let is_our_namespace = record.pid_namespace.as_deref() == our_namespace;
-        let entry = Self {
+        Some(Self {
             id,
             role,
             devices: record
@@ -83,8 +83,7 @@ impl Entry {
             pid: is_our_namespace.then_some(record.pid),
             record,
             path,
-        };
-        (!entry.is_stopped(&file)).then_some(entry)
+        })
     }
 
     /// `None` if its job has ended meanwhile.
@@ -95,7 +94,7 @@ impl Entry {
         })
     }
 
-    /// Looks again, more cheaply than a new reading would.
+    /// How its job stands just now.
     pub fn presence(&self) -> Presence {
         match record::open_if_held(&self.path) {
             Some(file) if self.is_stopped(&file) => Presence::Stopped,

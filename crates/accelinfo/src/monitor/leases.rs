@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::people::People;
-use crate::ledger::{Entry, Folder, Ledger, Names};
+use crate::ledger::{Entry, Folder, Ledger, Names, Presence};
 use crate::model::Snapshot;
 use crate::system::Pass;
 
@@ -55,7 +55,10 @@ pub(super) fn add_to(snapshot: &mut Snapshot, pass: &Arc<Pass>, time_left: Durat
     }
     let waiting = snapshot.waiting.get_or_insert_default();
     for entry in &ledger.waiters {
-        if entry.record.parent.is_none() && !entry.devices.is_empty() {
+        if entry.record.parent.is_none()
+            && !entry.devices.is_empty()
+            && entry.presence() == Presence::Active
+        {
             waiting.push(entry.as_waiting_job(user_of(entry)));
         }
     }

@@ -54,6 +54,12 @@ const RATE_PAUSE: Duration = Duration::from_millis(200);
 #[derive(Clone)]
 pub struct Monitor(Arc<Shared>);
 
+#[derive(Clone, Copy, PartialEq)]
+enum Extent {
+    Devices,
+    WithLeases,
+}
+
 struct Shared {
     machine: Machine,
     state: PerProcess<State>,
@@ -104,6 +110,10 @@ impl Monitor {
 
     /// Reads every device in turn. It blocks for as long as a driver does.
     pub fn snapshot(&self) -> Snapshot {
+        self.read_in_turn(Extent::WithLeases)
+    }
+
+    fn read_in_turn(&self, extent: Extent) -> Snapshot {
         let pass = Arc::new(self.pass(Contact::Libraries));
         for catalog in &self.state().catalogs {
             catalog.expire_if_outdated(&pass);
@@ -113,7 +123,7 @@ impl Monitor {
                 catalog.read_all(&pass);
             }
         }
-        self.snapshot_of(&pass, self.patience(Duration::MAX), Duration::MAX)
+        self.snapshot_of(&pass, self.patience(Duration::MAX), Duration::MAX, extent)
     }
 
     /// Like [`survey`](Self::survey), but returns after `wait` with what it has. It starts threads.
@@ -127,7 +137,14 @@ impl Monitor {
     /// [`Unavailable`](crate::State::Unavailable) and [starting](crate::Report::is_starting). One
     /// whose call hangs is unavailable too, and is not asked again until that call returns.
     pub fn snapshot_within(&self, wait: Duration) -> Snapshot {
-        self.look_for_snapshot(wait, |_| ControlFlow::Continue(()))
+        self.look_for_snapshot(wait, Extent::WithLeases, |_| ControlFlow::Continue(()))
+    }
+
+    /// For a waiting job, which reads the lease folder itself, and comes again soon enough for rates.
+    pub(crate) fn snapshot_of_devices(&self) -> Snapshot {
+        self.look_for_snapshot(self.timeout(), Extent::Devices, |_| {
+            ControlFlow::Continue(())
+        })
     }
 
     /// Like [`snapshot_within`](Self::snapshot_within), but reads again after 200 ms if some
@@ -159,7 +176,7 @@ impl Monitor {
         mut report: impl FnMut(&Waiting) -> ControlFlow<()>,
     ) -> Snapshot {
         let mut time_left = self.timeout();
-        let first = self.look_for_snapshot(Duration::MAX, |waiting| {
+        let first = self.look_for_snapshot(Duration::MAX, Extent::WithLeases, |waiting| {
             let flow = report(waiting);
             if flow.is_break() {
                 time_left = Duration::ZERO;
@@ -255,15 +272,16 @@ impl Monitor {
     fn look_for_snapshot(
         &self,
         wait: Duration,
+        extent: Extent,
         report: impl FnMut(&Waiting) -> ControlFlow<()>,
     ) -> Snapshot {
         if self.0.machine.is_simulated() {
-            return self.snapshot();
+            return self.read_in_turn(extent);
         }
         let began = Instant::now();
         let pass = self.look(Goal::Readings, wait, report);
         let time_left = wait.saturating_sub(began.elapsed());
-        self.snapshot_of(&pass, self.patience(wait), time_left)
+        self.snapshot_of(&pass, self.patience(wait), time_left, extent)
     }
 
     /// Returns the pass that it was made in.
@@ -298,7 +316,13 @@ impl Monitor {
         self.0.machine.report(pass, self.host(pass), devices, notes)
     }
 
-    fn snapshot_of(&self, pass: &Arc<Pass>, patience: Patience, time_left: Duration) -> Snapshot {
+    fn snapshot_of(
+        &self,
+        pass: &Arc<Pass>,
+        patience: Patience,
+        time_left: Duration,
+        extent: Extent,
+    ) -> Snapshot {
         let statuses = assemble::statuses(&self.state().catalogs, pass, patience, time_left);
         self.state()
             .rates_pending
@@ -308,7 +332,7 @@ impl Monitor {
         if let Some(rig) = &machine.rig {
             rig.add_saved_leases(&mut snapshot);
         }
-        if pass.leases {
+        if pass.leases && extent == Extent::WithLeases {
             leases::add_to(&mut snapshot, pass, time_left);
         }
         snapshot
