@@ -1,9 +1,9 @@
 use std::io::Write;
+use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
 use serde_json::json;
 use tempfile::TempDir;
-use testkit::eventually;
 
 use crate::documents::assert_conforms;
 use crate::http::*;
@@ -246,11 +246,13 @@ fn https_is_verified() {
         on_rig("mig", &["--json"]).exits(0).stdout,
     )
     .unwrap();
-    let address = format!("127.0.0.1:{}", free_ports(1));
-    let _server = Background::start(&mut openssl(&format!(
-        "s_server -WWW -accept {address} -cert right.pem -key right.key"
-    )));
-    eventually("it listens", || connect(&address));
+    let mut command = openssl("s_server -WWW -accept 127.0.0.1:0 -cert right.pem -key right.key");
+    let mut server = Background::start(command.stdout(Stdio::piped()));
+    // It names its port once it listens.
+    let mut said = BufReader::new(server.child.stdout.take().unwrap()).lines();
+    let address = said
+        .find_map(|line| Some(line.unwrap().strip_prefix("ACCEPT ")?.to_owned()))
+        .unwrap();
     let status = |trusted, code| {
         accelinfo(&["--hosts", &format!("https://{address}")])
             .env("SSL_CERT_FILE", dir.path().join(trusted))
