@@ -65,31 +65,25 @@ pub(super) fn limit(files: &Files, machine_bytes: u64) -> Option<Limit> {
         if !dir.starts_with(mount.point) {
             break;
         }
-        if let Some(limit) = limit_at(files, group.version, dir)
-            && limit.bytes < machine_bytes
-        {
-            limits.push(limit);
+        let Some(own_bytes) = files.number::<u64>(dir.join(group.version.limit)) else {
+            continue;
+        };
+        let stat = files.text(dir.join("memory.stat")).unwrap_or_default();
+        // Version 1 also tells of all parents, even those that a container cannot see.
+        let inherited = statistic(&stat, "hierarchical_memory_limit");
+        let bytes = own_bytes.min(inherited.unwrap_or(u64::MAX));
+        if bytes < machine_bytes {
+            let usage: u64 = files.number(dir.join(group.version.usage)).unwrap_or(0);
+            let reclaimable = statistic(&stat, group.version.cache).unwrap_or(0);
+            let headroom = bytes.saturating_sub(usage.saturating_sub(reclaimable));
+            limits.push(Limit { bytes, headroom });
+        } else if inherited.is_some() {
+            break;
         }
     }
     Some(Limit {
         bytes: limits.iter().map(|limit| limit.bytes).min()?,
         headroom: limits.iter().map(|limit| limit.headroom).min()?,
-    })
-}
-
-fn limit_at(files: &Files, version: &Version, dir: &Path) -> Option<Limit> {
-    let mut bytes: u64 = files.number(dir.join(version.limit))?;
-    let stat = files.text(dir.join("memory.stat")).unwrap_or_default();
-    // Version 1 also tells of parents that a container cannot see.
-    if let Some(inherited) = statistic(&stat, "hierarchical_memory_limit") {
-        bytes = bytes.min(inherited);
-    }
-    let usage: u64 = files.number(dir.join(version.usage)).unwrap_or(0);
-    let reclaimable = statistic(&stat, version.cache).unwrap_or(0);
-    let held = usage.saturating_sub(reclaimable);
-    Some(Limit {
-        bytes,
-        headroom: bytes.saturating_sub(held),
     })
 }
 
