@@ -1,4 +1,4 @@
-//! The binary's own parsers: sizes, host lists and the answers of Prometheus, agents and runtimes.
+//! The binary's own parsers: host lists and the answers of Prometheus, agents and runtimes.
 
 #![no_main]
 // The binary has no library to link, so its files are included whole.
@@ -26,8 +26,6 @@ mod room;
 mod series;
 #[path = "../../crates/accelinfo-cli/src/sources/shape.rs"]
 mod shape;
-#[path = "../../crates/accelinfo-cli/src/size.rs"]
-mod size;
 
 mod sources {
     pub use crate::node::{MAX_NODE_DEVICES, MAX_NODE_WAITERS, Node};
@@ -35,7 +33,6 @@ mod sources {
 }
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
-    let _ = size::parse(text);
     let _ = reply::read(text.as_bytes(), accelinfo::Backend::Cuda);
     let _ = hosts::HostList::default().add_file(text);
     if let Ok(series) = api::Vector::parse(200, text.as_bytes()) {

@@ -27,7 +27,7 @@ pub struct Machine {
     #[arg(long, global = true)]
     wake: bool,
     /// How long a driver call, tool or host may take [default: 5s]. If given, it also bounds the whole wait for a slow driver
-    #[arg(long, global = true, value_name = "DURATION", value_parser = duration)]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = accelinfo::parse_duration)]
     timeout: Option<Duration>,
 }
 
@@ -101,19 +101,4 @@ impl View {
 fn vendor_help() -> String {
     let names: Vec<&str> = Vendor::KNOWN.iter().map(Vendor::as_str).collect();
     format!("Show only one vendor: {}", names.join(", "))
-}
-
-/// Reads `2s`, `500ms` or `1h 30m`. A bare number is seconds.
-pub fn duration(text: &str) -> Result<Duration, String> {
-    const LONGEST: Duration = Duration::from_secs(365 * 24 * 3600);
-    let seconds = text
-        .parse()
-        .ok()
-        .and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let duration = seconds.or_else(|| humantime::parse_duration(text).ok());
-    duration
-        .filter(|time| !time.is_zero() && *time <= LONGEST)
-        .ok_or_else(|| {
-            "write a time above zero and up to a year, such as 2s, 500ms or 1h".to_owned()
-        })
 }

@@ -7,6 +7,10 @@ use accelinfo::Note;
 const FIXES: &[(&str, &str)] = &[
     ("set `wake`", "pass --wake"),
     (
+        "set `idle` to take only idle devices",
+        "pass --idle to take only idle devices",
+    ),
+    (
         "name the job's vendor with `vendor`",
         "name the job's vendor with --vendor",
     ),
@@ -61,7 +65,7 @@ mod tests {
         let mut written = BTreeSet::new();
         for file in testkit::Machine::files_under(&library) {
             for line in fs::read_to_string(file).unwrap().lines() {
-                let names_a_setting = ["`wake`", "`timeout`", "`tools`", "with `vendor`"]
+                let names_a_setting = ["`wake`", "`timeout`", "`tools`", "`idle`", "with `vendor`"]
                     .iter()
                     .any(|name| line.contains(name));
                 if names_a_setting && !line.trim().starts_with("//") {

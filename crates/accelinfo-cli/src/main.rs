@@ -7,7 +7,7 @@ mod failure;
 mod flag_hints;
 mod output;
 mod series;
-mod size;
+
 mod sources;
 
 mod top;

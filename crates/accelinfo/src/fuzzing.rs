@@ -18,6 +18,9 @@ pub fn parse_as_everything(bytes: &[u8]) {
     );
     let _ = (text.parse::<DeviceId>(), text.parse::<PciAddress>());
 
+    let _ = crate::parse_size(&text);
+    let _ = crate::parse_duration(&text);
+
     // Anything else would be taken for the name of a file.
     let rig = if simulate::is_json(&text) {
         &text

@@ -73,9 +73,12 @@ pub use probe::{Probe, ProbeBuilder};
 pub use simulate::{PRESETS, SIMULATE_VAR};
 pub use summary::{MemoryTotals, ModelCount, Summary, UserTotals};
 pub use survey::{
-    cpu_package_count, detect_gpus, detect_gpus_for, detect_gpus_physical, mem_info, survey,
-    survey_visible, survey_visible_for,
+    cpu_package_count, detect_gpus, detect_gpus_for, detect_gpus_physical, mem_info,
+    started_runtime, survey, survey_visible, survey_visible_for,
 };
+pub use system::native::exit::guard_exit;
+pub use text::duration::parse_duration;
+pub use text::size::parse_size;
 pub use text::user_file::read_user_file;
 pub use usage::{DeviceUsage, Tracker, Usage, UsageScope};
 

@@ -208,6 +208,12 @@ impl ProbeBuilder {
         self
     }
 
+    /// Sets [`wake`](Self::wake) and [`processes`](Self::processes) as choosing devices for `request` needs them.
+    pub fn for_request(self, request: &Request) -> Self {
+        // A job will wake its card anyway. Finding every process can take long, and few choices need it.
+        self.wake(true).processes(request.needs_processes())
+    }
+
     /// Replaces the clock behind rates, cached reads and moving presets. Deadlines keep to real time.
     pub fn clock(mut self, now: impl Fn() -> Instant + Send + Sync + 'static) -> Self {
         self.system.clock = Arc::new(now);

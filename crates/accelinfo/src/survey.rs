@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::host;
-use crate::model::{Device, HostMemory, Survey, Vendor};
+use crate::model::{Backend, Device, HostMemory, Survey, Vendor};
+use crate::platforms::PLATFORMS;
 use crate::probe::Probe;
 use crate::system::{Contact, Pass, System};
 
@@ -57,6 +58,25 @@ pub fn detect_gpus() -> Vec<Device> {
 /// Returns the GPUs of [`survey_visible_for`].
 pub fn detect_gpus_for(vendor: impl Into<Option<Vendor>>) -> Vec<Device> {
     survey_visible_for(vendor).into_gpus()
+}
+
+/// Returns a runtime that has started in this process, and so will ignore any change to its masks.
+///
+/// It asks those of `vendor`, or all with `None`. Only CUDA, and ROCm on Linux, can be told. Nothing
+/// is loaded or started, and a simulation does not change the answer.
+pub fn started_runtime(vendor: impl Into<Option<Vendor>>) -> Option<Backend> {
+    let vendor = vendor.into();
+    for platform in PLATFORMS {
+        if vendor.is_some_and(|vendor| !platform.vendors.contains(&vendor)) {
+            continue;
+        }
+        for runtime in platform.runtimes {
+            if (runtime.has_started)() {
+                return Some(runtime.backend);
+            }
+        }
+    }
+    None
 }
 
 /// Returns this machine's RAM, and what this process may still take within its cgroup's limit.

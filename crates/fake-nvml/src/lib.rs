@@ -14,6 +14,7 @@
 //! | `process_paths` | at the top: each process's program, by pid |
 //! | `errors` | at the top or on a device: the code that a function returns, by its name or `*`. With 0 it answers as usual |
 //! | `hangs` | likewise: a list of functions that block for as long as the scenario lists them |
+//! | `exit_waits` | if true, the process's `exit` waits for the calls that hang, as a library's destructor can |
 //! | `latency_us` | added to every call |
 //! | `delays_us` | at the top or on a device: added to a function, by its name |
 //! | `start_us` | what each GPU takes to give its first handle, one after another, as without persistence mode |

@@ -4,7 +4,7 @@ use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, RwLock};
 use std::thread;
 use std::time::Duration;
 
@@ -58,6 +58,13 @@ fn subject(scenario: &Value, handle: Handle) -> &Value {
     }
 }
 
+/// Each call that hangs holds it for reading.
+static HANGING: RwLock<()> = RwLock::new(());
+
+extern "C" fn wait_for_hung_calls() {
+    drop(HANGING.write());
+}
+
 /// Logs, delays, hangs or fails as the scenario says, and otherwise lets `answer` see the device and the whole.
 pub fn call(
     name: &str,
@@ -83,9 +90,16 @@ pub fn call(
             .as_array()
             .is_some_and(|names| names.iter().any(|hung| hung == name || hung == "*"))
     };
-    while hangs(&scenario) {
-        thread::sleep(Duration::from_millis(20));
-        scenario = current();
+    if hangs(&scenario) {
+        let _hanging = HANGING.read();
+        if scenario["exit_waits"] == true {
+            // SAFETY: the handler stays loaded, as this library is never unloaded.
+            unsafe { libc::atexit(wait_for_hung_calls) };
+        }
+        while hangs(&scenario) {
+            thread::sleep(Duration::from_millis(20));
+            scenario = current();
+        }
     }
     let subject = subject(&scenario, handle);
     match subject["errors"][name]

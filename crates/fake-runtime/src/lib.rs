@@ -13,15 +13,19 @@
 
 use std::ffi::{c_char, c_int, c_uint};
 use std::io::{self, Write};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::{env, process, ptr, thread};
 
 use serde_json::Value;
 
 const SUCCESS: c_int = 0;
+const NOT_INITIALIZED: c_int = 3;
 const NOT_SUPPORTED: c_int = 801;
 
 /// Handles differ from ordinals, so that a mix-up shows.
 const FIRST_HANDLE: c_int = 100;
+
+static HAS_STARTED: AtomicBool = AtomicBool::new(false);
 
 fn scenario(variable: &str) -> Value {
     serde_json::from_str(&env::var(variable).unwrap_or_default()).unwrap_or_default()
@@ -81,11 +85,16 @@ macro_rules! runtime {
     ($variable:literal, $uuid_bytes:ident: $init:ident, $count:ident, $get:ident, $name:ident, $bus_id:ident, $uuid:ident) => {
         #[unsafe(no_mangle)]
         extern "C" fn $init(_flags: c_uint) -> c_int {
-            start(&scenario($variable))
+            let code = start(&scenario($variable));
+            HAS_STARTED.store(code == SUCCESS, SeqCst);
+            code
         }
 
         #[unsafe(no_mangle)]
         extern "C" fn $count(count: &mut c_int) -> c_int {
+            if !HAS_STARTED.load(SeqCst) {
+                return NOT_INITIALIZED;
+            }
             *count = scenario($variable)["devices"]
                 .as_array()
                 .map_or(0, Vec::len) as c_int;

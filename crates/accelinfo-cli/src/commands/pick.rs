@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use accelinfo::{DeviceId, Kind, LeaseError, Placement, Probe, Refusal, Request, Vendor};
+use accelinfo::{DeviceId, Kind, LeaseError, Note, Probe, Refusal, Request, Vendor};
 use clap::Args;
 use serde::Serialize;
 
@@ -10,7 +10,7 @@ use crate::args::Machine;
 use crate::failure::{Answer, Failure, Outcome};
 
 use crate::sources::Wait;
-use crate::{flag_hints, output, size};
+use crate::{flag_hints, output};
 
 const EXAMPLES: &str = "\
 Example, which stops if nothing fits:
@@ -33,7 +33,7 @@ pub struct Needs {
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..))]
     count: u32,
     /// Free memory needed on each: 40GiB, 40GB, 40G (binary), 512M
-    #[arg(long, value_name = "SIZE", value_parser = size::parse, allow_hyphen_values = true)]
+    #[arg(long, value_name = "SIZE", value_parser = accelinfo::parse_size, allow_hyphen_values = true)]
     memory: Option<u64>,
     /// Take only this vendor's devices
     #[arg(long, value_name = "NAME")]
@@ -63,14 +63,8 @@ impl Needs {
             .indices(self.indices)
     }
 
-    /// A job will wake its card anyway. Finding every process can take long, and few choices need it.
     pub fn probe(&self, machine: &Machine) -> Result<Probe, Failure> {
-        let needs_processes = self.idle || self.share;
-        Ok(machine
-            .builder()
-            .wake(true)
-            .processes(needs_processes)
-            .build()?)
+        Ok(machine.builder().for_request(&self.request()).build()?)
     }
 }
 
@@ -87,8 +81,7 @@ pub(super) struct Document {
     refusal: Option<Refusal>,
 }
 
-pub fn warn_of(placement: &Placement) {
-    let mut notes = placement.notes.clone();
+pub fn warn_of(mut notes: Vec<Note>) {
     flag_hints::name_flags(&mut notes);
     for note in notes {
         output::warn(note);
@@ -113,7 +106,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     };
     match probe.leases().place(&snapshot, &options.needs.request()) {
         Ok(placement) => {
-            warn_of(&placement);
+            warn_of(placement.notes);
             document.devices = placement.devices;
             document.env = placement.env;
         }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 
-use crate::args::{self, Machine};
+use crate::args::Machine;
 use crate::failure::{Answer, Failure, Outcome};
 use crate::sources::{ClusterOptions, Inbox};
 use crate::top::{self, App};
@@ -17,7 +17,7 @@ use crate::top::{self, App};
 )]
 pub struct Options {
     /// The time between readings [default: 1s here, 2s for hosts, 5s for Prometheus]
-    #[arg(long, value_name = "DURATION", value_parser = args::duration)]
+    #[arg(long, value_name = "DURATION", value_parser = accelinfo::parse_duration)]
     interval: Option<Duration>,
     #[command(flatten)]
     cluster: ClusterOptions,

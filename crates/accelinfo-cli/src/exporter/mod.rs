@@ -17,14 +17,13 @@ pub use agent::{Agent, Fault};
 pub use server::{listen, serve, stop_signal};
 pub use state_log::StateLog;
 
-use crate::args;
 use crate::failure::Failure;
 use crate::sources::Token;
 
 #[derive(Args)]
 pub struct AgentOptions {
     /// The time between readings
-    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = args::duration)]
+    #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = accelinfo::parse_duration)]
     pub interval: Duration,
     /// Also export processes: pid, user and the program's name, never its arguments. Also name the users who hold or wait for leases
     #[arg(long)]

@@ -7,7 +7,7 @@ use std::process::Command;
 use super::keeper::KeeperThread;
 use crate::Error;
 use crate::ledger::{Holding, RecordId};
-use crate::model::DeviceId;
+use crate::model::{DeviceId, Note, NoteKind};
 use crate::placement::Placement;
 
 /// Tells a launch inside a job which lease that job has.
@@ -56,6 +56,25 @@ impl Lease {
         &self.busy
     }
 
+    /// Returns what the user should know: the placement's notes, and whether the devices have other
+    /// work or cannot be selected by a variable.
+    pub fn notes(&self) -> Vec<Note> {
+        let mut notes = self.placement.notes.clone();
+        if !self.busy.is_empty() {
+            let message = format!("sharing {} with other work", listed(&self.busy));
+            let note = Note::new(NoteKind::Info, message);
+            notes.push(note.with_fix("set `idle` to take only idle devices"));
+        }
+        if self.placement.env.is_empty() {
+            let message = format!(
+                "no variable selects {}: it is leased, but the job may see others too",
+                listed(&self.placement.devices)
+            );
+            notes.push(Note::new(NoteKind::Info, message));
+        }
+        notes
+    }
+
     /// Returns the variables for its job: the placement's, and one that lets a launch inside the job
     /// choose among these devices.
     pub fn env(&self) -> BTreeMap<String, String> {
@@ -90,6 +109,11 @@ impl Lease {
         command.envs(self.env());
         Ok(())
     }
+}
+
+fn listed(devices: &[DeviceId]) -> String {
+    let ids: Vec<String> = devices.iter().map(DeviceId::to_string).collect();
+    ids.join(", ")
 }
 
 impl fmt::Debug for Lease {

@@ -108,6 +108,10 @@ impl Request {
         self.is_shared && self.memory_bytes.is_some()
     }
 
+    pub(crate) fn needs_processes(&self) -> bool {
+        self.only_idle || self.is_shared
+    }
+
     /// Passes over devices that are leased to other jobs, although those may not have allocated yet.
     pub fn excluding(mut self, devices: impl IntoIterator<Item = DeviceId>) -> Self {
         self.taken.extend(devices);

@@ -1,5 +1,7 @@
 //! Small parsers of text, and its form in messages.
 
+pub(crate) mod duration;
+pub(crate) mod size;
 pub(crate) mod user_file;
 
 /// The start of `text`, short enough for a message.

@@ -1,5 +1,7 @@
 //! What a span of time used, as plain data.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::model::DeviceId;
@@ -18,6 +20,40 @@ pub struct Usage {
     pub seconds: f64,
     /// The devices, in the order in which they were given.
     pub devices: Vec<DeviceUsage>,
+}
+
+impl Usage {
+    /// Returns the highest of the devices' peaks. `None` if there is no device, or any is unknown.
+    pub fn memory_peak_bytes(&self) -> Option<u64> {
+        let mut highest = None;
+        for device in &self.devices {
+            highest = highest.max(Some(device.memory_peak_bytes?));
+        }
+        highest
+    }
+
+    /// Returns the mean of the devices' loads. `None` if there is no device, or any is unknown.
+    pub fn utilization_mean_percent(&self) -> Option<f64> {
+        let mut sum = 0.0;
+        for device in &self.devices {
+            sum += device.utilization_mean_percent?;
+        }
+        (!self.devices.is_empty()).then(|| sum / self.devices.len() as f64)
+    }
+
+    /// Returns the devices' energy together, with a board that several are part of counted once.
+    /// `None` if there is no device, or any is unknown.
+    pub fn energy_joules(&self) -> Option<f64> {
+        let mut by_meter = BTreeMap::new();
+        for device in &self.devices {
+            let meter = match device.energy_scope {
+                Some(UsageScope::Board) => device.id.board(),
+                _ => device.id,
+            };
+            by_meter.insert(meter, device.energy_joules?);
+        }
+        (!by_meter.is_empty()).then(|| by_meter.values().sum())
+    }
 }
 
 /// One device's part of a span. `None` means that it was not reported, or that the span was too short.

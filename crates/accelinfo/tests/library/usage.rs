@@ -132,6 +132,34 @@ fn a_mig_instance_has_its_own_memory_and_its_boards_energy() {
 }
 
 #[test]
+fn totals_count_a_board_once_and_are_unknown_if_any_part_is() {
+    let device = |id, bytes, percent, joules, scope| {
+        json!({
+            "id": id, "memory_peak_bytes": bytes, "utilization_mean_percent": percent,
+            "energy_joules": joules, "energy_scope": scope,
+        })
+    };
+    let totals = |devices: &[Value]| {
+        let document = json!({"schema": 1, "simulated": false, "seconds": 1, "devices": devices});
+        let usage: Usage = serde_json::from_value(document).unwrap();
+        (
+            usage.memory_peak_bytes(),
+            usage.utilization_mean_percent(),
+            usage.energy_joules(),
+        )
+    };
+    let mut devices = vec![
+        device("nvidia:0.0", 5, 30, 100, "board"),
+        device("nvidia:0.1", 9, 30, 100, "board"),
+        device("nvidia:1", 7, 90, 20, "device"),
+    ];
+    assert_eq!(totals(&devices), (Some(9), Some(50.0), Some(120.0)));
+    devices.push(json!({"id": "nvidia:2"}));
+    assert_eq!(totals(&devices), (None, None, None));
+    assert_eq!(totals(&[]), (None, None, None));
+}
+
+#[test]
 fn a_span_without_a_reading_has_no_figures() {
     let bench = Bench::new(1, |_| {});
     let usage = bench.track(&["nvidia:0"]).finish();

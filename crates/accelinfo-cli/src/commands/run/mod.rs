@@ -14,9 +14,9 @@ use accelinfo::{Lease, LeaseError, Monitor, Probe};
 use clap::Args;
 
 use super::pick::{self, Needs};
-use crate::args::{self, Machine};
+use crate::args::Machine;
 use crate::failure::{Answer, Outcome};
-use crate::output::{self, units};
+use crate::output;
 use crate::sources::Wait;
 use summary::Destination;
 
@@ -43,7 +43,7 @@ pub struct Options {
 
 /// In `--wait python train.py`, the command's first word is taken for the limit.
 fn wait_limit(text: &str) -> Result<Duration, String> {
-    args::duration(text)
+    accelinfo::parse_duration(text)
         .map_err(|advice| format!("{advice}; if this is the command, put -- before it"))
 }
 
@@ -61,7 +61,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     output::mark_simulated(probe.is_simulated());
     let refusal = match lease(options, machine, &probe, &monitor) {
         Ok(lease) => {
-            warn_of(&lease);
+            pick::warn_of(lease.notes());
             let job = job::command_for(&options.command, &lease)?;
             if let Some(destination) = &summary {
                 return summary::measure(job, &lease, &monitor, destination);
@@ -92,21 +92,4 @@ fn lease(
     }
     let snapshot = Wait::for_verdict(machine).snapshot(monitor);
     probe.leases().acquire(&snapshot, &request)
-}
-
-fn warn_of(lease: &Lease) {
-    let placement = lease.placement();
-    pick::warn_of(placement);
-    if !lease.busy_devices().is_empty() {
-        output::warn(format_args!(
-            "sharing {} with other work; --idle takes only idle devices",
-            units::ids(lease.busy_devices())
-        ));
-    }
-    if placement.env.is_empty() {
-        output::warn(format_args!(
-            "no variable selects {}: it is leased, but the job may see others too",
-            units::ids(&placement.devices)
-        ));
-    }
 }

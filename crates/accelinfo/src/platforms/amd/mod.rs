@@ -29,6 +29,7 @@ pub(super) const PLATFORM: Platform = Platform {
             inspect: rocm::inspect,
             libraries: rocm::LIBRARIES,
             errors: rocm::ERRORS,
+            has_started: rocm::has_started,
             ..Runtime::masked(Backend::Rocm, mask::RULE).only_for(Kind::Gpu)
         },
         Runtime::new(Backend::Xdna),

@@ -1,9 +1,11 @@
 //! What stands between a process and ROCm beyond the kernel's side, and what HIP's errors mean.
 
+use std::path::Path;
+
 use crate::host::{self, loader::Loader};
 use crate::model::{Arch, Device, Note, NoteKind};
 use crate::platforms::common::inspection::{ErrorCode, Inspection};
-use crate::system::System;
+use crate::system::{Files, System};
 use crate::text::excerpt;
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
@@ -39,6 +41,17 @@ pub(super) fn inspect(system: &System, loader: &Loader, visible: &[&Device]) -> 
         "PyTorch's wheels bring it; for other programs, install ROCm and add its lib folder to LD_LIBRARY_PATH",
     );
     library.and(inspect_override(system, visible))
+}
+
+/// Any call to HIP would start it. ROCm opens KFD's node as it reads the masks, and keeps it open.
+pub(super) fn has_started() -> bool {
+    let files = Files::default();
+    for (_, descriptor) in files.numbered("/proc/self/fd", "", "") {
+        if files.link(descriptor).as_deref() == Some(Path::new("/dev/kfd")) {
+            return true;
+        }
+    }
+    false
 }
 
 /// Under WSL there is no amdgpu and no KFD, so no file tells of a Radeon.

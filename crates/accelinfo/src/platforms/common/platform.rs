@@ -62,6 +62,8 @@ pub(crate) struct Runtime {
     pub comes_with_driver: bool,
     /// What it returns when it fails to start.
     pub errors: &'static [ErrorCode],
+    /// Whether it is known to have started in this very process. Asking starts nothing.
+    pub has_started: fn() -> bool,
 }
 
 pub(crate) struct PrivateFile {
@@ -130,6 +132,7 @@ impl Runtime {
             libraries: &[],
             comes_with_driver: false,
             errors: &[],
+            has_started: || false,
         }
     }
 

@@ -36,6 +36,7 @@ pub(super) const PLATFORM: Platform = Platform {
         libraries: cuda::LIBRARIES,
         comes_with_driver: true,
         errors: cuda::ERRORS,
+        has_started: cuda::has_started,
         ..Runtime::masked(Backend::Cuda, mask::RULE).only_for(Kind::Gpu)
     }],
     private_files: scrub::FILES,

@@ -1,5 +1,6 @@
 //! Facts that come from system calls and not from files. They describe this machine only.
 
+pub(crate) mod exit;
 #[cfg(target_os = "macos")]
 mod macos;
 pub(crate) mod processes;

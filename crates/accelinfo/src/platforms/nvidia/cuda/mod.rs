@@ -2,10 +2,12 @@
 
 mod errors;
 mod library;
+mod started;
 mod uvm;
 
 pub(super) use errors::ERRORS;
 pub(super) use library::NAMES as LIBRARIES;
+pub(super) use started::has_started;
 
 use super::procfs;
 use super::tegra::Tegra;

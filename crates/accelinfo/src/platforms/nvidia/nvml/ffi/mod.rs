@@ -12,6 +12,7 @@ use super::status::Status;
 use crate::model::PciAddress;
 use crate::platforms::common::sensor::Usage;
 use crate::system::call_returned;
+
 use crate::system::native::fork_generation;
 
 /// Calls one function and checks its code.
@@ -21,7 +22,7 @@ macro_rules! call {
             Ok(function) => {
                 // SAFETY: the signature is generated from nvml.h. Each use below passes handles of an
                 // open session, and pointers to live values of the type and length that it states.
-                let code = unsafe { function($($argument),*) };
+                let code = crate::system::native::exit::in_library(|| unsafe { function($($argument),*) });
                 call_returned();
                 Status::check(code)
             }

@@ -1,9 +1,16 @@
 //! Sizes as people type them.
 
+use crate::Error;
+
 const FORMS: &str = "write a size such as 40GiB, 40GB, 40G (binary), 1.5 gib or 512M";
 
-pub fn parse(text: &str) -> Result<u64, String> {
-    bytes(text.trim()).map_err(|problem| format!("{problem}; {FORMS}"))
+/// Reads a size in bytes as `--memory` does: `40GiB`, `40GB`, `40G` (binary) or `1.5 gib`.
+///
+/// # Errors
+///
+/// If it has no unit, or is negative, malformed or too large.
+pub fn parse_size(text: &str) -> Result<u64, Error> {
+    bytes(text.trim()).map_err(|problem| Error::invalid(format!("{problem}; {FORMS}")))
 }
 
 fn bytes(text: &str) -> Result<u64, &'static str> {
@@ -62,7 +69,7 @@ mod tests {
             (".5Ki", 512),
             ("7b", 7),
         ] {
-            assert_eq!(parse(text), Ok(bytes), "{text}");
+            assert_eq!(parse_size(text), Ok(bytes), "{text}");
         }
     }
 
@@ -77,7 +84,7 @@ mod tests {
             ("1.2.3G", "number"),
             ("1e3G", "unit"),
         ] {
-            let message = parse(text).unwrap_err();
+            let message = parse_size(text).unwrap_err().to_string();
             assert!(
                 message.contains(cause) && message.contains("40GiB"),
                 "{text}: {message}"
@@ -90,12 +97,12 @@ mod tests {
 
         #[test]
         fn any_text_is_read_or_refused(text in "[0-9.]{0,45} ?[kKmGtpiIbBé-]{0,3}") {
-            prop_assert!(parse(&text).err().is_none_or(|message| message.ends_with(FORMS)));
+            prop_assert!(parse_size(&text).err().is_none_or(|error| error.to_string().ends_with(FORMS)));
         }
 
         #[test]
         fn whole_mebibytes_are_exact(count in 0..1u64 << 44) {
-            prop_assert_eq!(parse(&format!("{count}MiB")), Ok(count << 20));
+            prop_assert_eq!(parse_size(&format!("{count}MiB")), Ok(count << 20));
         }
     }
 }
