@@ -1,0 +1,126 @@
+"""Finds a machine's GPUs and NPUs without starting a compute runtime.
+
+    What is installed?              survey(), detect_gpus_physical()
+    What will this process see?     survey_visible(), detect_gpus()
+    Can it use them, and why not?   diagnose()
+    Will this build run?            Build(...).check()
+    What are they doing?            Monitor()
+    Which may I take?               select()
+    What did my work use?           track()
+
+What a platform does not report is None, never zero. Importing starts no thread and loads no driver.
+"""
+
+from . import _native
+from ._builds import Build, best_build
+from ._data.builds import Targets, Verdict
+from ._data.device import Device, DeviceList, DeviceStatus, MigInstance, Process
+from ._data.diagnosis import Checks, DeviceDiagnosis, Diagnosis, RuntimeAnswer, RuntimeDevice
+from ._data.health import Finding, Health, XidCount
+from ._data.host import Host, HostMemory
+from ._data.note import Note
+from ._data.placement import LeaseHolder, Refusal, Rejection, WaitingJob
+from ._data.report import Snapshot, Survey
+from ._data.sample import Sample
+from ._data.usage import DeviceUsage, Usage
+from ._errors import (
+    DeviceFailedError,
+    DriverTimeoutError,
+    Error,
+    InternalError,
+    InvalidInputError,
+    IoError,
+    NoDeviceError,
+    RefusedError,
+    RuntimeStartedError,
+    SelectionWarning,
+    SuspendedError,
+    UnavailableError,
+)
+from ._native import Memory
+from ._probe import Monitor, Probe
+from ._questions import (
+    cpu_package_count,
+    detect_gpus,
+    detect_gpus_for,
+    detect_gpus_physical,
+    diagnose,
+    mem_info,
+    survey,
+    survey_visible,
+    survey_visible_for,
+)
+from ._select import Lease, release_all, select
+from ._track import Tracker, track
+
+__all__ = [
+    "PRESETS",
+    "Build",
+    "Checks",
+    "Device",
+    "DeviceDiagnosis",
+    "DeviceFailedError",
+    "DeviceList",
+    "DeviceStatus",
+    "DeviceUsage",
+    "Diagnosis",
+    "DriverTimeoutError",
+    "Error",
+    "Finding",
+    "Health",
+    "Host",
+    "HostMemory",
+    "InternalError",
+    "InvalidInputError",
+    "IoError",
+    "Lease",
+    "LeaseHolder",
+    "Memory",
+    "MigInstance",
+    "Monitor",
+    "NoDeviceError",
+    "Note",
+    "Probe",
+    "Process",
+    "Refusal",
+    "RefusedError",
+    "Rejection",
+    "RuntimeAnswer",
+    "RuntimeDevice",
+    "RuntimeStartedError",
+    "Sample",
+    "SelectionWarning",
+    "Snapshot",
+    "Survey",
+    "SuspendedError",
+    "Targets",
+    "Tracker",
+    "UnavailableError",
+    "Usage",
+    "Verdict",
+    "WaitingJob",
+    "XidCount",
+    "best_build",
+    "cpu_package_count",
+    "detect_gpus",
+    "detect_gpus_for",
+    "detect_gpus_physical",
+    "diagnose",
+    "mem_info",
+    "release_all",
+    "select",
+    "survey",
+    "survey_visible",
+    "survey_visible_for",
+    "track",
+]
+
+__version__: str = _native.VERSION
+
+PRESETS: tuple[str, ...] = tuple(_native.PRESETS)
+"""The names of the simulated machines, for `simulate=` and ACCELINFO_SIMULATE."""
+
+# Tracebacks and pickles then name `accelinfo.Device`, and no private module.
+for _name in __all__:
+    if isinstance(globals()[_name], type):
+        globals()[_name].__module__ = __name__

@@ -1,0 +1,58 @@
+"""Whether a build runs on the installed GPUs."""
+
+from __future__ import annotations
+
+from . import _native
+from ._data.builds import Verdict
+from ._data.report import Survey
+from ._probe import Monitor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ._types import Json
+
+
+class Build:
+    """A binary's targets, such as `Build(torch.cuda.get_arch_list(), cuda=torch.version.cuda)`.
+
+    `targets` is anything that `accelinfo targets --check` reads, or a list of such words. With `cuda`, the
+    toolkit that built it, the driver's age is checked too. Without a survey, its methods look at this machine.
+    """
+
+    def __init__(self, targets: str | Iterable[str], cuda: str | None = None) -> None:
+        self._targets = targets if isinstance(targets, str) else ",".join(targets)
+        self._cuda = cuda
+        self._build = _native.Build(self._targets, cuda)
+
+    def vendor(self) -> str:
+        """Returns the vendor whose GPUs it is for."""
+        return self._build.vendor()
+
+    def check(self, survey: Survey | None = None) -> list[Verdict]:
+        """Judges every GPU of this build's vendor. The answer is empty if there is none."""
+        return [Verdict(fields) for fields in self._build.check(_json_of(survey))]
+
+    def runs_on(self, survey: Survey | None = None) -> bool:
+        """Returns whether there is a GPU of this build's vendor, and it is known to run on each."""
+        return self._build.runs_on(_json_of(survey))
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return Build, (self._targets, self._cuda)
+
+    def __repr__(self) -> str:
+        return f"Build({self._targets!r}, cuda={self._cuda!r})"
+
+
+def best_build(builds: Iterable[Build], survey: Survey | None = None) -> int | None:
+    """Returns the position of the best build that runs on every GPU of its vendor, or None if none does."""
+    return _native.best_build([build._build for build in builds], _json_of(survey))
+
+
+def _json_of(survey: Survey | None) -> Json:
+    if survey is None:
+        survey = Monitor(wake=True).survey()
+        # It raises if a broken driver hides what is installed.
+        survey.targets()
+    return survey._json()

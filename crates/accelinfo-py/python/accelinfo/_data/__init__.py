@@ -1,0 +1,1 @@
+"""Plain data. Each class has the keys of its JSON as attributes."""

@@ -1,0 +1,56 @@
+"""Who holds a device, who waits for one, and why a job gets none."""
+
+from __future__ import annotations
+
+from .note import Note
+from .record import Record, moment
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from datetime import datetime
+
+
+class LeaseHolder(Record):
+    """A job that has leased a device."""
+
+    pid: int | None
+    user: str | None
+    since: datetime | None
+    memory_bytes: int | None
+    shared: bool
+
+    _parts = {"since": moment}
+
+
+class WaitingJob(Record):
+    """A job in the queue. `devices` are those that it could use, which no later job gets."""
+
+    pid: int | None
+    user: str | None
+    since: datetime | None
+    count: int
+    memory_bytes: int | None
+    devices: list[str]
+
+    _parts = {"since": moment}
+
+
+class Rejection(Record):
+    """Why one device was not chosen: `kind` is for programs, and `reason` for people."""
+
+    device: str
+    kind: str
+    reason: str
+
+
+class Refusal(Record):
+    """Why a job does not fit. `may_fit_later` says whether waiting can help."""
+
+    count: int
+    memory_bytes: int | None
+    total_available_bytes: int | None
+    rejections: list[Rejection]
+    notes: list[Note]
+    may_fit_later: bool
+
+    _parts = {"rejections": Rejection, "notes": Note}

@@ -1,0 +1,89 @@
+"""Measuring what a span of time uses."""
+
+from __future__ import annotations
+
+import os
+
+from . import _native, _select
+from ._data.device import Device
+from ._data.usage import DeviceUsage, Usage
+from ._probe import Monitor
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+
+    from ._types import Json
+
+
+class Tracker:
+    """Measures from when `track` makes it until `finish`, or the end of a `with` block.
+
+    It can be read like a `Usage`, at any time, and pickles as one. In a forked child every figure of a running
+    tracker is None, and the parent's measurement goes on.
+    """
+
+    def __init__(self, tracker: _native.Tracker) -> None:
+        self._tracker = tracker
+
+    def so_far(self) -> Usage:
+        """Returns what has been read until now, without waiting for any device."""
+        return Usage(self._tracker.so_far())
+
+    def finish(self) -> Usage:
+        """Ends the span with a last reading. It waits at most two seconds, even for a device that hangs."""
+        return Usage(self._tracker.finish())
+
+    @property
+    def seconds(self) -> float:
+        """How long the span has lasted."""
+        return self.so_far().seconds
+
+    @property
+    def devices(self) -> list[DeviceUsage]:
+        """Each device's figures."""
+        return self.so_far().devices
+
+    @property
+    def simulated(self) -> bool:
+        """Whether a rig stands in for the hardware."""
+        return self.so_far().simulated
+
+    def to_dict(self) -> Json:
+        """Returns flat figures for a logger, as `Usage.to_dict` does."""
+        return self.so_far().to_dict()
+
+    def __enter__(self) -> Tracker:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.finish()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self.so_far().__reduce__()
+
+    def __repr__(self) -> str:
+        return f"<Tracker: {self.so_far()!r}>"
+
+    def _repr_html_(self) -> str:
+        return self.so_far()._repr_html_()
+
+
+def track(devices: str | Device | Iterable[str | Device] | None = None, *, monitor: Monitor | None = None) -> Tracker:
+    """Starts to measure peak memory, mean load and energy, on a thread that does not take the GIL.
+
+    `devices` are by default those of the latest `select`, or else all that this process sees. Memory is that of
+    this process and its descendants, where the driver tells whose it is.
+    """
+    lease = _select.held[-1] if _select.held else None
+    if monitor is None:
+        options: Json = {"wake": True} | (lease._options if lease else {})
+        # A copy is taken, so that its thread never reads the process's variables while Python changes them.
+        options["env"] = os.environ
+        monitor = Monitor(**options)
+
+    if devices is None:
+        devices = lease.devices if lease else monitor.survey().visible().leaves()
+    elif isinstance(devices, (str, Device)):
+        devices = [devices]
+    return Tracker(_native.Tracker(monitor._monitor, list(devices)))

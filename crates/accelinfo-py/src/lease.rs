@@ -1,0 +1,129 @@
+//! `Request` and `Lease`.
+
+use std::collections::BTreeMap;
+use std::sync::Mutex;
+
+use accelinfo::{Delay, DeviceId, Kind, Note, Vendor};
+use pyo3::prelude::*;
+use serde::Serialize;
+
+use crate::calls::{detached, interruptible};
+use crate::errors::lease_exception;
+use crate::monitor::Monitor;
+use crate::probe::Probe;
+use crate::values::{Json, Size, Span, Text, optional};
+
+#[pyclass(frozen, module = "accelinfo._native")]
+pub struct Request(pub accelinfo::Request);
+
+#[pymethods]
+impl Request {
+    #[new]
+    fn new(
+        count: usize,
+        memory: Option<Size>,
+        vendor: Option<Text<Vendor>>,
+        kind: Option<Text<Kind>>,
+        idle: bool,
+        share: bool,
+        indices: bool,
+    ) -> Self {
+        let request = accelinfo::Request::new(count)
+            .memory(memory.map(|size| size.0))
+            .vendor(optional(vendor))
+            .kind(optional(kind))
+            .idle(idle)
+            .share(share)
+            .indices(indices);
+        Self(request)
+    }
+}
+
+#[pyclass(frozen, module = "accelinfo._native")]
+pub struct Lease {
+    facts: Facts,
+    /// Locked only with the GIL held, and so never at a `fork`.
+    held: Mutex<Option<accelinfo::Lease>>,
+}
+
+#[derive(Serialize)]
+struct Facts {
+    devices: Vec<DeviceId>,
+    env: BTreeMap<String, String>,
+    notes: Vec<Note>,
+}
+
+impl From<accelinfo::Lease> for Lease {
+    fn from(lease: accelinfo::Lease) -> Self {
+        Self {
+            facts: Facts {
+                devices: lease.placement().devices.clone(),
+                env: lease.env(),
+                notes: lease.notes(),
+            },
+            held: Mutex::new(Some(lease)),
+        }
+    }
+}
+
+#[pymethods]
+impl Lease {
+    #[staticmethod]
+    fn acquire(
+        py: Python<'_>,
+        probe: &Probe,
+        monitor: &Monitor,
+        request: &Request,
+    ) -> PyResult<Self> {
+        let snapshot = interruptible(py, |interrupts| {
+            monitor.inner().snapshot_when_ready(|_| interrupts.check())
+        })?;
+        let lease = detached(py, || probe.0.leases().acquire(&snapshot, &request.0))?;
+        Ok(lease.map_err(lease_exception)?.into())
+    }
+
+    /// `tell` is called with each new place in the queue, and the reasons for waiting.
+    #[staticmethod]
+    fn wait_for(
+        py: Python<'_>,
+        probe: &Probe,
+        monitor: &Monitor,
+        request: &Request,
+        limit: Option<Span>,
+        tell: Py<PyAny>,
+    ) -> PyResult<Self> {
+        let limit = limit.map(|span| span.0);
+        let mut told = None;
+        let lease = interruptible(py, |interrupts| {
+            let report = |delay: Delay<'_>| {
+                if let Delay::Queue { place, refusal, .. } = delay
+                    && told != Some(place)
+                {
+                    told = Some(place);
+                    interrupts.run(|py| tell.call1(py, (place, refusal.to_string())).map(drop))?;
+                }
+                interrupts.check()
+            };
+            probe
+                .0
+                .leases()
+                .wait_for(monitor.inner(), &request.0, limit, report)
+        })?;
+        Ok(lease.map_err(lease_exception)?.into())
+    }
+
+    fn facts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        Json(&self.facts).into_pyobject(py)
+    }
+
+    fn release(&self, py: Python<'_>) -> PyResult<()> {
+        let lease = self.held.lock().ok().and_then(|mut held| held.take());
+        detached(py, || drop(lease))
+    }
+}
+
+#[pyfunction]
+pub fn started_runtime(py: Python<'_>, vendor: Option<Text<Vendor>>) -> PyResult<Option<String>> {
+    let backend = detached(py, || accelinfo::started_runtime(optional(vendor)))?;
+    Ok(backend.map(|backend| backend.to_string()))
+}

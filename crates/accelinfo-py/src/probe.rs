@@ -1,0 +1,110 @@
+//! `Probe`, and its builder's options as keyword arguments.
+
+use std::path::PathBuf;
+
+use accelinfo::{Diagnosis, HostMemory, ProbeBuilder, Snapshot, Survey, Vendor};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyMapping};
+
+use crate::calls::detached;
+use crate::errors::exception;
+use crate::lease::Request;
+use crate::monitor::Monitor;
+use crate::values::{Json, Span, Text, optional};
+
+#[pyclass(frozen, module = "accelinfo._native")]
+pub struct Probe(pub accelinfo::Probe);
+
+#[pymethods]
+impl Probe {
+    #[new]
+    #[pyo3(signature = (options, request = None))]
+    fn new(options: &Bound<'_, PyDict>, request: Option<&Request>) -> PyResult<Self> {
+        let mut builder = accelinfo::Probe::builder();
+        if let Some(request) = request {
+            builder = builder.for_request(&request.0);
+        }
+        for (name, value) in options {
+            builder = with_option(builder, &name.extract::<String>()?, &value)?;
+        }
+        let probe = detached(options.py(), || builder.build())?;
+        Ok(Self(probe.map_err(exception)?))
+    }
+
+    fn is_simulated(&self) -> bool {
+        self.0.is_simulated()
+    }
+
+    fn survey(&self, py: Python<'_>) -> PyResult<Json<Survey>> {
+        detached(py, || Json(self.0.survey()))
+    }
+
+    fn survey_visible_for(
+        &self,
+        py: Python<'_>,
+        vendor: Option<Text<Vendor>>,
+    ) -> PyResult<Json<Survey>> {
+        detached(py, || Json(self.0.survey_visible_for(optional(vendor))))
+    }
+
+    fn monitor(&self) -> Monitor {
+        Monitor::from(self.0.monitor())
+    }
+
+    fn diagnose(
+        &self,
+        py: Python<'_>,
+        snapshot: Json<Snapshot>,
+        vendor: Option<Text<Vendor>>,
+    ) -> PyResult<Json<Diagnosis>> {
+        detached(py, || Json(self.0.diagnose(&snapshot.0, optional(vendor))))
+    }
+}
+
+fn with_option(
+    builder: ProbeBuilder,
+    name: &str,
+    value: &Bound<'_, PyAny>,
+) -> PyResult<ProbeBuilder> {
+    Ok(match name {
+        "sysroot" => builder.sysroot(value.extract::<PathBuf>()?),
+        "tools" => builder.tools(value.extract::<PathBuf>()?),
+        "nvml" => builder.nvml(value.extract::<PathBuf>()?),
+        "env" => builder.env(variables(value.cast()?)?),
+        "simulate" => builder.simulate(value.extract::<PathBuf>()?.to_string_lossy()),
+        "simulation_seed" => builder.simulation_seed(value.extract()?),
+        "timeout" => builder.timeout(value.extract::<Span>()?.0),
+        "wake" => builder.wake(value.extract()?),
+        "metal" => builder.metal(value.extract()?),
+        "processes" => builder.processes(value.extract()?),
+        "leases" => builder.leases(value.extract()?),
+        "events" => builder.events(value.extract()?),
+        "kernel_log" => builder.kernel_log(value.extract()?),
+        "cgroup_limit" => builder.cgroup_limit(value.extract()?),
+        _ => {
+            let message = format!("there is no option {name:?}; help(accelinfo.Probe) lists them");
+            return Err(PyTypeError::new_err(message));
+        }
+    })
+}
+
+/// A copy of `os.environ` can hold bytes that are not text.
+fn variables(mapping: &Bound<'_, PyMapping>) -> PyResult<Vec<(String, String)>> {
+    let mut variables = Vec::new();
+    for item in mapping.items()? {
+        let (name, value): (PathBuf, PathBuf) = item.extract()?;
+        variables.push((name.display().to_string(), value.display().to_string()));
+    }
+    Ok(variables)
+}
+
+#[pyfunction]
+pub fn mem_info(py: Python<'_>) -> PyResult<Json<Option<HostMemory>>> {
+    detached(py, || Json(accelinfo::mem_info()))
+}
+
+#[pyfunction]
+pub fn cpu_package_count(py: Python<'_>) -> PyResult<Option<u32>> {
+    detached(py, accelinfo::cpu_package_count)
+}

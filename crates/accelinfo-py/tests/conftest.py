@@ -1,0 +1,53 @@
+"""These tests are run by ./test.sh, against a wheel that it has built and installed."""
+
+import json
+import os
+import shutil
+import subprocess
+
+import accelinfo
+import pytest
+from support import REPOSITORY, FakeNvml
+
+
+@pytest.fixture(autouse=True)
+def own_environment(monkeypatch, tmp_path):
+    """No test sees this shell's masks, another test's leases or this machine's."""
+    for name in list(os.environ):
+        if name.startswith(("ACCELINFO_", "CUDA_", "HIP_", "ROCR_", "ZE_")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("ACCELINFO_LEASE_DIR", str(tmp_path / "leases"))
+    yield
+    accelinfo.release_all()
+
+
+@pytest.fixture
+def dgx(monkeypatch):
+    """Eight H100, of which nvidia:5 to nvidia:7 are idle."""
+    monkeypatch.setenv("ACCELINFO_SIMULATE", "dgx-h100")
+
+
+@pytest.fixture(scope="session")
+def fake_libraries():
+    build = ["cargo", "build", "--message-format=json", "--package=fake-nvml", "--package=fake-runtime"]
+    printed = subprocess.run(build, cwd=REPOSITORY, check=True, stdout=subprocess.PIPE, text=True).stdout
+    files = {}
+    for message in map(json.loads, printed.splitlines()):
+        for file in message.get("filenames", []):
+            if file.endswith((".so", ".dylib")):
+                files[message["target"]["name"]] = file
+    return files
+
+
+@pytest.fixture
+def nvml(fake_libraries, tmp_path):
+    return FakeNvml(fake_libraries["fake_nvml"], tmp_path / "nvml")
+
+
+@pytest.fixture
+def libcuda(fake_libraries, tmp_path, monkeypatch):
+    """Lets a child process load a fake `libcuda.so.1`."""
+    folder = tmp_path / "cuda"
+    folder.mkdir()
+    shutil.copy(fake_libraries["fake_runtime"], folder / "libcuda.so.1")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(folder))
