@@ -95,10 +95,11 @@ impl Record {
     }
 }
 
-/// A record of ours. Its file goes once the last process that holds it has dropped it.
+/// A record of ours. A lease's file goes once the last process that holds it has dropped it.
 pub(crate) struct OwnRecord {
     pub record: Record,
     path: PathBuf,
+    role: Role,
     /// `None` once it is given up.
     pub(super) file: Option<File>,
 }
@@ -107,7 +108,12 @@ impl OwnRecord {
     pub fn publish(folder: &Folder, id: RecordId, role: Role, record: Record) -> io::Result<Self> {
         let path = folder.file(&id.0.to_string(), role.extension());
         let file = Some(create(&path, &record)?);
-        Ok(Self { record, path, file })
+        Ok(Self {
+            record,
+            path,
+            role,
+            file,
+        })
     }
 
     /// Writes it again if its file has been deleted.
@@ -147,12 +153,19 @@ impl OwnRecord {
         Ok(Self {
             record: self.record.clone(),
             path: self.path.clone(),
+            role: self.role,
             file: self.file.as_ref().map(os::duplicate).transpose()?,
         })
     }
 
     pub(super) fn give_up(&mut self) {
-        if self.file.take().is_some() {
+        if self.file.take().is_none() {
+            return;
+        }
+        if matches!(self.role, Role::Waiting) {
+            // A child that another thread forked meanwhile holds the lock too, but is not waiting.
+            let _ = fs::remove_file(&self.path);
+        } else {
             remove_if_abandoned(&self.path);
         }
     }
