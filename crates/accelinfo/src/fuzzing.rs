@@ -20,6 +20,10 @@ pub fn parse_as_everything(bytes: &[u8]) {
 
     let _ = crate::parse_size(&text);
     let _ = crate::parse_duration(&text);
+    let _ = text.parse::<crate::TorchVersion>();
+    if let Some(torch) = crate::InstalledTorch::parse(&text, Some(&text)) {
+        torch.wheel(crate::TorchPlatform::LinuxX86_64);
+    }
 
     // Anything else would be taken for the name of a file.
     let rig = if simulate::is_json(&text) {
@@ -71,7 +75,8 @@ mod tests {
         "MIG Device\n", "Index : 0\n", "FB Memory Usage\n", "Total :", "    Processes\n", "GPU instance ID :", "  MIG 1g Device 0: (UUID: ",
         "Unable to determine the device handle for ", "+-o <class AGXAccelerator\n", "\"model\" = ", "\"PerformanceStatistics\" = ", "10de ", "\t2330 ",
         r#"{"devices":["#, r#"{"device":"rbln0","npu":0,"card_power":"#, r#"[{"vendor":"amd""#, r#","vram_mb":"#, r#","count":"#, "}]", "0::/job_", "docker-",
-        "slurmstepd.scope/s", "5K1KKYAYG5D00",
+        "slurmstepd.scope/s", "5K1KKYAYG5D00", "-generic", "X-all", "dgpu", "ARCH=", "code=", "cu128", "rocm", "2.8", "+",
+        "__version__ = '2.8.0", "'\ncuda: str = '12.8'\n", "'\nhip = '", "#define NVCC_FLAGS_EXTRA ",
     ];
 
     proptest! {

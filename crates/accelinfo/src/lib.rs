@@ -54,9 +54,13 @@ mod text;
 mod usage;
 mod visibility;
 
+pub use builds::torch::{
+    InstalledTorch, TorchAdvice, TorchBuild, TorchPlatform, TorchRequest, TorchVersion,
+};
 pub use builds::{Build, Compatibility, CudaVersion, Targets, Verdict, best_build};
 pub use diagnosis::{
-    Checks, DeviceDiagnosis, Diagnosis, RuntimeAnswer, RuntimeDevice, RuntimeOutcome,
+    Checks, DeviceDiagnosis, Diagnosis, PythonEnvironment, RuntimeAnswer, RuntimeDevice,
+    RuntimeOutcome,
 };
 pub use error::{Error, ErrorKind};
 pub use lease::{Delay, Lease, LeaseError, Leases};

@@ -1,18 +1,19 @@
 //! Where to look and what looking may do, with no global state.
 
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::diagnosis::Diagnosis;
+use crate::diagnosis::{Diagnosis, PythonEnvironment, python};
 use crate::discovery::Machine;
 use crate::lease::Leases;
 use crate::model::{Snapshot, Survey, Vendor};
 use crate::monitor::Monitor;
 use crate::placement::{self, Placement, Refusal, Request};
 use crate::simulate::{Rig, SIMULATE_VAR};
-use crate::system::{Env, Files, LONGEST_WAIT, System};
+use crate::system::{Contact, Env, Files, LONGEST_WAIT, Pass, System};
 use crate::{Error, capture};
 
 /// A machine to ask: this one, a captured one or a simulated one. It caches nothing.
@@ -88,6 +89,18 @@ impl Probe {
         diagnosis
     }
 
+    /// Finds which PyTorch a Python would import, for [`Diagnosis::with_python`].
+    ///
+    /// `path` is an interpreter or an environment's folder, and `None` is the active one. The
+    /// interpreter is run to ask where torch is, and torch is not imported. A rig or a sysroot changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such Python, or its torch is too broken to tell its version.
+    pub fn python_environment(&self, path: Option<&Path>) -> Result<PythonEnvironment, Error> {
+        python::inspect(&Pass::new(&self.machine.system, Contact::Tools), path)
+    }
+
     /// Returns the machine's leases, in the folder that this probe's environment names or the usual one.
     pub fn leases(&self) -> Leases {
         Leases::new(self.machine.system.env.clone())
@@ -140,6 +153,17 @@ impl ProbeBuilder {
                 .map(|(name, value)| (name.into(), value.into()))
                 .collect(),
         );
+        self
+    }
+
+    /// Like [`env`](Self::env), but asks `lookup` each time that a variable is needed.
+    ///
+    /// It suits a program whose other threads change the environment from C, which makes reading that unsafe.
+    pub fn env_lookup(
+        mut self,
+        lookup: impl Fn(&str) -> Option<OsString> + Send + Sync + 'static,
+    ) -> Self {
+        self.system.env = Env::Asked(Arc::new(lookup));
         self
     }
 

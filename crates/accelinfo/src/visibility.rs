@@ -19,7 +19,7 @@ fn family_of(devices: &[Device], runtime: RuntimeKey) -> Vec<&Device> {
         .collect()
 }
 
-/// Sets every `runtime_index`, and leaves a note for each device that gets none.
+/// Sets every `runtime_index` and `arch_override`, and leaves a note for each device that gets no index.
 pub(crate) fn apply(devices: &mut [Device], env: &Env, notes: &mut Vec<Note>) {
     let mut ordinals: BTreeMap<DeviceId, u32> = BTreeMap::new();
     let runtimes: BTreeSet<RuntimeKey> = devices.iter().map(Device::runtime).collect();
@@ -39,6 +39,9 @@ pub(crate) fn apply(devices: &mut [Device], env: &Env, notes: &mut Vec<Note>) {
     }
     for device in devices {
         device.runtime_index = ordinals.get(&device.id).copied();
+        if let Some(runtime) = platforms::runtime_of(device) {
+            device.arch_override = (runtime.arch_override)(device, env);
+        }
         let is_closed = !device.accessible && !device.partitioned;
         if is_closed && !notes.iter().any(|note| explains(note, device)) {
             let note = Note::new(NoteKind::DeviceWithheld, "this process has no access to it");

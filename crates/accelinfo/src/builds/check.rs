@@ -1,81 +1,140 @@
-//! Whether a build runs on a GPU.
+//! A build that a user names, and whether it runs on a machine.
 
 use std::cmp::Reverse;
-use std::fmt;
+use std::str::FromStr;
 
-use serde::{Deserialize, Serialize};
+use super::contents::Contents;
+use super::target::Target;
+use super::torch::{Flavour, TorchPlatform, TorchVersion, table};
+use super::{Compatibility, CudaVersion, Verdict, gpus_of, list};
+use crate::Error;
+use crate::model::{Survey, Vendor};
+use crate::text::excerpt;
 
-use super::list::{Build, Code, Reach, Target};
-use super::{CudaVersion, gpus_of};
-use crate::model::{Arch, Device, DeviceId, Survey};
-use crate::text::version_numbers;
-
-/// The first driver of each major CUDA.
-const DRIVER_FLOORS: [(u32, u32); 3] = [(11, 450), (12, 525), (13, 580)];
-
-/// Jetsons up to Orin take only machine code of their own, unless CUDA 13.2 or later built it.
-const JETSON_CAPABILITIES: [(u32, u32); 4] = [(5, 3), (6, 2), (7, 2), (8, 7)];
-const FIRST_CUDA_COMMON_TO_JETSON: CudaVersion = CudaVersion {
-    major: 13,
-    minor: 2,
-};
-
-/// How a build runs on a GPU, from worst to best.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Compatibility {
-    /// It does not run.
-    Incompatible,
-    /// The GPU's architecture or its driver's version is unknown.
-    Unknown,
-    /// The driver compiles its PTX at load time, so it starts slowly.
-    Ptx,
-    /// It has machine code for the GPU.
-    Native,
+/// A binary's targets, all of one vendor.
+///
+/// It parses from a list as PyTorch, CMake, nvcc or ROCm write one, such as `7.5;9.0+PTX`, `Ampere`,
+/// `['sm_75', 'compute_90']`, `-DCMAKE_CUDA_ARCHITECTURES=80-real;90` or `gfx90a gfx11-generic`. It also
+/// parses from a flavour of PyTorch: `cu128`, or with its version `2.8.0+cu128`.
+///
+/// ```
+/// use accelinfo::{Build, Compatibility, Probe};
+///
+/// let survey = Probe::builder().simulate(r#"[{"vendor": "nvidia", "arch": "sm_120"}]"#).build()?.survey();
+/// let build: Build = "['sm_80', 'sm_90', 'compute_90']".parse()?;
+/// assert_eq!(build.check(&survey)[0].runs, Compatibility::Ptx);
+/// # Ok::<(), accelinfo::Error>(())
+/// ```
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Build {
+    source: Source,
+    cuda: Option<CudaVersion>,
 }
 
-schema_as_text!(Compatibility, "examples": [Self::Native, Self::Ptx, Self::Incompatible, Self::Unknown]);
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Source {
+    List(Vec<Target>),
+    /// Its targets depend on the machine's platform. With no version, it is the newest that has the flavour.
+    Torch(Flavour, Option<TorchVersion>),
+}
 
-impl Compatibility {
-    /// Returns whether it is known to run.
-    pub fn is_usable(self) -> bool {
-        self >= Self::Ptx
+impl FromStr for Build {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let word = text.trim().trim_matches(['\'', '"']);
+        let (version, flavour) = word.rsplit_once('+').unwrap_or(("", word));
+        let source = match Flavour::parse(flavour) {
+            None => Source::List(list::parse(text)?),
+            Some(flavour) if !matches!(flavour, Flavour::Cuda(_) | Flavour::Rocm(_)) => {
+                let message = format!("{:?} has no code for NVIDIA or AMD GPUs", excerpt(word));
+                return Err(Error::invalid(message));
+            }
+            Some(flavour) if version.is_empty() => Source::Torch(flavour, None),
+            Some(flavour) => Source::Torch(flavour, Some(version.parse()?)),
+        };
+        Ok(Self { source, cuda: None })
     }
-}
-
-impl fmt::Display for Compatibility {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Incompatible => "does not run",
-            Self::Unknown => "cannot be judged",
-            Self::Ptx => "runs by PTX",
-            Self::Native => "runs natively",
-        })
-    }
-}
-
-/// How a build runs on one GPU.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
-#[non_exhaustive]
-pub struct Verdict {
-    /// The GPU.
-    pub device: DeviceId,
-    /// The answer.
-    pub runs: Compatibility,
-    /// Why, for people. Its wording may change in any release.
-    pub reason: String,
 }
 
 impl Build {
+    /// Says which toolkit built it, so that the driver's age is checked too. A flavour tells its own.
+    #[must_use]
+    pub fn with_cuda(self, version: impl Into<Option<CudaVersion>>) -> Self {
+        Self {
+            cuda: version.into(),
+            ..self
+        }
+    }
+
+    /// Says which release of PyTorch a flavour such as `cu128` is of.
+    ///
+    /// # Errors
+    ///
+    /// If this is a list of targets, or names another release.
+    pub fn with_torch(self, version: TorchVersion) -> Result<Self, Error> {
+        let Source::Torch(flavour, named) = self.source else {
+            return Err(Error::invalid(
+                "a version of torch goes with a flavour such as cu128, and not with a list",
+            ));
+        };
+        if let Some(named) = named
+            && named != version
+        {
+            return Err(Error::invalid(format!(
+                "both torch {named} and {version} are named"
+            )));
+        }
+        Ok(Self {
+            source: Source::Torch(flavour, Some(version)),
+            ..self
+        })
+    }
+
+    /// Returns the vendor whose GPUs it is for.
+    pub fn vendor(&self) -> Vendor {
+        let is_nvidia = match &self.source {
+            Source::List(targets) => targets.iter().all(Target::is_nvidia),
+            Source::Torch(flavour, _) => matches!(flavour, Flavour::Cuda(_)),
+        };
+        if is_nvidia {
+            Vendor::Nvidia
+        } else {
+            Vendor::Amd
+        }
+    }
+
     /// Judges every GPU of this build's vendor. The answer is empty if the survey has none.
     pub fn check(&self, survey: &Survey) -> Vec<Verdict> {
-        let mut verdicts = Vec::new();
-        for gpu in gpus_of(survey, self.vendor()) {
-            verdicts.push(self.judge(gpu));
+        let gpus = gpus_of(survey, self.vendor());
+        match &self.source {
+            Source::List(targets) => {
+                let contents = Contents {
+                    targets: targets.clone(),
+                    cuda: self.cuda,
+                    is_partial: false,
+                };
+                gpus.map(|gpu| contents.judge(gpu)).collect()
+            }
+            Source::Torch(flavour, version) => {
+                let wheel = table().find(flavour, *version, TorchPlatform::of(survey));
+                let mut verdicts = Vec::new();
+                for gpu in gpus {
+                    verdicts.push(match &wheel {
+                        Ok(wheel) => {
+                            let verdict = wheel.judge(gpu);
+                            Verdict::new(
+                                gpu,
+                                verdict.runs,
+                                format!("for {wheel}, {}", verdict.reason),
+                            )
+                        }
+                        Err(lack) => Verdict::new(gpu, Compatibility::Unknown, lack),
+                    });
+                }
+                verdicts
+            }
         }
-        verdicts
     }
 
     /// Returns whether the survey has a GPU of this build's vendor, and it is known to run on each.
@@ -84,131 +143,12 @@ impl Build {
         !verdicts.is_empty() && verdicts.iter().all(|verdict| verdict.runs.is_usable())
     }
 
-    fn judge(&self, gpu: &Device) -> Verdict {
-        let verdict = |runs, reason| Verdict {
-            device: gpu.id,
-            runs,
-            reason,
-        };
-        let Some(arch) = &gpu.arch else {
-            return verdict(
-                Compatibility::Unknown,
-                "its architecture is unknown".to_owned(),
-            );
-        };
-        let Some(target) = self.best_target(arch) else {
-            return verdict(
-                Compatibility::Incompatible,
-                format!("no target covers {arch}"),
-            );
-        };
-        if let Some(cuda) = self.cuda
-            && let &Arch::Sm { major, minor } = arch
-        {
-            if cuda.major >= 13 && (major, minor) < (7, 5) {
-                let reason = format!("CUDA {cuda} needs capability 7.5 or later");
-                return verdict(Compatibility::Incompatible, reason);
-            }
-            if let Some(obstacle) = driver_obstacle(gpu, cuda, target.code) {
-                return obstacle;
-            }
-        }
-        match target.code {
-            Code::Machine => verdict(Compatibility::Native, format!("it has code for {target}")),
-            Code::Ptx => {
-                let reason = format!("the driver compiles PTX for {target} at load time");
-                verdict(Compatibility::Ptx, reason)
-            }
+    fn cuda(&self) -> Option<CudaVersion> {
+        match &self.source {
+            Source::Torch(flavour, _) => flavour.cuda(),
+            Source::List(_) => self.cuda,
         }
     }
-
-    /// Of the targets that cover `gpu`, machine code comes before PTX, and then the newest wins.
-    fn best_target(&self, gpu: &Arch) -> Option<&Target> {
-        self.targets
-            .iter()
-            .filter(|target| self.covers(target, gpu))
-            .max_by_key(|target| (target.code == Code::Machine, &target.arch))
-    }
-
-    fn covers(&self, target: &Target, gpu: &Arch) -> bool {
-        let (Some(built_for), Some(capability)) = (capability_of(&target.arch), capability_of(gpu))
-        else {
-            return target.arch == *gpu;
-        };
-        if target.reach == Reach::Usual && target.code == Code::Ptx {
-            return capability >= built_for;
-        }
-        let involves_jetson =
-            JETSON_CAPABILITIES.contains(&built_for) || JETSON_CAPABILITIES.contains(&capability);
-        let jetson_is_common = self
-            .cuda
-            .is_some_and(|cuda| cuda >= FIRST_CUDA_COMMON_TO_JETSON);
-        if target.reach == Reach::Exact || (involves_jetson && !jetson_is_common) {
-            return capability == built_for;
-        }
-        let same_major = capability.0 == built_for.0;
-        same_major && capability >= built_for
-    }
-}
-
-/// The major and the minor, which compare as capabilities do.
-fn capability_of(arch: &Arch) -> Option<(u32, u32)> {
-    match *arch {
-        Arch::Sm { major, minor } => Some((major, minor)),
-        _ => None,
-    }
-}
-
-/// Machine code needs a driver of the toolkit's major version, and PTX one as new as the toolkit.
-fn driver_obstacle(gpu: &Device, cuda: CudaVersion, code: Code) -> Option<Verdict> {
-    let verdict = |runs, reason| {
-        Some(Verdict {
-            device: gpu.id,
-            runs,
-            reason,
-        })
-    };
-    if let Some(version) = &gpu.library_version
-        && let Ok(supported) = version.parse::<CudaVersion>()
-    {
-        if supported.major < cuda.major {
-            let reason = format!("CUDA {cuda} needs a newer driver; this one supports {supported}");
-            return verdict(Compatibility::Incompatible, reason);
-        }
-        if code == Code::Ptx && supported < cuda {
-            let reason = format!(
-                "PTX from CUDA {cuda} needs a driver as new; this one supports {supported}"
-            );
-            return verdict(Compatibility::Incompatible, reason);
-        }
-        return None;
-    }
-
-    // The driver's own version tells only which major CUDA it supports.
-    if let Some(version) = &gpu.driver_version
-        && let Some(&driver) = version_numbers(version).first()
-        && let Some(floor) = driver_floor(cuda.major)
-    {
-        if driver < floor {
-            let reason = format!("CUDA {cuda} needs driver {floor} or later");
-            return verdict(Compatibility::Incompatible, reason);
-        }
-        let supports_next_major = driver_floor(cuda.major + 1).is_some_and(|next| driver >= next);
-        if code == Code::Machine || cuda.minor == 0 || supports_next_major {
-            return None;
-        }
-    }
-    let reason = format!("it is not known whether the driver supports CUDA {cuda}");
-    verdict(Compatibility::Unknown, reason)
-}
-
-fn driver_floor(cuda_major: u32) -> Option<u32> {
-    for (major, floor) in DRIVER_FLOORS {
-        if major == cuda_major {
-            return Some(floor);
-        }
-    }
-    None
 }
 
 /// How good a build is. The fields compare in order, and the greater is the better.
@@ -233,7 +173,7 @@ pub fn best_build(builds: &[Build], survey: &Survey) -> Option<usize> {
             ranks.push(Rank {
                 worst,
                 gpus: verdicts.len(),
-                cuda: build.cuda,
+                cuda: build.cuda(),
                 position: Reverse(position),
             });
         }

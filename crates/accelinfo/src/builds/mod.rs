@@ -1,15 +1,21 @@
 //! What to build or download for a machine, and whether a given build runs on it.
 
 mod check;
+mod contents;
+mod driver;
 mod list;
+mod target;
+pub(crate) mod torch;
+mod verdict;
 mod version;
 
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use check::{Compatibility, Verdict, best_build};
-pub use list::Build;
+pub use check::{Build, best_build};
+pub(crate) use contents::stand_in_for;
+pub use verdict::{Compatibility, Verdict};
 pub use version::CudaVersion;
 
 use crate::model::{Arch, Device, DeviceId, Kind, Note, Survey, Vendor};
@@ -114,7 +120,7 @@ fn arch_list(survey: &Survey, vendor: Vendor) -> Option<String> {
     if archs.is_empty() {
         return None;
     }
-    let labels: Vec<String> = archs.into_iter().map(list::label).collect();
+    let labels: Vec<String> = archs.into_iter().map(target::label).collect();
     Some(labels.join(";"))
 }
 

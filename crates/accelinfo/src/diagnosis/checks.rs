@@ -26,12 +26,16 @@ pub struct Checks {
     #[serde(default)]
     #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
     pub runtime: Option<bool>,
+    /// The PyTorch of a Python environment runs on it. `None` also where none was looked at.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub torch: Option<bool>,
 }
 
 impl Checks {
     /// Returns whether any check says that a process which sees the device still could not use it.
     pub fn bar_use(&self) -> bool {
-        [self.access, self.runtime, self.health].contains(&Some(false))
+        [self.access, self.runtime, self.torch, self.health].contains(&Some(false))
     }
 }
 
@@ -59,6 +63,7 @@ pub(super) fn checks(status: &DeviceStatus, notes: &[Note], vendor: Option<Vendo
         vendor: vendor.map(|vendor| vendor == device.vendor),
         health: None,
         runtime: None,
+        torch: None,
     };
     if has_driver && (versions_differ || versions_proven) {
         checks.versions = Some(!versions_differ);

@@ -1,19 +1,23 @@
-//! Whether a process can use the devices, in three steps that each add to the one before.
+//! Whether a process can use the devices, in steps that each add to the one before.
 //!
-//! `checks` judges the snapshot alone, `environment` reads what each runtime needs from files, and
-//! `runtime` takes in what a runtime itself has said.
+//! `checks` judges the snapshot alone, `environment` reads what each runtime needs from files,
+//! `runtime` takes in what a runtime itself has said, and `torch` judges the PyTorch that `python` finds.
 
 mod answer;
 mod checks;
 mod environment;
 mod identify;
+pub(crate) mod python;
 mod runtime;
+mod torch;
 
 pub use answer::{RuntimeAnswer, RuntimeDevice, RuntimeOutcome};
 pub use checks::Checks;
+pub use python::PythonEnvironment;
 
 use serde::{Deserialize, Serialize};
 
+use crate::builds::torch::TorchAdvice;
 use crate::model::{Device, DeviceId, Health, Note, NoteKind, Snapshot, Vendor};
 use crate::platforms::Runtime;
 use checks::{checks, is_held_exclusively};
@@ -37,7 +41,7 @@ pub struct Diagnosis {
     /// Whether a rig stood in for the hardware.
     pub simulated: bool,
     /// False when accelerators are installed but none is visible, when a visible one is faulty, held,
-    /// still starting or of no use to its runtime, or when a driver's fault hides whether there are any.
+    /// still starting or of no use to its runtime or the torch that was looked at, or when a driver's fault hides whether there are any.
     pub ok: bool,
     /// Every device, in the snapshot's order.
     pub devices: Vec<DeviceDiagnosis>,
@@ -49,6 +53,14 @@ pub struct Diagnosis {
     #[serde(default)]
     #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
     pub runtimes: Vec<RuntimeAnswer>,
+    /// The Python environment, if one was looked at.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub python: Option<PythonEnvironment>,
+    /// Which PyTorch suits that Python and the visible GPUs.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub torch_advice: Option<TorchAdvice>,
 }
 
 /// How one device fares.
@@ -127,6 +139,8 @@ fn diagnose(snapshot: &Snapshot, vendor: Option<Vendor>) -> Diagnosis {
         visible,
         notes,
         runtimes: Vec::new(),
+        python: None,
+        torch_advice: None,
     };
     diagnosis.ok = diagnosis.is_ok(snapshot);
     diagnosis
@@ -143,7 +157,11 @@ impl Diagnosis {
             matches!(note.kind, NoteKind::Starting | NoteKind::ResourceExhausted)
                 && note.device.is_none_or(|id| self.visible.contains(&id))
         });
-        if any_unusable || is_unfinished {
+        let lacks_torch = self
+            .python
+            .as_ref()
+            .is_some_and(|python| python.torch.is_none());
+        if any_unusable || is_unfinished || lacks_torch {
             return false;
         }
         let sees_a_device = !self.visible.is_empty()

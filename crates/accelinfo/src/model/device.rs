@@ -51,6 +51,11 @@ pub struct Device {
     pub mig: Option<MigInstance>,
     /// The architecture to build for.
     pub arch: Option<Arch>,
+    /// What a variable in this environment, such as `HSA_OVERRIDE_GFX_VERSION`, makes its runtime take
+    /// it for. It is `invalid` if the variable is malformed.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub arch_override: Option<Arch>,
     /// The compute stack that drives it.
     pub backend: Option<Backend>,
     /// The kernel driver's version.
@@ -107,6 +112,7 @@ impl Device {
             node_number: None,
             mig: None,
             arch: None,
+            arch_override: None,
             backend: id.vendor.usual_backend(kind),
             driver_version: None,
             library_version: None,

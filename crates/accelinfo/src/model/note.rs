@@ -62,6 +62,10 @@ open_enum! {
         RuntimeDiffers = "runtime_differs",
         /// Another process holds the device, in a mode that lets no second one in.
         DeviceHeld = "device_held",
+        /// The installed PyTorch is missing, or cannot use a GPU.
+        BuildUnusable = "build_unusable",
+        /// The installed PyTorch may not run on a GPU, or not well.
+        BuildDoubtful = "build_doubtful",
     }
 }
 

@@ -2,12 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::sync::Arc;
 
-#[derive(Clone, Debug)]
+type Lookup = Arc<dyn Fn(&str) -> Option<OsString> + Send + Sync>;
+
+#[derive(Clone)]
 pub(crate) enum Env {
     /// Read anew each time, as a launcher may change a mask between surveys.
     Process,
     Given(BTreeMap<String, String>),
+    Asked(Lookup),
     /// Variables set on top of another environment.
     Overlaid(BTreeMap<String, String>, Box<Env>),
 }
@@ -22,6 +26,7 @@ impl Env {
         match self {
             Self::Process => std::env::var_os(name),
             Self::Given(variables) => variables.get(name).map(OsString::from),
+            Self::Asked(lookup) => lookup(name),
             Self::Overlaid(variables, below) => match variables.get(name) {
                 Some(value) => Some(value.into()),
                 None => below.get_os(name),

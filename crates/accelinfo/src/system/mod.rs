@@ -21,7 +21,7 @@ pub(crate) use journal::{Entry, Journal, ToolRun};
 pub(crate) use pass::{Contact, Pass, Store};
 pub(crate) use per_process::PerProcess;
 pub(crate) use task::{Pulse, Task, call_returned};
-pub(crate) use tool::Tool;
+pub(crate) use tool::{Tool, search_path};
 
 /// Keeps every deadline within what a clock can hold.
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);

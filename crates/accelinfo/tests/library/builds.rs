@@ -1,11 +1,12 @@
 use accelinfo::Compatibility::{self, Incompatible, Native, Ptx, Unknown};
 use accelinfo::{Build, CudaVersion, Survey, best_build};
+use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use crate::masks::saved;
 use crate::support::*;
 
-fn machine(gpus: &[(&str, Value)]) -> Survey {
+pub fn machine(gpus: &[(&str, Value)]) -> Survey {
     let devices: Vec<_> = gpus
         .iter()
         .enumerate()
@@ -68,7 +69,16 @@ fn every_spelling_is_the_same_list() {
     for (list, cause) in [
         ("", "empty"),
         ("8.0 gfx942", "mixes"),
-        ("8.0;hopper", "\"hopper\""),
+        ("8.0;hoper", "\"hoper\""),
+        ("890", "__CUDA_ARCH__ for 8.9"),
+        ("1100", "write 11.0"),
+        ("8.5", "no compute capability that exists"),
+        ("942", "for AMD gfx942"),
+        ("80a", "suffix a"),
+        ("-DCMAKE_CUDA_ARCHITECTURES=native", "its log shows"),
+        ("PYTORCH_ROCM_ARCH=90a", "not one of AMD's"),
+        ("gfx13-generic", "not a known family"),
+        ("2.8.0+cpu", "no code for NVIDIA or AMD"),
         ("8", "\"8\""),
     ] {
         assert_has(list.parse::<Build>().unwrap_err(), cause);
@@ -102,6 +112,111 @@ fn code_stays_within_its_major_and_ptx_reaches_forward() {
         );
     }
     assert_eq!(runs("9.0", None, json!({})), Unknown);
+}
+
+#[test]
+fn a_list_means_what_its_own_tool_takes_it_for() {
+    let cases = [
+        ("75;80", "sm_90", Ptx),
+        ("-DCMAKE_CUDA_ARCHITECTURES=75;80", "sm_90", Ptx),
+        ("CUDAARCHS=80-real", "sm_90", Incompatible),
+        ("80-virtual", "sm_80", Ptx),
+        ("7.5;8.0", "sm_90", Incompatible),
+        ("SOME_TOOL_ARCHS=80", "sm_86", Native),
+        ("SOME_TOOL_ARCHS=80", "sm_90", Unknown),
+        ("-gencode arch=compute_80,code=sm_80", "sm_90", Incompatible),
+        ("-gencode=arch=compute_80,code=compute_80", "sm_90", Ptx),
+        ("Ampere", "sm_86", Native),
+        ("Pascal;Ampere", "sm_75", Ptx),
+        ("Hopper", "sm_89", Incompatible),
+        ("Ampere+Tegra", "sm_87", Native),
+        ("10.1", "sm_110", Native),
+        ("gfx11-generic", "gfx1151", Native),
+        ("gfx11-generic", "gfx1200", Incompatible),
+        ("gfx10-3-generic", "gfx1031", Native),
+        ("gfx9-generic", "gfx90a", Incompatible),
+        ("gfx110X-all", "gfx1103", Native),
+        ("gfx110X-dgpu", "gfx1103", Incompatible),
+        ("gfx110X-all", "gfx1151", Incompatible),
+        ("gfx90a:xnack+", "gfx90a", Unknown),
+    ];
+    for (list, arch, expected) in cases {
+        let found = runs(list, None, json!({"arch": arch}));
+        assert_eq!(found, expected, "{list} on {arch}");
+    }
+}
+
+#[test]
+fn an_override_changes_which_code_a_radeon_loads() {
+    let runs_with = |arch: &str, value: &str, list: &str| {
+        let rig = json!([{"vendor": "amd", "arch": arch}]);
+        let survey = simulated(rig, &[("HSA_OVERRIDE_GFX_VERSION", value)]).survey();
+        build(list, None).check(&survey)[0].runs
+    };
+    assert_eq!(runs_with("gfx1031", "10.3.1", "gfx1030"), Incompatible);
+    assert_eq!(runs_with("gfx1031", "10.3.0", "gfx1030"), Native);
+    assert_eq!(runs_with("gfx1031", "10.3.0", "gfx1031"), Incompatible);
+    assert_eq!(
+        runs_with("gfx1100", "10.3.0", "gfx1030 gfx1100"),
+        Incompatible
+    );
+    assert_eq!(runs_with("gfx1151", "11.0.0", "gfx1100"), Unknown);
+    assert_eq!(runs_with("gfx1030", "gfx1030", "gfx1030"), Unknown);
+}
+
+#[test]
+fn a_flavour_is_judged_by_the_table_and_says_for_which_torch() {
+    // A GH200 makes the platform the same wherever this runs.
+    let gh200 = machine(&[(
+        "nvidia",
+        json!({"name": "NVIDIA GH200", "arch": "sm_90", "library_version": "12.8"}),
+    )]);
+    for (flavour, expected, reason) in [
+        ("cu128", Native, "torch 2.11 with cu128"),
+        ("2.9.1+cu128", Native, "torch 2.9 with cu128"),
+        ("cu130", Incompatible, "needs a newer driver"),
+        ("2.99.0+cu128", Unknown, "has no torch 2.99 with cu128"),
+    ] {
+        let verdict = build(flavour, None).check(&gh200).remove(0);
+        assert_eq!(verdict.runs, expected, "{flavour}");
+        assert_has(verdict.reason, reason);
+    }
+    let version = "2.8".parse().unwrap();
+    assert_has(
+        build("9.0", None).with_torch(version).unwrap_err(),
+        "not with a list",
+    );
+    assert_has(
+        build("2.9.1+cu128", None).with_torch(version).unwrap_err(),
+        "both",
+    );
+}
+
+proptest! {
+    #![proptest_config(testkit::seeded(300))]
+
+    #[test]
+    fn cmake_torch_and_nvcc_spell_the_same_build(
+        targets in prop::collection::vec((prop::sample::select(&[50, 61, 75, 86, 90, 100, 120][..]), any::<bool>()), 1..6),
+        separator in prop::sample::select(&[";", " ", ", ", "\r\n"][..]),
+    ) {
+        let (mut cmake, mut torch, mut nvcc) = (Vec::new(), Vec::new(), Vec::new());
+        for (number, has_ptx) in targets {
+            let dotted = format!("{}.{}", number / 10, number % 10);
+            nvcc.push(format!("-gencode arch=compute_{number},code=sm_{number}"));
+            if has_ptx {
+                cmake.push(number.to_string());
+                torch.push(format!("{dotted}+PTX"));
+                nvcc.push(format!("-gencode arch=compute_{number},code=compute_{number}"));
+            } else {
+                cmake.push(format!("{number}-real"));
+                torch.push(dotted);
+            }
+        }
+        let expected = build(&torch.join(separator), None);
+        prop_assert_eq!(&build(&cmake.join(separator), None), &expected);
+        prop_assert_eq!(&build(&nvcc.join(separator), None), &expected);
+    }
 }
 
 #[test]

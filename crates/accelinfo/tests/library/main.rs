@@ -5,6 +5,9 @@ mod masks;
 mod placement;
 mod simulation;
 mod support;
+mod torch_advice;
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+mod torch_installed;
 
 // Machines are trees of links with colons in their names, which Windows cannot hold.
 #[cfg(unix)]

@@ -2,6 +2,7 @@
 
 use super::kfd::Node;
 use super::names;
+use super::rocm::NODE_DETAIL;
 use super::sensor::{self, BoardSensor, PartitionSensor, Pool};
 use crate::model::{Arch, Device, Kind, Note, NoteKind, Vendor};
 use crate::platforms::common::drm::Regions;
@@ -68,6 +69,7 @@ impl Board {
                 "compute_units",
                 own_node.and_then(|node| node.compute_units),
             )
+            .with_detail(NODE_DETAIL, own_node.map(|node| node.number))
             .with_detail("xgmi_hive", node.and_then(|node| node.hive_id));
         if memory.is_apu {
             device = device
@@ -271,6 +273,7 @@ fn partition(files: &Files, board: &Device, node: &Node, rocm: &Rocm) -> Found {
         memory_total_bytes: node.bank_bytes,
         ..board.clone()
     }
+    .with_detail(NODE_DETAIL, Some(node.number))
     .with_detail("compute_units", node.compute_units);
     let sensor = PartitionSensor {
         gpu_id: node.gpu_id,

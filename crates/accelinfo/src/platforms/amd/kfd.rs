@@ -19,6 +19,7 @@ pub(super) struct Topology {
 }
 
 pub(super) struct Node {
+    pub number: u32,
     pub location: PciAddress,
     pub gpu_id: Option<u64>,
     pub render_minor: Option<u32>,
@@ -36,13 +37,14 @@ impl Topology {
             nodes: Vec::new(),
             has_withheld_nodes: false,
         };
-        for (_, dir) in files.numbered(NODES, "", "") {
+        for (number, dir) in files.numbered(NODES, "", "") {
             match files.bytes(dir.join("properties")) {
-                Ok(bytes) => {
-                    topology
-                        .nodes
-                        .extend(Node::read(files, &dir, &String::from_utf8_lossy(&bytes)))
-                }
+                Ok(bytes) => topology.nodes.extend(Node::read(
+                    files,
+                    number,
+                    &dir,
+                    &String::from_utf8_lossy(&bytes),
+                )),
                 Err(error) => {
                     topology.has_withheld_nodes |= Access::of_error(&error) == Access::Forbidden
                 }
@@ -57,7 +59,7 @@ fn property(properties: &str, key: &str) -> Option<u64> {
 }
 
 impl Node {
-    fn read(files: &Files, dir: &Path, properties: &str) -> Option<Self> {
+    fn read(files: &Files, number: u32, dir: &Path, properties: &str) -> Option<Self> {
         let positive = |key| property(properties, key).filter(|&value| value > 0);
         let simds = positive("simd_count")?;
         let [.., bus, slot] = property(properties, "location_id")?.to_be_bytes();
@@ -68,6 +70,7 @@ impl Node {
         let target = positive("gfx_target_version").and_then(|version| u32::try_from(version).ok());
         let bank = files.text(dir.join("mem_banks/0/properties"));
         Some(Self {
+            number,
             location: PciAddress {
                 domain,
                 bus,

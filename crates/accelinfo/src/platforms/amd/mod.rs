@@ -30,6 +30,7 @@ pub(super) const PLATFORM: Platform = Platform {
             libraries: rocm::LIBRARIES,
             errors: rocm::ERRORS,
             has_started: rocm::has_started,
+            arch_override: rocm::arch_override,
             ..Runtime::masked(Backend::Rocm, mask::RULE).only_for(Kind::Gpu)
         },
         Runtime::new(Backend::Xdna),

@@ -5,10 +5,13 @@ use std::path::Path;
 use crate::host::{self, loader::Loader};
 use crate::model::{Arch, Device, Note, NoteKind};
 use crate::platforms::common::inspection::{ErrorCode, Inspection};
-use crate::system::{Files, System};
+use crate::system::{Env, Files, System};
 use crate::text::excerpt;
 
 const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+
+/// The key of a device's KFD node in its details.
+pub(super) const NODE_DETAIL: &str = "kfd_node";
 
 pub(super) const LIBRARIES: &[&str] = &[
     "libamdhip64.so",
@@ -87,6 +90,14 @@ fn inspect_override(system: &System, visible: &[&Device]) -> Inspection {
     }
     let note = Note::new(NoteKind::Info, message).with_fix("if kernels crash or hang, unset it");
     Inspection::passed().with_note(note)
+}
+
+/// The variable for one KFD node comes before the one for all.
+pub(super) fn arch_override(gpu: &Device, env: &Env) -> Option<Arch> {
+    let node = gpu.detail.get(NODE_DETAIL);
+    let for_node = node.and_then(|node| env.get(&format!("{OVERRIDE}_{node}")));
+    let value = for_node.or_else(|| env.get(OVERRIDE))?;
+    Some(arch_of(&value).unwrap_or(Arch::Named("invalid".to_owned())))
 }
 
 fn arch_of(version: &str) -> Option<Arch> {

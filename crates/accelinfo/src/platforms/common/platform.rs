@@ -6,8 +6,8 @@ use super::inspection::{ErrorCode, Inspection};
 use super::mask::MaskRule;
 use super::pseudonyms::{Pseudonyms, Secret};
 use crate::host::loader::Loader;
-use crate::model::{Backend, Device, Kind, Note, Vendor, Xid};
-use crate::system::{Pass, System, ToolRun};
+use crate::model::{Arch, Backend, Device, Kind, Note, Vendor, Xid};
+use crate::system::{Env, Pass, System, ToolRun};
 
 /// One source of devices. It may span vendors, and a vendor may have several.
 pub(crate) struct Platform {
@@ -64,6 +64,8 @@ pub(crate) struct Runtime {
     pub errors: &'static [ErrorCode],
     /// Whether it is known to have started in this very process. Asking starts nothing.
     pub has_started: fn() -> bool,
+    /// What a variable makes it take a device for.
+    pub arch_override: fn(&Device, &Env) -> Option<Arch>,
 }
 
 pub(crate) struct PrivateFile {
@@ -133,6 +135,7 @@ impl Runtime {
             comes_with_driver: false,
             errors: &[],
             has_started: || false,
+            arch_override: |_, _| None,
         }
     }
 

@@ -54,6 +54,11 @@ impl Tool {
         None
     }
 
+    /// A program that the user has named.
+    pub fn at(name: &'static str, path: PathBuf) -> Self {
+        Self { name, path }
+    }
+
     /// Runs the tool to its end, whatever its exit status.
     pub fn run(&self, pass: &Pass, arguments: &[&str]) -> Result<Output, Error> {
         let output = child::run(&self.path, arguments, self.deadline(pass))
@@ -121,7 +126,7 @@ impl Tool {
     }
 }
 
-fn search_path(pass: &Pass, usual: &[PathBuf]) -> Vec<PathBuf> {
+pub(crate) fn search_path(pass: &Pass, usual: &[PathBuf]) -> Vec<PathBuf> {
     let path = pass.env.get("PATH").unwrap_or_default();
     let mut dirs: Vec<PathBuf> = std::env::split_paths(&path).collect();
     dirs.extend_from_slice(usual);

@@ -1,0 +1,18 @@
+//! PyTorch's own builds: which one to install, and how an installed one runs. docs/pytorch.md gives the rules.
+
+mod advice;
+mod choice;
+mod explain;
+mod installed;
+mod intel;
+mod names;
+mod table;
+mod wheel;
+
+pub(crate) use advice::advise;
+pub use advice::{TorchAdvice, TorchBuild, TorchRequest};
+pub use installed::InstalledTorch;
+pub(crate) use names::{Flavour, PythonVersion};
+pub use names::{TorchPlatform, TorchVersion};
+pub(super) use table::table;
+pub(crate) use wheel::Wheel;
