@@ -1,6 +1,9 @@
 //! `accelinfo targets`
 
-use accelinfo::{Build, Compatibility, CudaVersion, Note, NoteKind, Survey, Targets, Verdict};
+use accelinfo::{
+    Build, Compatibility, CudaVersion, Note, NoteKind, Survey, Targets, TorchAdvice, TorchBuild,
+    TorchRequest, TorchVersion, Vendor, Verdict,
+};
 use clap::Args;
 use serde::Serialize;
 
@@ -8,19 +11,32 @@ use crate::args::Machine;
 use crate::failure::{Answer, Outcome};
 use crate::output::grid::{Column, Grid};
 use crate::output::text::{Line, Tone};
-use crate::output::{self, machine, notes, units};
+use crate::output::{self, machine, notes, torch, units};
 use crate::sources::Wait;
 
 const EXAMPLES: &str = "\
 Examples:
+  accelinfo targets --torch
+  accelinfo targets --check cu128 --torch 2.8
   accelinfo targets --check '7.5;8.0;9.0+PTX' --cuda 12.8
   accelinfo targets --check \"$(python -c 'import torch; print(torch.cuda.get_arch_list())')\"";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Options {
-    /// Say whether a build with these targets runs on every GPU of their vendor, and exit 1 if not
-    #[arg(long, value_name = "LIST")]
+    /// Name the PyTorch to install, of this VERSION if given, and exit 1 if none is known to do
+    #[arg(long, value_name = "VERSION")]
+    torch: Option<Option<TorchVersion>>,
+    /// With --torch, look only at this vendor's GPUs
+    #[arg(
+        long,
+        value_name = "NAME",
+        requires = "torch",
+        conflicts_with = "check"
+    )]
+    vendor: Option<Vendor>,
+    /// Say whether a build with these targets, or a flavour of PyTorch, runs on every GPU of its vendor, and exit 1 if not
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
     check: Option<Build>,
     /// The CUDA toolkit that made the build
     #[arg(long, value_name = "VERSION", requires = "check")]
@@ -41,6 +57,12 @@ pub(super) struct Document<'a> {
     /// The answer to `--check`.
     check: Option<&'a Check>,
     notes: &'a [Note],
+    /// The answer to `--torch`.
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    torch: Option<&'a TorchBuild>,
+    /// That answer in full.
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    torch_advice: Option<&'a TorchAdvice>,
 }
 
 #[derive(Serialize)]
@@ -63,13 +85,22 @@ impl Check {
 }
 
 pub fn run(options: Options, machine: &Machine) -> Outcome {
+    let mut build = options.check.map(|build| build.with_cuda(options.cuda));
+    if let Some(Some(version)) = options.torch {
+        build = build.map(|build| build.with_torch(version)).transpose()?;
+    }
     let monitor = machine.builder().wake(true).build()?.monitor();
     let survey = Wait::for_verdict(machine).survey(&monitor);
     let targets = survey.try_targets()?;
     let notes = survey.notes_on_targets();
-    let check = options
-        .check
-        .map(|build| Check::new(build.with_cuda(options.cuda), &survey));
+    let check = build.map(|build| Check::new(build, &survey));
+    let advice = match options.torch {
+        Some(version) if check.is_none() => {
+            let request = TorchRequest::new().version(version).vendor(options.vendor);
+            Some(survey.torch_advice(&request)?)
+        }
+        _ => None,
+    };
 
     if options.json {
         output::print_json(&Document {
@@ -78,22 +109,27 @@ pub fn run(options: Options, machine: &Machine) -> Outcome {
             targets: &targets,
             check: check.as_ref(),
             notes: &notes,
+            torch: advice.as_ref().and_then(|advice| advice.torch.as_ref()),
+            torch_advice: advice.as_ref(),
         })?;
     } else {
         let width = output::width();
         let mut lines = machine::heading(&survey, width);
         lines.push(Line::default());
-        match &check {
-            Some(check) => lines.extend(verdict_lines(&survey, check, width)),
-            None => lines.extend(target_lines(&targets)),
+        if let Some(check) = &check {
+            lines.extend(verdict_lines(&survey, check, width));
+        } else if let Some(advice) = &advice {
+            lines.extend(torch::commands(advice, width));
+            lines.extend(notes::section(&advice.notes, width));
+        } else {
+            lines.extend(target_lines(&targets));
         }
         lines.extend(notes::section(&notes, width));
         output::print_lines(&lines)?;
     }
-    match check {
-        Some(check) => Ok(Answer::from(check.ok)),
-        None => Ok(Answer::Yes),
-    }
+    let is_ok =
+        check.is_none_or(|check| check.ok) && advice.is_none_or(|advice| advice.torch.is_some());
+    Ok(Answer::from(is_ok))
 }
 
 fn target_lines(targets: &Targets) -> Vec<Line> {

@@ -118,6 +118,7 @@ fn tone(note: &Note) -> Tone {
         NoteKind::DeviceFailed
         | NoteKind::DriverMismatch
         | NoteKind::Timeout
+        | NoteKind::BuildUnusable
         | NoteKind::RuntimeUnusable => Tone::Bad,
         NoteKind::Info
         | NoteKind::Starting

@@ -37,3 +37,4 @@ mod summary;
 mod terminal;
 #[cfg(target_os = "linux")]
 mod tools;
+mod torch;

@@ -1,10 +1,9 @@
 //! The README's commands do what it shows.
 
-use std::process::Command;
-
 use crate::support::*;
 
 /// Each `$ command` of the `console` blocks, with the lines under it.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 fn transcripts(readme: &str) -> impl Iterator<Item = (&str, &str)> {
     let blocks = readme
         .split("```console")
@@ -15,6 +14,8 @@ fn transcripts(readme: &str) -> impl Iterator<Item = (&str, &str)> {
         .map(|entry| entry.split_once('\n').unwrap_or((entry, "")))
 }
 
+/// The advice on PyTorch that it shows is for this platform.
+#[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[test]
 fn each_transcript_is_real_output() {
     let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
@@ -31,7 +32,7 @@ fn each_transcript_is_real_output() {
             ("ACCELINFO_SIMULATE", "dgx-h100"),
             ("ACCELINFO_LEASE_DIR", text(dir.path())),
         ];
-        let printed = Command::new("/bin/sh")
+        let printed = std::process::Command::new("/bin/sh")
             .args(["-c", command])
             .env_clear()
             .envs(environment)

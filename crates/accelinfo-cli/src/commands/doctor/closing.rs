@@ -5,7 +5,7 @@ use accelinfo::{
 };
 
 use crate::output::text::{Line, Tone};
-use crate::output::units;
+use crate::output::{torch, units};
 
 /// A line for each runtime that was asked, and one for each device that only it knows.
 pub fn answers(diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
@@ -28,6 +28,33 @@ pub fn answers(diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
                 ));
             }
         }
+    }
+    lines
+}
+
+/// Which torch was judged. The commands of a fix are given again unwrapped, so that they can be copied.
+pub fn python(diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
+    let (Some(python), Some(advice)) = (&diagnosis.python, &diagnosis.torch_advice) else {
+        return Vec::new();
+    };
+    let is_fix = |command: &String| {
+        diagnosis.notes.iter().any(|note| {
+            note.kind == NoteKind::BuildUnusable
+                && note.fix.as_ref().is_some_and(|fix| fix.contains(command))
+        })
+    };
+    let must_install = advice.pip_command.as_ref().is_some_and(is_fix);
+
+    let mut lines = Vec::new();
+    if let Some(torch) = &python.torch {
+        let mut sentence = format!("{} has torch {}.", python.path, torch.version);
+        if must_install {
+            sentence += " Uninstall that first.";
+        }
+        lines.extend(Line::wrapped(&sentence, Tone::Plain, "", "  ", width));
+    }
+    if must_install {
+        lines.extend(torch::commands(advice, width));
     }
     lines
 }

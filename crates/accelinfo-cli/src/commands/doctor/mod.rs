@@ -4,6 +4,8 @@ mod closing;
 mod page;
 mod runtime;
 
+use std::path::PathBuf;
+
 use accelinfo::Vendor;
 use clap::Args;
 
@@ -18,7 +20,8 @@ here could not use a visible one.
 
 Examples, run where the job runs:
   srun --gpus 2 accelinfo doctor --vendor nvidia
-  accelinfo doctor --runtime";
+  accelinfo doctor --runtime
+  accelinfo doctor --python .venv";
 
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
@@ -29,6 +32,9 @@ pub struct Options {
     /// Also start CUDA and HIP in a child process, and compare what they list. Each has 60s, or --timeout
     #[arg(long)]
     runtime: bool,
+    /// Also check the PyTorch of this interpreter or environment, or of the active one
+    #[arg(long, value_name = "PATH")]
+    python: Option<Option<PathBuf>>,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -42,6 +48,10 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     }
     // Processes are not shown, but the calls that list them can hang like any other.
     let probe = machine.builder().wake(true).kernel_log(true).build()?;
+    let python = match &options.python {
+        Some(path) => Some(probe.python_environment(path.as_deref())?),
+        None => None,
+    };
     let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
     let mut diagnosis = probe.diagnose(&snapshot, options.vendor);
     if options.runtime {
@@ -54,6 +64,9 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         let wait = machine.given_timeout().unwrap_or(runtime::USUAL_WAIT);
         let answers = runtime::ask_all(options.vendor, wait)?;
         diagnosis = diagnosis.with_runtime_answers(&snapshot, answers);
+    }
+    if let Some(python) = python {
+        diagnosis = diagnosis.with_python(&snapshot, python);
     }
     if options.json {
         output::print_json(&diagnosis)?;

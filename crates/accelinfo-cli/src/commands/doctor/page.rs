@@ -17,6 +17,7 @@ pub fn lines(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Li
     lines.push(Line::default());
     lines.extend(closing::answers(diagnosis, width));
     lines.extend(closing::verdict(snapshot, diagnosis, width));
+    lines.extend(closing::python(diagnosis, width));
     lines
 }
 
@@ -57,7 +58,7 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
     ];
     columns.extend(
         [
-            "DRIVER", "VERSIONS", "ACCESS", "MASK", "BUILD", "RUNTIME", "HEALTH",
+            "DRIVER", "VERSIONS", "ACCESS", "MASK", "BUILD", "RUNTIME", "TORCH", "HEALTH",
         ]
         .map(Column::left),
     );
@@ -71,11 +72,13 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
     } in rows
     {
         let obstacle = if is_accessible { "held" } else { "denied" };
-        // An empty column is left out, as this one is when no vendor was named.
-        let build = match checks.vendor {
-            Some(_) => cell(checks.vendor, "other", Tone::Warn),
-            None => Line::default(),
-        };
+        // An empty column is left out. There is room for one of these two, and torch's says more.
+        let (mut build, mut torch) = (Line::default(), Line::default());
+        if diagnosis.python.is_some() {
+            torch = cell(checks.torch, "fails", Tone::Bad);
+        } else if checks.vendor.is_some() {
+            build = cell(checks.vendor, "other", Tone::Warn);
+        }
         grid.push([
             Line::plain(units::ids(&ids)),
             Line::plain(name),
@@ -85,6 +88,7 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
             cell(checks.mask, "hidden", Tone::Warn),
             build,
             cell(checks.runtime, "fails", Tone::Bad),
+            torch,
             health_cell(checks.health, verdict),
         ]);
     }
