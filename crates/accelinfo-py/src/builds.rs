@@ -1,9 +1,12 @@
-//! `Build`.
+//! `Build`, and the advice on PyTorch.
 
-use accelinfo::{CudaVersion, Survey, Verdict};
+use accelinfo::{
+    CudaVersion, Survey, TorchAdvice, TorchPlatform, TorchRequest, TorchVersion, Vendor, Verdict,
+};
 use pyo3::prelude::*;
 
 use crate::calls::guarded;
+use crate::errors::exception;
 use crate::values::{Json, Text, optional};
 
 #[pyclass(frozen, module = "accelinfo._native")]
@@ -33,4 +36,22 @@ impl Build {
 pub fn best_build(builds: Vec<PyRef<'_, Build>>, survey: Json<Survey>) -> PyResult<Option<usize>> {
     let builds: Vec<_> = builds.iter().map(|build| build.0.clone()).collect();
     guarded(|| accelinfo::best_build(&builds, &survey.0))
+}
+
+#[pyfunction]
+pub fn torch_advice(
+    survey: Json<Survey>,
+    version: Option<Text<TorchVersion>>,
+    vendor: Option<Text<Vendor>>,
+    python: Option<(u32, u32)>,
+    platform: Option<Text<TorchPlatform>>,
+) -> PyResult<Json<TorchAdvice>> {
+    let mut request = TorchRequest::new()
+        .version(optional(version))
+        .vendor(optional(vendor))
+        .platform(optional(platform));
+    if let Some((major, minor)) = python {
+        request = request.python(major, minor);
+    }
+    guarded(|| survey.0.torch_advice(&request).map(Json))?.map_err(exception)
 }

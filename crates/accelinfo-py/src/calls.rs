@@ -5,7 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pyo3::prelude::*;
 
-use crate::errors;
+use crate::{environment, errors};
 
 /// For work that cannot wait.
 pub fn guarded<T>(work: impl FnOnce() -> T) -> PyResult<T> {
@@ -14,6 +14,12 @@ pub fn guarded<T>(work: impl FnOnce() -> T) -> PyResult<T> {
 
 /// For work that can wait on a driver, a tool or a file.
 pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
+    environment::copy(py);
+    detached_quickly(py, work)
+}
+
+/// Like [`detached`], for work that no mask bears on, and that takes less time than copying the environment.
+pub fn detached_quickly<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
     py.detach(|| guarded(work))
 }
 

@@ -48,15 +48,17 @@ pub struct Lease {
 
 #[derive(Serialize)]
 struct Facts {
+    simulated: bool,
     devices: Vec<DeviceId>,
     env: BTreeMap<String, String>,
     notes: Vec<Note>,
 }
 
-impl From<accelinfo::Lease> for Lease {
-    fn from(lease: accelinfo::Lease) -> Self {
+impl Lease {
+    fn new(lease: accelinfo::Lease, probe: &Probe) -> Self {
         Self {
             facts: Facts {
+                simulated: probe.0.is_simulated(),
                 devices: lease.placement().devices.clone(),
                 env: lease.env(),
                 notes: lease.notes(),
@@ -79,7 +81,7 @@ impl Lease {
             monitor.inner().snapshot_when_ready(|_| interrupts.check())
         })?;
         let lease = detached(py, || probe.0.leases().acquire(&snapshot, &request.0))?;
-        Ok(lease.map_err(lease_exception)?.into())
+        Ok(Self::new(lease.map_err(lease_exception)?, probe))
     }
 
     /// `tell` is called with each new place in the queue, and the reasons for waiting.
@@ -109,7 +111,7 @@ impl Lease {
                 .leases()
                 .wait_for(monitor.inner(), &request.0, limit, report)
         })?;
-        Ok(lease.map_err(lease_exception)?.into())
+        Ok(Self::new(lease.map_err(lease_exception)?, probe))
     }
 
     fn facts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -7,6 +7,7 @@
 mod builds;
 mod calls;
 mod documents;
+mod environment;
 mod errors;
 mod lease;
 mod memory;
@@ -20,7 +21,7 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use super::builds::{Build, best_build};
+    use super::builds::{Build, best_build, torch_advice};
     #[pymodule_export]
     use super::documents::{
         allows_work, diagnose, for_vendor, gpu_ids, health_cause, health_notes, is_idle, memory_of,

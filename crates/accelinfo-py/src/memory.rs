@@ -72,6 +72,10 @@ impl Memory {
         Json(self.0)
     }
 
+    fn __hash__(&self) -> u64 {
+        self.0.available_bytes.unwrap_or_default()
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> (Bound<'py, PyType>, (Json<accelinfo::Memory>,)) {
         (py.get_type::<Self>(), (Json(self.0),))
     }

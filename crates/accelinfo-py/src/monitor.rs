@@ -7,7 +7,7 @@ use std::time::Duration;
 use accelinfo::{Snapshot, Survey};
 use pyo3::prelude::*;
 
-use crate::calls::{detached, interruptible};
+use crate::calls::{detached, detached_quickly, interruptible};
 use crate::errors::exception;
 use crate::memory::Memory;
 use crate::values::{Id, Json, Span};
@@ -58,12 +58,12 @@ impl Monitor {
     }
 
     fn memory(&self, py: Python<'_>, device: Id) -> PyResult<Memory> {
-        let memory = detached(py, || self.inner().memory(device.0))?;
+        let memory = detached_quickly(py, || self.inner().memory(device.0))?;
         memory.map(Memory).map_err(exception)
     }
 
     fn memory_cached(&self, py: Python<'_>, device: Id, ttl: Span) -> PyResult<Memory> {
-        let memory = detached(py, || self.inner().memory_cached(device.0, ttl.0))?;
+        let memory = detached_quickly(py, || self.inner().memory_cached(device.0, ttl.0))?;
         memory.map(Memory).map_err(exception)
     }
 

@@ -7,8 +7,9 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMapping};
 
-use crate::calls::detached;
-use crate::errors::exception;
+use crate::calls::{detached, guarded};
+use crate::environment;
+use crate::errors::{exception, invalid};
 use crate::lease::Request;
 use crate::monitor::Monitor;
 use crate::values::{Json, Span, Text, optional};
@@ -21,12 +22,14 @@ impl Probe {
     #[new]
     #[pyo3(signature = (options, request = None))]
     fn new(options: &Bound<'_, PyDict>, request: Option<&Request>) -> PyResult<Self> {
-        let mut builder = accelinfo::Probe::builder();
+        let mut builder = accelinfo::Probe::builder().env_lookup(environment::lookup);
         if let Some(request) = request {
             builder = builder.for_request(&request.0);
         }
         for (name, value) in options {
-            builder = with_option(builder, &name.extract::<String>()?, &value)?;
+            let name: String = name.extract()?;
+            builder = with_option(builder, &name, &value)
+                .map_err(|cause| naming(&name, &cause, options.py()))?;
         }
         let probe = detached(options.py(), || builder.build())?;
         Ok(Self(probe.map_err(exception)?))
@@ -57,8 +60,16 @@ impl Probe {
         py: Python<'_>,
         snapshot: Json<Snapshot>,
         vendor: Option<Text<Vendor>>,
+        python: Option<PathBuf>,
     ) -> PyResult<Json<Diagnosis>> {
-        detached(py, || Json(self.0.diagnose(&snapshot.0, optional(vendor))))
+        let Json(snapshot) = snapshot;
+        let mut diagnosis = detached(py, || self.0.diagnose(&snapshot, optional(vendor)))?;
+        if let Some(path) = python {
+            let environment =
+                detached(py, || self.0.python_environment(Some(&path)))?.map_err(exception)?;
+            diagnosis = guarded(|| diagnosis.with_python(&snapshot, environment))?;
+        }
+        Ok(Json(diagnosis))
     }
 }
 
@@ -83,10 +94,19 @@ fn with_option(
         "kernel_log" => builder.kernel_log(value.extract()?),
         "cgroup_limit" => builder.cgroup_limit(value.extract()?),
         _ => {
-            let message = format!("there is no option {name:?}; help(accelinfo.Probe) lists them");
+            let message = "there is no such argument, nor such an option of accelinfo.Probe";
             return Err(PyTypeError::new_err(message));
         }
     })
+}
+
+fn naming(option: &str, cause: &PyErr, py: Python<'_>) -> PyErr {
+    let message = format!("{option}: {}", cause.value(py));
+    if cause.is_instance_of::<PyTypeError>(py) {
+        PyTypeError::new_err(message)
+    } else {
+        invalid(message)
+    }
 }
 
 /// A copy of `os.environ` can hold bytes that are not text.

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use accelinfo::DeviceId;
+use accelinfo::{DeviceId, Vendor};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyString};
@@ -69,6 +69,12 @@ impl FromPyObject<'_, '_> for Id {
                 "a device is an id such as 'nvidia:0', or one of detect_gpus(), not {value:?}"
             )));
         };
+        if let Vendor::Other(_) = id.0.vendor {
+            return Err(invalid(format!(
+                "{} is not an id such as 'nvidia:0'; for torch's 'cuda:N', take detect_gpus()[N]",
+                id.0
+            )));
+        }
         Ok(Self(id.0))
     }
 }

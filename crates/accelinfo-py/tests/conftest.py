@@ -27,6 +27,16 @@ def dgx(monkeypatch):
     monkeypatch.setenv("ACCELINFO_SIMULATE", "dgx-h100")
 
 
+@pytest.fixture
+def cpu_torch(tmp_path, monkeypatch):
+    """Gives a new interpreter a CPU build of torch, which cannot be imported."""
+    package = tmp_path / "packages" / "torch"
+    package.mkdir(parents=True)
+    (package / "__init__.py").write_text("raise SystemExit(9)")
+    (package / "version.py").write_text("__version__ = '2.8.0+cpu'")
+    monkeypatch.setenv("PYTHONPATH", str(package.parent))
+
+
 @pytest.fixture(scope="session")
 def fake_libraries():
     build = ["cargo", "build", "--message-format=json", "--package=fake-nvml", "--package=fake-runtime"]

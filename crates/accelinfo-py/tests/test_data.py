@@ -15,7 +15,7 @@ NEVER_MADE = {accelinfo.RuntimeAnswer, accelinfo.RuntimeDevice}
 
 
 @pytest.fixture
-def documents(dgx):
+def documents(dgx, cpu_torch):
     """Between them they hold one of every class."""
     queue = {"waiting": [{"count": 1, "since": "2026-01-02T03:04:05Z"}]}
     saved = accelinfo.Monitor(simulate="sick").snapshot().to_dict() | queue
@@ -27,7 +27,7 @@ def documents(dgx):
         refused.value.refusal,
         accelinfo.Monitor(simulate=saved).snapshot(),
         accelinfo.Probe(simulate="mig").survey(),
-        accelinfo.diagnose(simulate="sick"),
+        accelinfo.diagnose(simulate="sick", python=True),
         accelinfo.survey().targets(),
         accelinfo.Build("9.0").check()[0],
         accelinfo.mem_info(),
@@ -88,7 +88,7 @@ def test_what_is_not_plain_data_pickles_too(dgx):
 
     monitor = twin(accelinfo.Monitor(simulate="mig"))
     memory = monitor.memory("nvidia:0.0")
-    assert twin(memory) == memory
+    assert {twin(memory)} == {memory}
     assert twin(accelinfo.Probe(simulate="mig")).survey().devices == monitor.survey().devices
     assert twin(accelinfo.detect_gpus()) == accelinfo.detect_gpus()
     assert twin(accelinfo.Build("9.0", cuda="12.8")).runs_on()
@@ -126,7 +126,14 @@ def test_outside_text_stays_text(monkeypatch):
     rig = {"devices": [{"vendor": "nvidia", "name": name}], "notes": [{"kind": "info", "message": name}]}
     monkeypatch.setenv("ACCELINFO_SIMULATE", json.dumps(rig))
     gpus = accelinfo.detect_gpus()
-    for value in [gpus, gpus[0], accelinfo.survey(), accelinfo.Monitor().snapshot(), accelinfo.diagnose()]:
+    for value in [
+        gpus,
+        gpus[0],
+        accelinfo.survey().devices,
+        accelinfo.survey(),
+        accelinfo.Monitor().snapshot(),
+        accelinfo.diagnose(),
+    ]:
         assert "&lt;script&gt;" in value._repr_html_()
         assert "<script>" not in value._repr_html_()
         assert "\x1b" not in repr(value)

@@ -8,9 +8,7 @@ from support import REPOSITORY, python
 # They stand for the reader's own.
 STAND_INS = """
 import sys, types
-torch = sys.modules["torch"] = types.ModuleType("torch")
-torch.cuda = types.SimpleNamespace(is_initialized=lambda: False, get_arch_list=lambda: ["sm_80", "sm_90"])
-torch.version = types.SimpleNamespace(cuda="12.8")
+sys.modules["torch"] = types.ModuleType("torch")
 wandb = types.SimpleNamespace(log=print)
 def train(): pass
 """

@@ -44,6 +44,22 @@ def test_forked_workers_come_and_go_while_a_track_runs(nvml):
     assert printed == "[]\n"
 
 
+def test_variables_can_be_added_while_another_thread_reads():
+    printed = python("""
+        import accelinfo, os, threading, time
+        monitor = accelinfo.Monitor(simulate="mixed")
+        def watch():
+            while True:
+                monitor.snapshot()
+        threading.Thread(target=watch, daemon=True).start()
+        for number in range(3000):
+            os.environ[f"VARIABLE_{number}"] = "1"
+            time.sleep(0.0002)
+        print("done")
+    """)
+    assert printed == "done\n"
+
+
 def test_a_pool_s_workers_take_and_give_devices(dgx):
     printed = python("""
         import accelinfo, multiprocessing, operator

@@ -1,6 +1,7 @@
 """Surveys, the diagnosis and builds give what the command gives."""
 
 import json
+import sys
 
 import accelinfo
 import pytest
@@ -116,6 +117,10 @@ def test_a_malformed_simulation_raises_and_prints_nothing(call, monkeypatch, cap
         (lambda: accelinfo.Monitor(timeout=float("nan")), accelinfo.InvalidInputError, "nan is not a time"),
         (lambda: accelinfo.Monitor(wakeup=True), TypeError, "wakeup"),
         (lambda: accelinfo.Build("7.5;volt"), accelinfo.InvalidInputError, "volt"),
+        (lambda: accelinfo.Monitor(wake=1), TypeError, "wake: "),
+        (lambda: accelinfo.Monitor(simulation_seed=-1), accelinfo.InvalidInputError, "simulation_seed: "),
+        (lambda: accelinfo.Build("9.0").check([]), TypeError, "expected a Survey"),
+        (lambda: accelinfo.diagnose(python="/no/such/python"), accelinfo.InvalidInputError, "/no/such/python"),
         (lambda: accelinfo.Build([]), accelinfo.InvalidInputError, "empty"),
     ],
 )
@@ -131,6 +136,20 @@ def test_a_build_is_judged_as_the_command_judges_it(dgx):
     assert (build.vendor(), build.check()[0].runs, build.runs_on()) == ("nvidia", "ptx", True)
     assert not build.runs_on(accelinfo.Probe(simulate=[{"vendor": "nvidia", "arch": "sm_61"}]).survey())
     assert accelinfo.best_build([accelinfo.Build("gfx942"), build, accelinfo.Build("9.0")]) == 2
+
+
+def test_the_advice_is_the_command_s_for_this_python(dgx):
+    assert accelinfo.torch_advice(python=None).to_dict() == command_json("targets", "--torch")["torch_advice"]
+    assert accelinfo.torch_advice() == accelinfo.torch_advice(python=sys.version_info[:2])
+    assert accelinfo.torch_advice(python=(3, 9), platform="linux_x86_64").torch.version == "2.8"
+    assert accelinfo.torch_advice("1.13").torch is None
+
+
+def test_torch_is_judged_and_not_imported(dgx, cpu_torch):
+    diagnosis = accelinfo.diagnose(python=True)
+    assert diagnosis.to_dict() == command_json("doctor", "--python", sys.executable, code=1)
+    assert (diagnosis.python.torch.flavour, diagnosis.devices[0].checks.torch) == ("cpu", False)
+    assert diagnosis.torch_advice.pip_command in diagnosis.notes[-1].fix
 
 
 def test_the_host_is_real():

@@ -1,12 +1,14 @@
 """`select` shares the leases and the queue of `accelinfo run`."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import sys
 import threading
 import types
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 import accelinfo
 import pytest
@@ -81,6 +83,8 @@ def test_it_raises_with_each_device_s_reason_and_takes_nothing(dgx):
     [
         ({"count": 0}, accelinfo.InvalidInputError, "1 or more"),
         ({"memory": "40"}, accelinfo.InvalidInputError, "no unit"),
+        ({"count": "2"}, TypeError, "whole number"),
+        ({"memory": 40}, accelinfo.InvalidInputError, "40GiB"),
         ({"memory": -1}, accelinfo.InvalidInputError, "-1"),
         ({"memory": True}, TypeError, "40GiB"),
         ({"share": True}, accelinfo.InvalidInputError, "memory"),
@@ -141,6 +145,42 @@ def test_it_waits_its_turn_among_the_command_s_jobs(monkeypatch, caplog):
         selecting.join()
     assert holders() == {"nvidia:0": os.getpid()}
     assert "waiting, at place 2 in the queue" in caplog.text
+
+
+def test_a_second_thread_is_refused_until_the_first_has_released(dgx):
+    with ThreadPoolExecutor(1) as other:
+        with accelinfo.select() as lease:
+            with pytest.raises(accelinfo.InvalidInputError, match="another thread"):
+                other.submit(accelinfo.select).result()
+            assert list(holders()) == lease.devices
+        with pytest.raises(accelinfo.RefusedError):
+            accelinfo.select(9)
+        other.submit(accelinfo.select).result().release()
+    assert accelinfo.select().devices
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+def test_a_forked_worker_keeps_a_lease_but_no_place_in_the_queue(monkeypatch):
+    monkeypatch.setenv("ACCELINFO_SIMULATE", ONE_GPU)
+    forking = multiprocessing.get_context("fork")
+    selecting = threading.Thread(target=lambda: accelinfo.select(wait=True).release(), daemon=True)
+    with job() as first:
+        selecting.start()
+        eventually(waiting)
+        with forking.Pool(1):
+            first.kill()
+            first.wait()
+            selecting.join()
+            assert waiting() == []
+    with accelinfo.select():
+        pool = forking.Pool(1)
+    with pool, pytest.raises(accelinfo.RefusedError, match="forked"):
+        accelinfo.select()
+
+
+def test_it_says_that_its_devices_are_simulated(dgx, caplog):
+    assert accelinfo.select().simulated
+    assert "simulated" in caplog.text
 
 
 def test_a_wait_ends_at_its_limit(monkeypatch):

@@ -16,8 +16,9 @@ def test_it_measures_the_selected_device_through_the_real_reader(nvml):
         nvml.change(1, used=GIB, compute=[own | {"bytes": GIB}])
     flat = usage.to_dict()
     assert flat["memory_peak_bytes"] == flat["nvidia:1/memory_peak_bytes"] == 30 * GIB
-    assert flat["energy_joules"] == 50
-    assert 0 < flat["utilization_mean_percent"] < 81
+    assert flat["energy_joules"] == usage.energy_joules == 50
+    assert (usage.memory_peak_bytes, usage.to_dict(flat=False)["devices"][0]["memory_scope"]) == (30 * GIB, "job")
+    assert 0 < flat["utilization_mean_percent"] == usage.utilization_mean_percent < 81
     assert [device.id for device in usage.devices] == ["nvidia:1"]
     assert not usage.simulated
     # The span is over, so nothing moves any more.
@@ -47,4 +48,5 @@ def test_with_no_device_it_gives_the_time_and_no_zeros(dgx, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     flat = accelinfo.track().finish().to_dict()
     assert flat.pop("seconds") >= 0
+    assert flat.pop("simulated")
     assert flat == {"memory_peak_bytes": None, "utilization_mean_percent": None, "energy_joules": None}

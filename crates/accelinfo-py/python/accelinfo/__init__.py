@@ -3,6 +3,7 @@
     What is installed?              survey(), detect_gpus_physical()
     What will this process see?     survey_visible(), detect_gpus()
     Can it use them, and why not?   diagnose()
+    Which PyTorch do I install?     torch_advice()
     Will this build run?            Build(...).check()
     What are they doing?            Monitor()
     Which may I take?               select()
@@ -12,8 +13,8 @@ What a platform does not report is None, never zero. Importing starts no thread 
 """
 
 from . import _native
-from ._builds import Build, best_build
-from ._data.builds import Targets, Verdict
+from ._builds import Build, best_build, torch_advice
+from ._data.builds import InstalledTorch, PythonEnvironment, Targets, TorchAdvice, TorchBuild, Verdict
 from ._data.device import Device, DeviceList, DeviceStatus, MigInstance, Process
 from ._data.diagnosis import Checks, DeviceDiagnosis, Diagnosis, RuntimeAnswer, RuntimeDevice
 from ._data.health import Finding, Health, XidCount
@@ -70,6 +71,7 @@ __all__ = [
     "Health",
     "Host",
     "HostMemory",
+    "InstalledTorch",
     "InternalError",
     "InvalidInputError",
     "IoError",
@@ -82,6 +84,7 @@ __all__ = [
     "Note",
     "Probe",
     "Process",
+    "PythonEnvironment",
     "Refusal",
     "RefusedError",
     "Rejection",
@@ -94,6 +97,8 @@ __all__ = [
     "Survey",
     "SuspendedError",
     "Targets",
+    "TorchAdvice",
+    "TorchBuild",
     "Tracker",
     "UnavailableError",
     "Usage",
@@ -112,6 +117,7 @@ __all__ = [
     "survey",
     "survey_visible",
     "survey_visible_for",
+    "torch_advice",
     "track",
 ]
 
@@ -120,7 +126,6 @@ __version__: str = _native.VERSION
 PRESETS: tuple[str, ...] = tuple(_native.PRESETS)
 """The names of the simulated machines, for `simulate=` and ACCELINFO_SIMULATE."""
 
-# Tracebacks and pickles then name `accelinfo.Device`, and no private module.
-for _name in __all__:
-    if isinstance(globals()[_name], type):
-        globals()[_name].__module__ = __name__
+# A traceback then names `accelinfo.RefusedError`, and no private module.
+for _kind in [Error, *Error.__subclasses__(), SelectionWarning]:
+    _kind.__module__ = __name__

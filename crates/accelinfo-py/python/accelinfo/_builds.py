@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import sys
+
 from . import _native
-from ._data.builds import Verdict
+from ._data.builds import TorchAdvice, Verdict
+from ._data.record import json_of
 from ._data.report import Survey
 from ._probe import Monitor
 
@@ -15,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Build:
-    """A binary's targets, such as `Build(torch.cuda.get_arch_list(), cuda=torch.version.cuda)`.
+    """A binary's targets, such as `Build("7.5;9.0+PTX", cuda="12.8")` or `Build("2.8.0+cu128")`.
 
     `targets` is anything that `accelinfo targets --check` reads, or a list of such words. With `cuda`, the
     toolkit that built it, the driver's age is checked too. Without a survey, its methods look at this machine.
@@ -45,9 +48,26 @@ class Build:
         return f"Build({self._targets!r}, cuda={self._cuda!r})"
 
 
-def best_build(builds: Iterable[Build], survey: Survey | None = None) -> int | None:
+def best_build(builds: Iterable[Build | str], survey: Survey | None = None) -> int | None:
     """Returns the position of the best build that runs on every GPU of its vendor, or None if none does."""
-    return _native.best_build([build._build for build in builds], _json_of(survey))
+    natives = [(build if isinstance(build, Build) else Build(build))._build for build in builds]
+    return _native.best_build(natives, _json_of(survey))
+
+
+def torch_advice(
+    version: str | None = None,
+    *,
+    vendor: str | None = None,
+    python: tuple[int, int] | None = sys.version_info[:2],
+    platform: str | None = None,
+    survey: Survey | None = None,
+) -> TorchAdvice:
+    """Names the PyTorch to install, as `accelinfo targets --torch` does.
+
+    It takes only releases for `python`, which is by default this one, and with None any. `platform`, such as
+    "linux_aarch64", is by default this machine's.
+    """
+    return TorchAdvice(_native.torch_advice(_json_of(survey), version, vendor, python, platform))
 
 
 def _json_of(survey: Survey | None) -> Json:
@@ -55,4 +75,4 @@ def _json_of(survey: Survey | None) -> Json:
         survey = Monitor(wake=True).survey()
         # It raises if a broken driver hides what is installed.
         survey.targets()
-    return survey._json()
+    return json_of(survey, Survey)

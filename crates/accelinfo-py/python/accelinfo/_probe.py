@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import atexit
+import sys
 
 from . import _native
 from ._data.device import Device
 from ._data.diagnosis import Diagnosis
+from ._data.record import json_of
 from ._data.report import Snapshot, Survey
 from ._native import Memory
 
@@ -14,7 +16,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ._types import Json, Options, Span
+    from ._types import Json, Options, Path, Span
 
 
 class Probe:
@@ -62,9 +64,15 @@ class Probe:
         """Makes a monitor with the same options."""
         return Monitor(**self._options)
 
-    def diagnose(self, snapshot: Snapshot, vendor: str | None = None) -> Diagnosis:
-        """Like `Snapshot.diagnose`, and also checks each runtime's nodes, variables and library."""
-        return Diagnosis(self._probe.diagnose(snapshot._json(), vendor))
+    def diagnose(
+        self, snapshot: Snapshot, vendor: str | None = None, *, python: Path | bool | None = None
+    ) -> Diagnosis:
+        """Like `Snapshot.diagnose`, and also checks each runtime's nodes, variables and library.
+
+        `python` is as for `accelinfo.diagnose`.
+        """
+        path = sys.executable if python is True else python or None
+        return Diagnosis(self._probe.diagnose(json_of(snapshot, Snapshot), vendor, path))
 
     def __reduce__(self) -> tuple[object, ...]:
         return remake, (type(self), self._options)
@@ -122,7 +130,7 @@ class Monitor:
 
     def rediscover_if_due(self, latest: Snapshot) -> float:
         """Calls `rediscover` if that is due, and returns the seconds between two. Call it after each snapshot."""
-        return self._monitor.rediscover_if_due(latest._json())
+        return self._monitor.rediscover_if_due(json_of(latest, Snapshot))
 
     def __reduce__(self) -> tuple[object, ...]:
         return remake, (type(self), self._options)

@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-    from ._types import Json, Options
+    from ._types import Json, Options, Path
 
 
 def survey() -> Survey:
@@ -37,27 +37,29 @@ def survey_visible_for(vendor: str | None) -> Survey:
 
 def detect_gpus_physical() -> DeviceList:
     """Returns the GPUs of `survey`, with MIG instances and partitions in place of their boards."""
-    return survey().into_gpus()
+    return DeviceList(survey().into_gpus())
 
 
 def detect_gpus() -> DeviceList:
     """Returns the GPUs that this process will see, in its runtime's order. `survey_visible` says why not others."""
-    return survey_visible().into_gpus()
+    return DeviceList(survey_visible().into_gpus())
 
 
 def detect_gpus_for(vendor: str | None) -> DeviceList:
     """Returns the GPUs of `survey_visible_for`."""
-    return survey_visible_for(vendor).into_gpus()
+    return DeviceList(survey_visible_for(vendor).into_gpus())
 
 
-def diagnose(vendor: str | None = None, **options: Unpack[Options]) -> Diagnosis:
+def diagnose(vendor: str | None = None, *, python: Path | bool | None = None, **options: Unpack[Options]) -> Diagnosis:
     """Says whether this process can use the devices, and why not, as `accelinfo doctor` does.
 
-    `vendor` is the one that your build is for. The options are those of `Probe`, with `wake` and `kernel_log` on.
+    `vendor` is the one that your build is for. With `python=True` it also judges this interpreter's torch, without
+    importing it, and with a path, that of another interpreter or environment.
+    The options are those of `Probe`, with `wake` and `kernel_log` on.
     """
     settings: Json = {"wake": True, "kernel_log": True} | given(options)
     probe = Probe(**settings)
-    return probe.diagnose(probe.monitor().snapshot_when_ready(), vendor)
+    return probe.diagnose(probe.monitor().snapshot_when_ready(), vendor, python=python)
 
 
 def mem_info() -> HostMemory | None:

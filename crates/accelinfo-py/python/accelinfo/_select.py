@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _thread
 import os
 import sys
 
@@ -21,6 +22,12 @@ if TYPE_CHECKING:
 # The leases that this process holds, the oldest first. They stay here so that a discarded one goes on.
 held: list[Lease] = []
 
+# The one thread that may select, by pid so that a forked child starts with none. `setdefault` claims it at one stroke.
+_owners: dict[int, int] = {}
+
+# A smaller number is far more likely to be meant as GiB or MiB.
+_LEAST_BYTES = 2**20
+
 
 class Lease:
     """The devices that `select` took. They are held until `release`, the end of a `with` block, or exit."""
@@ -32,8 +39,12 @@ class Lease:
     notes: list[Note]
     """What there is to know of the choice. Each was also given as a `SelectionWarning`."""
 
+    simulated: bool
+    """Whether a rig stood in for the hardware. The masks then name devices that do not exist."""
+
     def __init__(self, lease: _native.Lease, options: Json) -> None:
         facts = lease.facts()
+        self.simulated = facts["simulated"]
         self.devices = facts["devices"]
         self.env = facts["env"]
         self.notes = [Note(fields) for fields in facts["notes"]]
@@ -45,6 +56,7 @@ class Lease:
         """Gives the devices back and restores os.environ. A later selection is part of this one, and ends too."""
         while self in held:
             held.pop()._undo()
+            _free_if_none_held()
 
     def _undo(self) -> None:
         for name, value in self._env_before.items():
@@ -98,6 +110,10 @@ def select(
     The other options are those of `Probe`. It raises `RefusedError`, with each device's reason, rather than
     take fewer, and `RuntimeStartedError` if the masks would come too late.
     """
+    if not isinstance(count, int):
+        raise TypeError(f"count is a whole number, not {count!r}")
+    if isinstance(memory, (int, float)) and not isinstance(memory, bool) and 0 < memory < _LEAST_BYTES:
+        raise InvalidInputError(f"memory={memory} would be that many bytes; give its unit, as in '{memory}GiB'")
     if count < 1:
         raise InvalidInputError(f"count must be 1 or more, not {count}")
     if share and memory is None:
@@ -108,13 +124,21 @@ def select(
     request = _native.Request(count, memory, vendor, kind, idle, share, indices)
 
     _require_no_runtime(vendor)
-    lease = Lease(_acquire(request, wait, settings), settings)
-    held.append(lease)
+    if _owners.setdefault(os.getpid(), _thread.get_ident()) != _thread.get_ident():
+        raise InvalidInputError(
+            "another thread has called select(), and a process has only one set of masks. Release its lease "
+            "first, or give each job a process of its own."
+        )
+    try:
+        lease = Lease(_acquire(request, wait, settings), settings)
+        held.append(lease)
+    finally:
+        _free_if_none_held()
     try:
         # Another thread may have started one during the wait.
         _require_no_runtime(vendor)
         os.environ.update(lease.env)
-        _warn_of(lease.notes)
+        _warn_of(lease)
     except BaseException:
         lease.release()
         raise
@@ -125,6 +149,11 @@ def release_all() -> None:
     """Releases whatever `select` has taken in this process, as when its result was not kept."""
     while held:
         held[0].release()
+
+
+def _free_if_none_held() -> None:
+    if not held:
+        _owners.pop(os.getpid(), None)
 
 
 def _acquire(request: _native.Request, wait: Span | bool | None, settings: Json) -> _native.Lease:
@@ -140,6 +169,8 @@ def _acquire(request: _native.Request, wait: Span | bool | None, settings: Json)
         if held:
             devices = ", ".join(held[-1].devices)
             message += f"\nan earlier select() holds this process to {devices}; accelinfo.release_all() ends that"
+        elif f"(pid {os.getpid()})" in message:
+            message += "\na child that was forked inside an earlier select(), such as a worker, keeps that lease"
         raise RefusedError(message, error.refusal._json()) from None
 
 
@@ -179,8 +210,11 @@ def _started_by_torch(vendor: str | None) -> str | None:
     return None
 
 
-def _warn_of(notes: list[Note]) -> None:
+def _warn_of(lease: Lease) -> None:
+    import logging
     import warnings
 
-    for note in notes:
+    if lease.simulated:
+        logging.getLogger("accelinfo").warning("select() took simulated devices: %s", ", ".join(lease.devices))
+    for note in lease.notes:
         warnings.warn(str(note), SelectionWarning, stacklevel=3)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-
 from . import _native, _select
 from ._data.device import Device
 from ._data.usage import DeviceUsage, Usage
@@ -49,9 +47,24 @@ class Tracker:
         """Whether a rig stands in for the hardware."""
         return self.so_far().simulated
 
-    def to_dict(self) -> Json:
+    @property
+    def memory_peak_bytes(self) -> int | None:
+        """The highest of the devices' peaks."""
+        return self.so_far().memory_peak_bytes
+
+    @property
+    def utilization_mean_percent(self) -> float | None:
+        """The mean of the devices' loads."""
+        return self.so_far().utilization_mean_percent
+
+    @property
+    def energy_joules(self) -> float | None:
+        """The devices' energy together."""
+        return self.so_far().energy_joules
+
+    def to_dict(self, *, flat: bool = True) -> Json:
         """Returns flat figures for a logger, as `Usage.to_dict` does."""
-        return self.so_far().to_dict()
+        return self.so_far().to_dict(flat=flat)
 
     def __enter__(self) -> Tracker:
         return self
@@ -78,12 +91,12 @@ def track(devices: str | Device | Iterable[str | Device] | None = None, *, monit
     lease = _select.held[-1] if _select.held else None
     if monitor is None:
         options: Json = {"wake": True} | (lease._options if lease else {})
-        # A copy is taken, so that its thread never reads the process's variables while Python changes them.
-        options["env"] = os.environ
         monitor = Monitor(**options)
 
+    # Ctrl-C ends this wait for the driver, and would not end the tracker's own.
+    survey = monitor.survey()
     if devices is None:
-        devices = lease.devices if lease else monitor.survey().visible().leaves()
-    elif isinstance(devices, (str, Device)):
+        devices = lease.devices if lease else survey.visible().leaves()
+    elif isinstance(devices, (str, int, Device)):
         devices = [devices]
     return Tracker(_native.Tracker(monitor._monitor, list(devices)))

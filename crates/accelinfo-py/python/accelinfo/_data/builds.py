@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .note import Note
 from .record import Record
 
 
@@ -21,3 +22,46 @@ class Verdict(Record):
     device: str
     runs: str
     reason: str
+
+
+class TorchBuild(Record):
+    """A build on PyTorch's own index, such as version "2.14" of flavour "cu126"."""
+
+    version: str
+    flavour: str
+    index_url: str
+
+
+class TorchAdvice(Record):
+    """Which PyTorch to install. `torch` is None if none is known to do, and `env` has a workaround's variables."""
+
+    torch: TorchBuild | None
+    pip_command: str | None
+    uv_command: str | None
+    env: dict[str, str]
+    devices: list[str]
+    left_out: list[str]
+    platform: str
+    table_date: str
+    notes: list[Note]
+
+    _parts = {"torch": TorchBuild, "notes": Note}
+    _headline = ("pip_command", "env", "left_out", "notes")
+
+
+class InstalledTorch(Record):
+    """An installed PyTorch, as its files describe it. Only a CUDA build's tell its `targets`."""
+
+    version: str
+    flavour: str
+    targets: list[str] | None
+
+
+class PythonEnvironment(Record):
+    """A Python environment, and the PyTorch that it would import."""
+
+    path: str
+    version: str | None
+    torch: InstalledTorch | None
+
+    _parts = {"torch": InstalledTorch}

@@ -45,6 +45,7 @@ class Device(Record):
     node_number: int | None
     mig: MigInstance | None
     arch: str | None
+    arch_override: str | None
     backend: str | None
     driver_version: str | None
     library_version: str | None

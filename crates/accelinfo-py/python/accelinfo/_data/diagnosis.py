@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from . import html
+from .builds import PythonEnvironment, TorchAdvice
 from .health import Health
 from .note import Note
 from .record import Record
@@ -18,6 +19,7 @@ class Checks(Record):
     vendor: bool | None
     health: bool | None
     runtime: bool | None
+    torch: bool | None
 
 
 class DeviceDiagnosis(Record):
@@ -64,8 +66,16 @@ class Diagnosis(Record):
     visible: list[str]
     notes: list[Note]
     runtimes: list[RuntimeAnswer]
+    python: PythonEnvironment | None
+    torch_advice: TorchAdvice | None
 
-    _parts = {"devices": DeviceDiagnosis, "notes": Note, "runtimes": RuntimeAnswer}
+    _parts = {
+        "devices": DeviceDiagnosis,
+        "notes": Note,
+        "runtimes": RuntimeAnswer,
+        "python": PythonEnvironment,
+        "torch_advice": TorchAdvice,
+    }
     _headline = ("ok", "visible", "notes")
 
     def __bool__(self) -> bool:

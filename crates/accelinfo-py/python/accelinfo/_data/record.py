@@ -16,10 +16,14 @@ if TYPE_CHECKING:
 class Record:
     """A value that does not change, made from a piece of the library's JSON."""
 
+    if TYPE_CHECKING:
+        _parts: ClassVar[dict[str, Callable[[Any], object]]]
+        _headline: ClassVar[tuple[str, ...]]
+
     # What makes each field, or each item of it, that is more than a number or text.
-    _parts: ClassVar[dict[str, Callable[[Any], object]]] = {}
+    _parts = {}
     # The fields that `repr` shows. With none, it shows all that are known.
-    _headline: ClassVar[tuple[str, ...]] = ()
+    _headline = ()
 
     def __init__(self, fields: Json) -> None:
         own = self.__dict__
@@ -62,6 +66,13 @@ class Record:
 
         def __setattr__(self, name: str, value: object) -> None:
             raise AttributeError(f"a {type(self).__name__} cannot be changed")
+
+
+def json_of(value: Record, kind: type[Record]) -> Json:
+    """The JSON of an argument that must be one of our results."""
+    if not isinstance(value, kind):
+        raise TypeError(f"expected a {kind.__name__}, not a {type(value).__name__}")
+    return value._json()
 
 
 def plain(value: Any) -> Any:

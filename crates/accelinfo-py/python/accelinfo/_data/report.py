@@ -10,7 +10,7 @@ from .diagnosis import Diagnosis
 from .host import Host
 from .note import Note
 from .placement import WaitingJob
-from .record import Record, moment
+from .record import Record, json_of, moment
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +35,10 @@ class Survey(Record):
     _parts = {"timestamp": moment, "host": Host, "devices": Device, "notes": Note}
     _headline = ("simulated", "devices", "notes")
 
+    def __init__(self, fields: Json) -> None:
+        super().__init__(fields)
+        self.__dict__["devices"] = DeviceList(self.devices)
+
     def visible(self) -> Self:
         """Keeps what the runtimes will see, each in its own order. The notes say why the rest is gone."""
         return self._narrowed_to(_native.visible(self._json()))
@@ -47,7 +51,7 @@ class Survey(Record):
         """Returns the devices that can run work: all but partitioned boards."""
         return DeviceList(device for device in self.devices if not device.partitioned)
 
-    def into_gpus(self) -> DeviceList:
+    def into_gpus(self) -> Sequence[Device]:
         """Returns the GPUs that can run work, without the NPUs."""
         ids = _native.gpu_ids(self._json())
         return DeviceList(device for device in self.devices if device.id in ids)
@@ -100,7 +104,7 @@ class Snapshot(Survey):
 
     def is_idle(self, status: DeviceStatus) -> bool | None:
         """Returns whether one of its devices has no lease, no compute process and no real load."""
-        return _native.is_idle(self._json(), status._json())
+        return _native.is_idle(self._json(), json_of(status, DeviceStatus))
 
     def _remarks(self) -> list[Note]:
         return self.health_notes() + self.notes
@@ -108,5 +112,7 @@ class Snapshot(Survey):
     if TYPE_CHECKING:
 
         def leaves(self) -> Sequence[DeviceStatus]: ...
+
+        def into_gpus(self) -> Sequence[DeviceStatus]: ...
 
         def require_devices(self) -> Sequence[DeviceStatus]: ...

@@ -35,14 +35,40 @@ class Usage(Record):
 
     _parts = {"devices": DeviceUsage}
 
-    def to_dict(self) -> Json:
-        """Returns flat figures for a logger: the totals, and each device's under keys like "nvidia:0/energy_joules"."""
-        totals = _native.usage_totals(self._json())
-        flat = {"seconds": self.seconds, **totals}
+    @property
+    def memory_peak_bytes(self) -> int | None:
+        """The highest of the devices' peaks. Like the other totals, it is None if any device's figure is."""
+        peak: int | None = self._totals()["memory_peak_bytes"]
+        return peak
+
+    @property
+    def utilization_mean_percent(self) -> float | None:
+        """The mean of the devices' loads."""
+        load: float | None = self._totals()["utilization_mean_percent"]
+        return load
+
+    @property
+    def energy_joules(self) -> float | None:
+        """The devices' energy together, with a board that several are part of counted once."""
+        energy: float | None = self._totals()["energy_joules"]
+        return energy
+
+    def _totals(self) -> Json:
+        return _native.usage_totals(self._json())
+
+    def to_dict(self, *, flat: bool = True) -> Json:
+        """Returns figures for a logger: the totals, and each device's under keys like "nvidia:0/energy_joules".
+
+        With `flat=False` it returns the JSON of `accelinfo run --summary=FILE`.
+        """
+        if not flat:
+            return self._json()
+        totals = self._totals()
+        figures = {"seconds": self.seconds, "simulated": self.simulated, **totals}
         for device in self.devices:
             for name in totals:
-                flat[f"{device.id}/{name}"] = getattr(device, name)
-        return flat
+                figures[f"{device.id}/{name}"] = getattr(device, name)
+        return figures
 
     def _repr_html_(self) -> str:
         rows = []
