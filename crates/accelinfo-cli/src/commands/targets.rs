@@ -177,7 +177,14 @@ fn verdict_lines(survey: &Survey, check: &Check, width: usize) -> Vec<Line> {
     let mut lines = grid.lines(width);
     lines.extend(notes::section(&reasons, width));
     lines.push(if check.ok {
-        Line::toned("This build runs on every GPU.", Tone::Good)
+        let vendor = check.build.vendor();
+        let has_other_vendors = survey.devices.iter().any(|device| device.vendor != vendor);
+        let gpu = if has_other_vendors {
+            format!("{vendor} GPU")
+        } else {
+            "GPU".to_owned()
+        };
+        Line::toned(format!("This build runs on every {gpu}."), Tone::Good)
     } else {
         Line::toned("This build cannot be relied on here.", Tone::Bad)
     });

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
 use crate::builds::torch::{InstalledTorch, PythonVersion};
 use crate::system::{Files, Pass, Tool, search_path};
+use crate::{Error, ErrorKind};
 
 /// Only the interpreter knows of `.pth` files, the user's own packages and `PYTHONPATH`. `find_spec`
 /// runs none of the package. The working folder is left out, as it is not the job's.
@@ -33,6 +33,8 @@ pub struct PythonEnvironment {
     pub version: Option<String>,
     /// `None` if it has none.
     pub torch: Option<InstalledTorch>,
+    /// Why its interpreter did not say where torch is, if it has one. Its folders were then searched.
+    pub interpreter_failure: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -45,7 +47,7 @@ struct Answer {
 pub(crate) fn inspect(pass: &Pass, given: Option<&Path>) -> Result<PythonEnvironment, Error> {
     let files = Files::default();
     let path = match given {
-        Some(path) if files.exists(path) => path.to_owned(),
+        Some(path) if is_there(path) => path.to_owned(),
         Some(name) => on_path(pass, &files, name).ok_or_else(|| {
             Error::invalid(format!(
                 "there is no interpreter or environment {}",
@@ -60,21 +62,30 @@ pub(crate) fn inspect(pass: &Pass, given: Option<&Path>) -> Result<PythonEnviron
     let (interpreter, folder) = if path.is_dir() {
         let programs = INTERPRETERS.map(|name| path.join(format!("{name}{EXE_SUFFIX}")));
         (
-            programs.into_iter().find(|file| file.is_file()),
+            programs.into_iter().find(|file| is_there(file)),
             path.clone(),
         )
     } else {
         (Some(path.clone()), environment_of(&path))
     };
-    let asked = match interpreter {
-        Some(interpreter) => ask(pass, interpreter),
-        None => Err(Error::invalid("it has no interpreter, and no torch")),
+    let unusable = |cause: &str| format!("cannot use {} as a Python: {cause}", path.display());
+    let mut interpreter_failure = None;
+    let answer = match interpreter.map(|interpreter| ask(pass, interpreter)) {
+        Some(Ok(answer)) => answer,
+        // It may well work, and import another torch than its folders hold.
+        Some(Err(cause)) if cause.kind() == ErrorKind::Timeout => {
+            let message = unusable(&format!("{cause}; allow it more time"));
+            return Err(Error::new(ErrorKind::Timeout, message));
+        }
+        // An environment from another machine or an image has an interpreter that does not run here.
+        Some(Err(cause)) => {
+            let cause = interpreter_failure.insert(cause.to_string());
+            search(&files, &folder).ok_or(Error::invalid(unusable(cause)))?
+        }
+        None => search(&files, &folder).ok_or(Error::invalid(unusable(
+            "it has no interpreter, and no torch",
+        )))?,
     };
-    // An environment from another machine or an image has an interpreter that does not run here.
-    let answer = asked.or_else(|cause| {
-        let message = format!("cannot use {} as a Python: {cause}", path.display());
-        search(&files, &folder).ok_or(Error::invalid(message))
-    })?;
 
     let torch = match answer.torch.as_deref().and_then(Path::parent) {
         Some(package) => Some(read_torch(&files, package)?),
@@ -84,7 +95,13 @@ pub(crate) fn inspect(pass: &Pass, given: Option<&Path>) -> Result<PythonEnviron
         path: path.display().to_string(),
         version: answer.version.map(|version| version.to_string()),
         torch,
+        interpreter_failure,
     })
+}
+
+/// Also true of a link to a Python that has been removed.
+fn is_there(path: &Path) -> bool {
+    path.symlink_metadata().is_ok()
 }
 
 fn active(pass: &Pass, files: &Files) -> Result<PathBuf, Error> {

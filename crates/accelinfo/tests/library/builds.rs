@@ -75,6 +75,7 @@ fn every_spelling_is_the_same_list() {
         ("8.5", "no compute capability that exists"),
         ("942", "for AMD gfx942"),
         ("80a", "suffix a"),
+        ("gfx1100:foo", "has a feature"),
         ("-DCMAKE_CUDA_ARCHITECTURES=native", "its log shows"),
         ("PYTORCH_ROCM_ARCH=90a", "not one of AMD's"),
         ("gfx13-generic", "not a known family"),
@@ -139,6 +140,19 @@ fn a_list_means_what_its_own_tool_takes_it_for() {
         ("gfx110X-dgpu", "gfx1103", Incompatible),
         ("gfx110X-all", "gfx1151", Incompatible),
         ("gfx90a:xnack+", "gfx90a", Unknown),
+        ("gfx90a:sramecc+:xnack-", "gfx90a", Native),
+        ("gfx90a:sramecc-", "gfx90a", Unknown),
+        ("CUDA_ARCH_PTX=8.0", "sm_90", Ptx),
+        (
+            "TF_CUDA_COMPUTE_CAPABILITIES=sm_80,compute_80",
+            "sm_90",
+            Ptx,
+        ),
+        (
+            "NVCC_GENCODE=\"-gencode=arch=compute_80,code=sm_80\"",
+            "sm_86",
+            Native,
+        ),
     ];
     for (list, arch, expected) in cases {
         let found = runs(list, None, json!({"arch": arch}));

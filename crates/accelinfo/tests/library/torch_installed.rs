@@ -112,7 +112,7 @@ fn a_torch_that_cannot_use_the_gpu_fails_with_its_cause_and_fix() {
         // The table has code for it, and these files do not.
         (cu130(), nvidia("sm_120", "580.95"), "no target covers sm_120", "whl/cu132"),
         (rocm64(), amd("gfx1031"), "no target covers gfx1031", "as a workaround set HSA_OVERRIDE_GFX_VERSION=10.3.0"),
-        (Environment::empty(), ampere(), "has no torch", "run `pip install"),
+        (Environment::empty(), ampere(), "has no torch", "activate that environment and run `pip install"),
     ];
     for (environment, gpu, cause, fix) in cases {
         let diagnosis = environment.diagnose(&[gpu], &[]);
@@ -151,6 +151,36 @@ fn a_torch_that_serves_the_job_s_gpus_raises_no_alarm() {
             said(&diagnosis)
         );
     }
+}
+
+#[test]
+fn each_gpu_gets_the_fix_that_helps_it() {
+    let stale = rocm64().diagnose(&[amd("gfx1100")], &[("HSA_OVERRIDE_GFX_VERSION", "10.3.0")]);
+    assert_has(said(&stale), "unset HSA_OVERRIDE_GFX_VERSION");
+
+    let pascal_and_blackwell = [nvidia("sm_61", "580.95"), nvidia("sm_120", "580.95")];
+    let both_fail = cpu().diagnose(&pascal_and_blackwell, &[]);
+    assert_eq!(checks(&both_fail), [Some(false), Some(false)]);
+    assert_has(said(&both_fail), "hide that GPU with a mask");
+    assert_has(said(&both_fail), "whl/cu132");
+
+    let on_old_python = cpu();
+    let libraries = on_old_python.0.path().join("lib");
+    fs::rename(libraries.join("python3.12"), libraries.join("python3.7")).unwrap();
+    let diagnosis = on_old_python.diagnose(&[nvidia("sm_86", "580.95")], &[]);
+    assert!(!diagnosis.ok);
+    assert_has(said(&diagnosis), "no build for this version of Python");
+}
+
+#[test]
+fn an_environment_whose_interpreter_fails_is_not_called_ok() {
+    let environment = cu130();
+    let programs = environment.0.path().join("bin");
+    fs::create_dir(&programs).unwrap();
+    std::os::unix::fs::symlink("removed", programs.join("python")).unwrap();
+    let diagnosis = environment.diagnose(&[nvidia("sm_86", "580.95")], &[]);
+    assert_eq!(checks(&diagnosis), [None]);
+    assert_has(said(&diagnosis), "cannot run python");
 }
 
 #[test]

@@ -47,9 +47,13 @@ pub fn python(diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
 
     let mut lines = Vec::new();
     if let Some(torch) = &python.torch {
-        let mut sentence = format!("{} has torch {}.", python.path, torch.version);
+        let mut sentence = format!("{} has torch {}", python.path, torch.version);
+        if let Some(version) = &python.version {
+            sentence += &format!(" on Python {version}");
+        }
+        sentence.push('.');
         if must_install {
-            sentence += " Uninstall that first.";
+            sentence += " Activate it, and uninstall that torch first.";
         }
         lines.extend(Line::wrapped(&sentence, Tone::Plain, "", "  ", width));
     }

@@ -63,5 +63,6 @@ class PythonEnvironment(Record):
     path: str
     version: str | None
     torch: InstalledTorch | None
+    interpreter_failure: str | None
 
     _parts = {"torch": InstalledTorch}

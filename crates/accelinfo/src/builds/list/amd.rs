@@ -34,11 +34,25 @@ const FAMILY_GROWS: &str =
     "that is by today's members of its family, and an older build may have fewer";
 const NEEDS_XNACK: &str = "its code needs XNACK, and whether that is on is not known";
 
+const NEEDS_SRAM_ECC: &str = "its code needs one setting of SRAM ECC, and the GPU's is not known";
+
 pub(super) fn parse(word: &str) -> Result<Vec<Target>, Problem> {
     let (name, features) = word.split_once(':').unwrap_or((word, ""));
-    let mut caveat = features
-        .contains("xnack+")
-        .then_some(Caveat::Doubt(NEEDS_XNACK));
+    let mut caveat = None;
+    for feature in features.split(':') {
+        match feature {
+            "xnack+" => caveat = Some(Caveat::Doubt(NEEDS_XNACK)),
+            // Of the chips that have it, only gfx906 is also sold with it off.
+            "sramecc+" if name != "gfx906" => {}
+            "sramecc+" | "sramecc-" => caveat = Some(Caveat::Doubt(NEEDS_SRAM_ECC)),
+            "xnack-" | "" => {}
+            _ => {
+                return Err(
+                    "has a feature that is neither xnack nor sramecc, with + or -".to_owned(),
+                );
+            }
+        }
+    }
     let mut numbers = Vec::new();
     if let Some((_, members)) = GENERIC_TARGETS.iter().find(|(known, _)| *known == name) {
         numbers.extend(members.split(' '));

@@ -15,6 +15,9 @@ const UNKNOWN_WORD: &str = "is not a target such as 8.6, 9.0+PTX, sm_90, compute
 /// They are resolved when the build is made.
 const OPEN_WORDS: [&str; 5] = ["native", "all", "all-major", "auto", "common"];
 
+/// The name of a variable that holds a list has one of these.
+const PARTS_OF_VARIABLES: [&str; 4] = ["ARCH", "GPU_", "CUDA", "NVCC"];
+
 /// Whose list it is, which decides what a bare number such as `89` means.
 #[derive(Clone, Copy, PartialEq)]
 enum Tool {
@@ -24,13 +27,19 @@ enum Tool {
     Torch,
     /// Nothing, as AMD's targets start with `gfx`.
     Rocm,
+    /// PTX, as in OpenCV's `CUDA_ARCH_PTX`. So does `8.9` there.
+    OnlyPtx,
     /// Machine code, and perhaps PTX.
     Other,
 }
 
 pub(super) fn parse(text: &str) -> Result<Vec<Target>, Error> {
     let (tool, list) = match text.split_once('=') {
-        Some((variable, list)) if variable.contains("ARCH") || variable.contains("GPU_") => {
+        Some((variable, list))
+            if PARTS_OF_VARIABLES
+                .iter()
+                .any(|part| variable.contains(part)) =>
+        {
             (tool_of(variable), list)
         }
         _ => (Tool::Cmake, text),
@@ -57,6 +66,8 @@ fn tool_of(variable: &str) -> Tool {
         Tool::Cmake
     } else if names(&["ROCM", "HIP", "AMDGPU", "GPU_TARGETS"]) {
         Tool::Rocm
+    } else if names(&["PTX"]) {
+        Tool::OnlyPtx
     } else if names(&["TORCH"]) {
         Tool::Torch
     } else {

@@ -60,7 +60,7 @@ pub(super) fn parse(word: &str, tool: Tool) -> Result<Vec<Target>, Problem> {
         "ptx" => Ok(vec![machine, ptx]),
         "real" => Ok(vec![machine]),
         "virtual" => Ok(vec![ptx]),
-        "" if name.starts_with("compute_") => Ok(vec![ptx]),
+        "" if name.starts_with("compute_") || tool == Tool::OnlyPtx => Ok(vec![ptx]),
         "" if is_bare_number && tool == Tool::Cmake => Ok(vec![machine, ptx]),
         "" if is_bare_number && tool == Tool::Other => {
             let doubt = Caveat::Doubt(PERHAPS_PTX);
@@ -126,7 +126,7 @@ fn why_no_capability(digits: &str, number: u32) -> Problem {
         let meant = format!("{}.{}", number / 100, number / 10 % 10);
         return format!(
             "looks like __CUDA_ARCH__ for {meant}, which does not say what kind of code was built; \
-             write {meant} or {meant}+PTX"
+             write {meant} or {meant}+PTX, or gfx{digits} if it is AMD's"
         );
     }
     "is no compute capability that exists; write one such as 8.6 or sm_86, or for AMD gfx942"

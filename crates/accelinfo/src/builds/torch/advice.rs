@@ -9,7 +9,7 @@ use super::{Flavour, PythonVersion, TorchPlatform, TorchVersion, Wheel, explain,
 use crate::Error;
 use crate::builds::contents::is_jetson_before_thor;
 use crate::builds::gpus_of;
-use crate::model::{Arch, Device, DeviceId, Note, Survey, Vendor};
+use crate::model::{Arch, Device, DeviceId, Note, NoteKind, Survey, Vendor};
 
 /// Among those with a discrete GPU, and then among the rest, the first is the best.
 const VENDORS: [Vendor; 4] = [Vendor::Nvidia, Vendor::Amd, Vendor::Intel, Vendor::Apple];
@@ -194,6 +194,14 @@ pub(crate) fn advise(survey: &Survey, request: &TorchRequest) -> TorchAdvice {
         if in_any_release.is_some() || upgrade.is_some() || gpus.iter().any(may_be_of_use) {
             return advice;
         }
+    }
+    if let Some(vendor) = request.vendor
+        && groups.is_empty()
+    {
+        advice.notes.push(Note::new(
+            NoteKind::Info,
+            format!("no {vendor} GPU is installed"),
+        ));
     }
     advice.name(for_cpu);
     advice

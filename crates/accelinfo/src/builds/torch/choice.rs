@@ -19,8 +19,8 @@ pub(super) struct Choice<'a> {
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Rank {
     discrete_gpus: usize,
-    gpus: usize,
     is_plain: bool,
+    gpus: usize,
     worst: Compatibility,
     version: TorchVersion,
     flavour: Flavour,

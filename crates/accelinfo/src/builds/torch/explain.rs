@@ -8,7 +8,7 @@ use crate::builds::contents::is_jetson_before_thor;
 use crate::builds::{Compatibility, driver};
 use crate::model::{Device, Note, NoteKind, Vendor};
 
-pub(super) const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
+pub(crate) const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
 fn info(message: impl Into<String>) -> Note {
     Note::new(NoteKind::Info, message)
@@ -54,7 +54,7 @@ pub(super) fn choice(chosen: &Choice, gpus: &[Device], is_driver_assumed: bool) 
     for (gpu, verdict) in gpus.iter().zip(&chosen.verdicts) {
         let note = if !verdict.runs.is_usable() {
             info(format!(
-                "no build runs on every GPU, and this one is left out: {}",
+                "the build that suits the other GPUs leaves this one out: {}",
                 verdict.reason
             ))
             .with_fix("hide that GPU with a mask, or give it an environment of its own")
@@ -62,8 +62,7 @@ pub(super) fn choice(chosen: &Choice, gpus: &[Device], is_driver_assumed: bool) 
             && stand_in != arch
         {
             info(format!(
-                "no build is known to have code for {arch}; as a workaround that AMD does not support, \
-                 {OVERRIDE} has it run the code for {stand_in}"
+                "as a workaround that AMD does not support, {OVERRIDE} has this {arch} run the code for {stand_in}"
             ))
         } else if gpu.arch_override.is_some() && gpu.arch_override != gpu.arch {
             info(format!(
@@ -187,7 +186,7 @@ pub(super) fn no_build(
                     .with_fix("`accelinfo doctor` says what is wrong with its driver")
             }
             Some(wheel) => info(format!(
-                "no build is known to run on it; as for the newest, {wheel}, {}",
+                "no build is known to run on it (for {wheel}, {})",
                 wheel.judge(gpu).reason
             )),
             None => info(format!(

@@ -11,6 +11,7 @@ mod wheel;
 
 pub(crate) use advice::advise;
 pub use advice::{TorchAdvice, TorchBuild, TorchRequest};
+pub(crate) use explain::OVERRIDE;
 pub use installed::InstalledTorch;
 pub(crate) use names::{Flavour, PythonVersion};
 pub use names::{TorchPlatform, TorchVersion};
