@@ -18,6 +18,10 @@ pub fn parse_as_everything(bytes: &[u8]) {
     );
     let _ = (text.parse::<DeviceId>(), text.parse::<PciAddress>());
 
+    let _ = (
+        text::cpu_list::parse(&text),
+        text.parse::<crate::LinkLabel>(),
+    );
     let _ = crate::parse_size(&text);
     let _ = crate::parse_duration(&text);
     let _ = text.parse::<crate::TorchVersion>();
@@ -77,6 +81,7 @@ mod tests {
         r#"{"devices":["#, r#"{"device":"rbln0","npu":0,"card_power":"#, r#"[{"vendor":"amd""#, r#","vram_mb":"#, r#","count":"#, "}]", "0::/job_", "docker-",
         "slurmstepd.scope/s", "5K1KKYAYG5D00", "-generic", "X-all", "dgpu", "ARCH=", "code=", "cu128", "rocm", "2.8", "+",
         "__version__ = '2.8.0", "'\ncuda: str = '12.8'\n", "'\nhip = '", "#define NVCC_FLAGS_EXTRA ",
+        "\tGPU0\tGPU1\tNIC0\tCPU Affinity\n", "GPU0\t X \t", "NV", "SYS\t", "NIC0: ",
     ];
 
     proptest! {

@@ -63,13 +63,14 @@ pub use diagnosis::{
     RuntimeOutcome,
 };
 pub use error::{Error, ErrorKind};
-pub use lease::{Delay, Lease, LeaseError, Leases};
+pub use lease::{Binding, Delay, Lease, LeaseError, Leases};
 pub use ledger::LEASE_DIR_VAR;
 pub use model::{
-    Arch, Backend, Caption, Device, DeviceId, DeviceStatus, Finding, FindingKind, Health,
-    HealthVerdict, Host, HostMemory, Kind, LeaseHolder, Measurement, Memory, Metric, MigInstance,
-    Note, NoteKind, PciAddress, Process, Quantity, Report, Sample, Snapshot, State, Survey,
-    ThrottleReason, Unit, UnknownName, Vendor, WaitingJob, XidCount,
+    Arch, Backend, Caption, Device, DeviceId, DeviceStatus, FabricClique, Finding, FindingKind,
+    Health, HealthVerdict, Host, HostMemory, Kind, LeaseHolder, Link, LinkLabel, Locality,
+    Measurement, Memory, Metric, MigInstance, Note, NoteKind, PciAddress, Process, Quantity,
+    Report, Sample, Snapshot, State, Survey, ThrottleReason, Topology, Unit, UnknownName, Vendor,
+    WaitingJob, XidCount,
 };
 pub use monitor::{Monitor, Waiting};
 pub use placement::{Placement, Refusal, Rejection, RejectionKind, Request};

@@ -211,6 +211,13 @@ impl ProbeBuilder {
         self
     }
 
+    /// Gives each snapshot a [`topology`](crate::Report::topology), by which devices are then chosen.
+    /// Off by default. It is read once, and kept like the other static facts.
+    pub fn topology(mut self, topology: bool) -> Self {
+        self.system.topology = topology;
+        self
+    }
+
     /// Has a [`Monitor`] listen for NVIDIA's Xid errors. Off by default, as it hears only those
     /// after its first snapshot, and so suits a program that keeps running.
     pub fn events(mut self, events: bool) -> Self {
@@ -232,10 +239,13 @@ impl ProbeBuilder {
         self
     }
 
-    /// Sets [`wake`](Self::wake) and [`processes`](Self::processes) as choosing devices for `request` needs them.
+    /// Sets [`wake`](Self::wake), [`topology`](Self::topology) and [`processes`](Self::processes) as
+    /// choosing devices for `request` needs them.
     pub fn for_request(self, request: &Request) -> Self {
         // A job will wake its card anyway. Finding every process can take long, and few choices need it.
-        self.wake(true).processes(request.needs_processes())
+        self.wake(true)
+            .topology(true)
+            .processes(request.needs_processes())
     }
 
     /// Replaces the clock behind rates, cached reads and moving presets. Deadlines keep to real time.

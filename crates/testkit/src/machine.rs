@@ -176,8 +176,10 @@ impl Machine {
         self
     }
 
-    fn add_function(&self, address: &str, ids: &str, class: &str, driver: Option<&str>) -> PathBuf {
-        let dir = PathBuf::from(format!("/sys/devices/pci0/{address}"));
+    /// `place` is an address, or a whole path from a host bridge such as `pci0000:2b`.
+    fn add_function(&self, place: &str, ids: &str, class: &str, driver: Option<&str>) -> PathBuf {
+        let (bridges, address) = place.rsplit_once('/').unwrap_or(("pci0", place));
+        let dir = PathBuf::from(format!("/sys/devices/{bridges}/{address}"));
         let (vendor, device) = ids.split_once(':').unwrap();
         for (name, value) in [("vendor", vendor), ("device", device), ("class", class)] {
             self.write(dir.join(name), format!("0x{value}\n"));
@@ -197,7 +199,7 @@ impl Machine {
         });
         self.link(
             format!("/sys/bus/pci/devices/{address}"),
-            &format!("../../../devices/pci0/{address}"),
+            &format!("../../../devices/{bridges}/{address}"),
         );
         dir
     }

@@ -19,10 +19,11 @@ use std::sync::Arc;
 use crate::discovery::Machine;
 use crate::model::{NoteKind, Snapshot};
 use crate::monitor::Monitor;
-use crate::system::{Journal, System, ToolRun};
+use crate::simulate::TOPOLOGY_FILE;
+use crate::system::{Contact, Journal, Pass, System, ToolRun};
 use crate::{Error, ErrorKind};
 use people::People;
-use scrub::{Scrubber, rewrite_notes_and_details};
+use scrub::{Scrubber, all_notes, rewrite_notes_and_details};
 
 pub(crate) fn capture(machine: &Machine, dir: &Path) -> Result<Snapshot, Error> {
     match fs::read_dir(dir).map(|mut entries| entries.next().is_none()) {
@@ -44,13 +45,18 @@ pub(crate) fn capture(machine: &Machine, dir: &Path) -> Result<Snapshot, Error> 
     let journal = Arc::<Journal>::default();
     let recording = System {
         files: machine.system.files.recorded(Arc::clone(&journal)),
+        topology: true,
         ..System::clone(&machine.system)
     };
     let recorded = Machine::new(recording, machine.rig.clone());
     let mut snapshot =
         Monitor::of(recorded.clone()).snapshot_with_rates(machine.system.timeout * 2);
     // A library's answers cannot be saved, but those of the tools that a survey runs can.
-    recorded.survey();
+    let survey = recorded.survey();
+    recorded.topology(
+        &Pass::new(&recorded.system, Contact::Tools),
+        &survey.devices,
+    );
     if !machine.is_simulated() {
         // Only so that the files that a diagnosis reads are recorded.
         snapshot
@@ -96,7 +102,7 @@ fn write(
     tree.write(&dir.join("root"))?;
 
     // No replay reads what a tool said, so every name goes from that.
-    for note in &mut snapshot.notes {
+    for note in all_notes(snapshot) {
         if note.kind == NoteKind::ToolFailed {
             note.message = names.replace(&note.message, pseudonyms);
         }
@@ -108,6 +114,12 @@ fn write(
         fs::write(
             commands.join(file_name(&run)),
             names.replace(&output, pseudonyms),
+        )?;
+    }
+    if let Some(topology) = snapshot.topology.take() {
+        fs::write(
+            dir.join(TOPOLOGY_FILE),
+            serde_json::to_string_pretty(&topology)? + "\n",
         )?;
     }
     fs::write(

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::homes::Homes;
 use super::tree::Tree;
 use crate::host;
-use crate::model::Snapshot;
+use crate::model::{Note, Snapshot};
 use crate::platforms::{self, PLATFORMS, Platform, Pseudonyms, Secret};
 use crate::system::{Entry, ToolRun};
 use crate::text::{self, keep_lines, map_lines};
@@ -65,7 +65,7 @@ impl Scrubber {
 
     pub fn snapshot(&mut self, snapshot: &mut Snapshot) {
         self.names.replace(Secret::Host, &mut snapshot.host.name);
-        for note in &mut snapshot.notes {
+        for note in all_notes(snapshot) {
             note.message = without_private_paths(&without_a_cut_word(&note.message));
             note.fix = note.fix.as_deref().map(without_private_paths);
         }
@@ -183,7 +183,9 @@ impl Scrubber {
                 line.starts_with("drm-") && !line.starts_with("drm-client-name")
             }),
             ["proc", "cpuinfo"] => keep_lines(text, |line| {
-                line.starts_with("processor") || line.starts_with("physical id")
+                line.starts_with("processor")
+                    || line.starts_with("physical id")
+                    || line.contains(" hypervisor")
             }),
             _ => return None,
         })
@@ -236,7 +238,7 @@ pub(super) fn rewrite_notes_and_details(
     snapshot: &mut Snapshot,
     mut rewrite: impl FnMut(&str) -> String,
 ) {
-    for note in &mut snapshot.notes {
+    for note in all_notes(snapshot) {
         note.message = rewrite(&note.message);
         if let Some(fix) = &mut note.fix {
             *fix = rewrite(fix);
@@ -247,6 +249,14 @@ pub(super) fn rewrite_notes_and_details(
             *value = rewrite(value);
         }
     }
+}
+
+pub(super) fn all_notes(snapshot: &mut Snapshot) -> impl Iterator<Item = &mut Note> {
+    let on_links = snapshot
+        .topology
+        .iter_mut()
+        .flat_map(|topology| &mut topology.notes);
+    snapshot.notes.iter_mut().chain(on_links)
 }
 
 /// A long quotation is cut short, and half a name would not be recognised.

@@ -3,6 +3,7 @@
 mod machine;
 mod roster;
 mod source;
+mod topology;
 
 pub(crate) use machine::Machine;
 pub(crate) use roster::Roster;

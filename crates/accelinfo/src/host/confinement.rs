@@ -2,6 +2,7 @@
 
 use super::job::{Job, job_of};
 use crate::system::System;
+use crate::text;
 
 /// Left by Docker, Podman, Apptainer, and systemd within any container.
 const CONTAINER_FILES: [&str; 4] = [
@@ -28,6 +29,13 @@ pub(crate) fn is_in_scheduled_job(system: &System) -> bool {
 /// Under WSL, every vendor's GPU is reached through this one node.
 pub(crate) fn is_under_wsl(system: &System) -> bool {
     system.files.exists("/dev/dxg")
+}
+
+/// Only an x86 processor tells.
+pub(crate) fn has_hypervisor(system: &System) -> bool {
+    let cpuinfo = system.files.text("/proc/cpuinfo").unwrap_or_default();
+    let flags = text::pairs(&cpuinfo, ':').find(|(key, _)| *key == "flags");
+    flags.is_some_and(|(_, flags)| flags.split(' ').any(|flag| flag == "hypervisor"))
 }
 
 fn has_any(system: &System, variables: &[&str]) -> bool {

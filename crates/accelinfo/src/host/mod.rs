@@ -4,9 +4,10 @@ mod cgroup;
 mod confinement;
 mod job;
 pub(crate) mod loader;
+pub(crate) mod numa;
 mod process;
 
-pub(crate) use confinement::{is_in_container, is_in_scheduled_job, is_under_wsl};
+pub(crate) use confinement::{has_hypervisor, is_in_container, is_in_scheduled_job, is_under_wsl};
 pub(crate) use job::{SLURM_SCOPE, job_of};
 pub(crate) use process::{Identity, identify, shares_host_pids};
 

@@ -1,6 +1,7 @@
 //! Holding devices for a job, and queueing for them. docs/leases.md gives the rules.
 
 mod attempt;
+mod binding;
 mod claims;
 #[cfg(unix)]
 mod fork;
@@ -13,6 +14,7 @@ use std::ops::ControlFlow;
 use std::thread;
 use std::time::{Duration, SystemTime};
 
+pub use binding::Binding;
 pub use held::Lease;
 pub use queue::Delay;
 

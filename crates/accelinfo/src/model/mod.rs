@@ -10,6 +10,7 @@ mod host;
 mod id;
 mod idle;
 mod lease;
+mod link;
 mod measurement;
 mod measurements;
 mod memory;
@@ -21,6 +22,7 @@ mod rfc3339;
 mod sample;
 mod signals;
 mod status;
+mod topology;
 mod vendor;
 
 pub use arch::Arch;
@@ -42,3 +44,6 @@ pub use sample::{Sample, State, ThrottleReason};
 pub(crate) use signals::{ComputeMode, Fabric, Recovery, SelfReport, Signals, Slowdown, Xid};
 pub use status::DeviceStatus;
 pub use vendor::{Backend, Kind, Vendor};
+
+pub use link::{Link, LinkLabel};
+pub use topology::{FabricClique, Locality, Topology};

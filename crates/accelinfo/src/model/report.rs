@@ -6,7 +6,8 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Device, DeviceId, DeviceStatus, Host, Kind, Note, NoteKind, Vendor, WaitingJob, rfc3339,
+    Device, DeviceId, DeviceStatus, Host, Kind, Note, NoteKind, Topology, Vendor, WaitingJob,
+    rfc3339,
 };
 use crate::{Error, ErrorKind};
 
@@ -42,6 +43,9 @@ pub struct Report<D> {
     /// The jobs that wait for devices, the first in line first. A survey has no such key.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting: Option<Vec<WaitingJob>>,
+    /// How the devices are joined. Only a snapshot that was asked for it has this key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub topology: Option<Topology>,
     #[serde(skip)]
     pub(crate) hidden: Hidden,
 }
@@ -75,6 +79,7 @@ impl<D: AsRef<Device>> Report<D> {
             devices,
             notes: Vec::new(),
             waiting: None,
+            topology: None,
             hidden: Hidden::default(),
         }
     }

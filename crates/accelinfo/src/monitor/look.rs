@@ -11,6 +11,7 @@
 //! | NVIDIA GPU | its description | that discovery | its last description, or else "starting" |
 //! | device | its reading | this file, or `focus.rs` | its last reading, or else "starting" |
 //! | source | the search of `/proc/*/fd` | this file | the processes last found |
+//! | monitor | the topology | `topology.rs` | the last one, or else what sysfs tells |
 //! | monitor | who the processes are | `people.rs` | the identities last found |
 //! | monitor | the name service | `people.rs` | the name last found, or else the uid |
 //!

@@ -12,6 +12,7 @@ mod plausible;
 mod rates;
 mod rediscovery;
 mod slot;
+mod topology;
 mod trends;
 mod verdict;
 
@@ -26,12 +27,13 @@ pub(crate) use focus::Focus;
 pub use look::Waiting;
 
 use crate::discovery::{Machine, Roster};
-use crate::model::{DeviceId, Host, Memory, Snapshot, Survey};
+use crate::model::{DeviceId, Host, Memory, Note, Snapshot, Survey, Topology};
 use crate::system::{Contact, Pass, PerProcess, Store, lock};
 use crate::{Error, ErrorKind};
 use catalog::Catalog;
 use look::{Goal, Look};
 use slot::Slot;
+use topology::TopologyCache;
 use verdict::Patience;
 
 /// The pause before a second reading, for the rates that need one.
@@ -68,6 +70,7 @@ struct Shared {
 struct State {
     catalogs: Vec<Arc<Catalog>>,
     host: OnceLock<Host>,
+    topology: Arc<TopologyCache>,
     /// What passes keep for the next.
     lasting: Arc<Store>,
     rates_pending: AtomicBool,
@@ -85,6 +88,7 @@ impl State {
         Self {
             catalogs: catalogs.collect(),
             host: OnceLock::new(),
+            topology: Arc::default(),
             lasting: Arc::default(),
             rates_pending: AtomicBool::new(false),
             rediscovered: Mutex::new(Instant::now()),
@@ -191,6 +195,43 @@ impl Monitor {
         self.look_for_survey(Duration::MAX, report)
     }
 
+    /// Returns how the devices are joined, and what is near each. It is read once, and kept until
+    /// [`rediscover`](Self::rediscover).
+    ///
+    /// It starts threads, and waits for as long as the drivers' calls keep returning.
+    ///
+    /// ```
+    /// let monitor = accelinfo::Probe::builder().simulate("a100-bridged").build()?.monitor();
+    /// let link = *monitor.topology().link("nvidia:0".parse()?, "nvidia:1".parse()?).unwrap();
+    /// assert_eq!(link.label, Some(accelinfo::LinkLabel::NvLink(12)));
+    /// # Ok::<(), accelinfo::Error>(())
+    /// ```
+    pub fn topology(&self) -> Topology {
+        self.topology_within(Duration::MAX)
+    }
+
+    /// Like [`topology`](Self::topology), but returns after `wait` with what it has.
+    pub fn topology_within(&self, wait: Duration) -> Topology {
+        let began = Instant::now();
+        let survey = self.survey_within(wait);
+        let machine = &self.0.machine;
+        let contact = if machine.is_simulated() {
+            Contact::Libraries
+        } else {
+            Contact::Threads
+        };
+        let pass = Arc::new(self.pass(contact));
+        let time_left = wait.saturating_sub(began.elapsed());
+        let mut topology = self
+            .state()
+            .topology
+            .get(machine, &pass, &survey, time_left);
+        topology
+            .notes
+            .extend(survey.notes.into_iter().filter(Note::may_hide_devices));
+        topology
+    }
+
     /// Returns whether the last snapshot lacks a device's load or power only because that takes two
     /// readings. Another snapshot after a short pause will have it.
     pub fn rates_pending(&self) -> bool {
@@ -221,6 +262,7 @@ impl Monitor {
         for catalog in &self.state().catalogs {
             catalog.expire();
         }
+        self.state().topology.expire();
         *lock(&self.state().rediscovered) = Instant::now();
     }
 
@@ -332,8 +374,13 @@ impl Monitor {
         if let Some(rig) = &machine.rig {
             rig.add_saved_leases(&mut snapshot);
         }
+        let began = Instant::now();
         if pass.leases && extent == Extent::WithLeases {
             leases::add_to(&mut snapshot, pass, time_left);
+        }
+        if pass.topology {
+            let wait = time_left.saturating_sub(began.elapsed());
+            snapshot.topology = Some(self.state().topology.get(machine, pass, &snapshot, wait));
         }
         snapshot
     }

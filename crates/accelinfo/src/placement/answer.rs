@@ -20,6 +20,8 @@ pub struct Placement {
     /// What the user should know of this choice.
     #[serde(default)]
     pub notes: Vec<Note>,
+    /// The CPUs that are near any of the devices, if the snapshot's topology tells that of each.
+    pub cpus: Option<Vec<u32>>,
 }
 
 /// Why a job does not fit.
@@ -101,6 +103,8 @@ open_enum! {
         Busy = "busy",
         /// The job takes only idle devices, and this one tells nothing of its use.
         UseUnknown = "use_unknown",
+        /// The job needs linked devices, and this one is not known to be linked to enough others.
+        NotLinked = "not_linked",
     }
 }
 

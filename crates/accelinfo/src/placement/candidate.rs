@@ -62,6 +62,11 @@ impl Candidate<'_> {
         self.is_idle == Some(false)
     }
 
+    /// Whether a later job would gladly take it.
+    pub fn is_free(&self) -> bool {
+        !self.is_busy() && !self.is_degraded()
+    }
+
     pub fn is_discrete_gpu(&self) -> bool {
         self.device.kind == Kind::Gpu && !self.device.is_unified()
     }

@@ -3,7 +3,10 @@
 mod answer;
 mod candidate;
 mod choice;
+mod links;
 mod request;
+mod sets;
+mod unlinked;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -16,6 +19,7 @@ use crate::model::{Device, DeviceId, Note, NoteKind, Snapshot, Vendor};
 use crate::system::Env;
 use crate::visibility;
 use candidate::{Candidate, ineligibility, mismatch};
+use choice::Setting;
 
 pub(crate) fn place(
     snapshot: &Snapshot,
@@ -54,10 +58,17 @@ pub(crate) fn place(
         &notes,
         &vendors_with_gaps(snapshot, &devices),
     );
+
     for candidate in &eligible {
         outcomes.add(*candidate, request, &notes);
     }
-    if let Some(mut placement) = choice::best(&outcomes.fitting, request, &devices, env) {
+    let setting = Setting {
+        request,
+        devices: &devices,
+        topology: snapshot.topology.as_ref(),
+        env,
+    };
+    if let Some(mut placement) = choice::best(&outcomes.fitting, &setting) {
         placement
             .notes
             .extend(note_on_vendor(&placement, &eligible));
@@ -73,16 +84,20 @@ pub(crate) fn place(
     let mut driver_notes = notes;
     driver_notes.retain(Note::may_hide_devices);
     // A driver that is not answering may have any number of devices.
-    let may_fit_later = !driver_notes.is_empty()
-        || choice::best(&outcomes.fitting_later, request, &devices, env).is_some();
-    Err(Refusal {
+    let may_fit_later =
+        !driver_notes.is_empty() || choice::best(&outcomes.fitting_later, &setting).is_some();
+    let mut refusal = Refusal {
         count: request.count,
         memory_bytes: request.memory_bytes,
         total_available_bytes: largest_total_available(&outcomes.free_to_use),
         rejections: outcomes.into_rejections(request.count),
         notes: driver_notes,
         may_fit_later,
-    })
+    };
+    if request.must_be_linked && request.count > 1 {
+        unlinked::explain(&mut refusal, &eligible, setting.topology);
+    }
+    Err(refusal)
 }
 
 /// A job's build suits only one vendor, which a request that names none leaves to chance.

@@ -27,6 +27,7 @@ pub struct Request {
     pub(super) taken: Vec<DeviceId>,
     pub(super) only_idle: bool,
     pub(super) by_index: bool,
+    pub(super) must_be_linked: bool,
     is_shared: bool,
     pub(crate) claims: BTreeMap<DeviceId, Claim>,
 }
@@ -56,6 +57,7 @@ impl Request {
             taken: Vec::new(),
             only_idle: false,
             by_index: false,
+            must_be_linked: false,
             is_shared: false,
             claims: BTreeMap::new(),
         }
@@ -102,6 +104,16 @@ impl Request {
     /// Writes numbers in the masks and no UUIDs, for programs that read those variables themselves.
     pub fn indices(self, by_index: bool) -> Self {
         Self { by_index, ..self }
+    }
+
+    /// Takes only devices of which NVLink or xGMI joins every pair. Without this they are merely preferred.
+    ///
+    /// Either way the snapshot needs a [`topology`](crate::ProbeBuilder::topology).
+    pub fn linked(self, must_be_linked: bool) -> Self {
+        Self {
+            must_be_linked,
+            ..self
+        }
     }
 
     pub(crate) fn is_shared(&self) -> bool {

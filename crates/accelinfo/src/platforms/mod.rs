@@ -15,6 +15,7 @@ pub(crate) use common::checkup::Periodic;
 pub(crate) use common::example::{Example, ProcessDetail, Reported};
 pub(crate) use common::found::{Found, Instruments, MAX_DEVICES};
 pub(crate) use common::mask::{MaskRule, Variables, usable};
+pub(crate) use common::pci_tree::PciTree;
 pub(crate) use common::pcie::PcieLink;
 pub(crate) use common::platform::{Platform, Runtime};
 pub(crate) use common::pseudonyms::{Pseudonyms, Secret};

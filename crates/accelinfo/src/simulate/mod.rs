@@ -1,9 +1,11 @@
 //! Described machines, which stand in for all the readers at once.
 
+mod links;
 mod presets;
 mod replay;
 mod short_form;
 mod sick;
+mod wiring;
 mod workload;
 
 use std::path::Path;
@@ -11,7 +13,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::model::{
-    Device, DeviceStatus, Host, Note, Signals, Snapshot, State, WaitingJob, Xid, XidCount,
+    Device, DeviceStatus, Host, Note, Signals, Snapshot, State, Topology, WaitingJob, Xid, XidCount,
 };
 use crate::platforms::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::system::Pass;
@@ -25,6 +27,9 @@ pub use presets::PRESETS;
 /// The variable that replaces the hardware with a rig: a preset's name, a JSON file or JSON text.
 pub const SIMULATE_VAR: &str = "ACCELINFO_SIMULATE";
 
+/// A capture has it beside its `snapshot.json`.
+pub(crate) const TOPOLOGY_FILE: &str = "topology.json";
+
 const MAX_RIG_BYTES: u64 = 16 << 20;
 
 /// A parsed value costs far more than its text, so their number is limited too.
@@ -34,6 +39,8 @@ const MAX_RIG_VALUES: usize = 250_000;
 pub(crate) struct Rig {
     pub host: Host,
     pub notes: Vec<Note>,
+    /// It may lack any device or pair.
+    pub topology: Topology,
     waiting: Option<Vec<WaitingJob>>,
     members: Vec<Member>,
 }
@@ -97,8 +104,15 @@ impl Rig {
                 PRESETS.join(", ")
             ))
         })?;
-        Self::parse(&json)
-            .map_err(|cause| Error::invalid(format!("malformed rig in {rig}: {cause}")))
+        let mut loaded = Self::parse(&json)
+            .map_err(|cause| Error::invalid(format!("malformed rig in {rig}: {cause}")))?;
+        let beside = Path::new(rig).with_file_name(TOPOLOGY_FILE);
+        if Path::new(rig).ends_with("snapshot.json") && beside.is_file() {
+            loaded.topology = replay::read_topology(&beside, MAX_RIG_BYTES).map_err(|cause| {
+                Error::invalid(format!("cannot use {}: {cause}", beside.display()))
+            })?;
+        }
+        Ok(loaded)
     }
 
     fn parse(json: &str) -> Result<Self, String> {

@@ -1,7 +1,7 @@
 //! Machines that are built in. Each device reports only what its real platform would.
 
 use super::workload::{Workload, fraction, mix};
-use super::{Member, Rig, sick};
+use super::{Member, Rig, sick, wiring};
 use crate::model::{
     Arch, Device, DeviceId, DeviceStatus, Host, Kind, MigInstance, PciAddress, Process, Sample,
     Vendor,
@@ -9,7 +9,14 @@ use crate::model::{
 use crate::platforms::{self, Example, ProcessDetail, Reported};
 
 /// The names of the built-in rigs. Their values are illustrative, and may change in any release.
-pub const PRESETS: &[&str] = &["dgx-h100", "mixed", "mig", "apu-laptop", "sick"];
+pub const PRESETS: &[&str] = &[
+    "dgx-h100",
+    "mixed",
+    "mig",
+    "apu-laptop",
+    "sick",
+    "a100-bridged",
+];
 
 const MIB: u64 = 1 << 20;
 
@@ -33,6 +40,7 @@ pub(super) fn build(name: &str, seed: u64) -> Option<Rig> {
         "dgx-h100" => builder.dgx(),
         "mixed" => builder.mixed(),
         "mig" => builder.mig(),
+        "a100-bridged" => builder.bridged(),
         "sick" => {
             let host = builder.dgx();
             sick::afflict(&mut builder.members);
@@ -47,6 +55,7 @@ pub(super) fn build(name: &str, seed: u64) -> Option<Rig> {
     Some(Rig {
         host,
         notes: Vec::new(),
+        topology: wiring::of(name, &builder.members),
         waiting: None,
         members: builder.members,
     })
@@ -88,6 +97,22 @@ impl Builder {
             status.device.numa_node = Some(numa_node);
         }
         host(2, 2015)
+    }
+
+    fn bridged(&mut self) -> Host {
+        let a100 = Example {
+            name: "NVIDIA A100 80GB PCIe",
+            arch: Some("sm_80"),
+            memory_mib: 81920,
+            full_power_watts: 300.0,
+            ..platforms::example_of(Vendor::Nvidia)
+        };
+        for index in 0..4 {
+            let job = (index == 2).then_some(0);
+            let status = self.add(a100, DeviceId::new(Vendor::Nvidia, index), job);
+            status.device.numa_node = Some(index / 2);
+        }
+        host(2, 1007)
     }
 
     fn mixed(&mut self) -> Host {

@@ -1,13 +1,15 @@
 //! Saved output of `list --json` and `status --json`. Keys from newer releases are ignored.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::Rig;
-use crate::model::{DeviceStatus, Report, Survey};
+use crate::model::{DeviceStatus, Report, Survey, Topology};
 use crate::text::excerpt;
+use crate::text::user_file::read_user_file;
 
 pub(super) fn parse(document: Value) -> Result<Rig, String> {
     if document["schema"] != Survey::SCHEMA {
@@ -19,6 +21,9 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
     }
     if document.get("nodes").is_some() {
         return Err("it describes a cluster; give one node's \"snapshot\"".to_owned());
+    }
+    if document.get("links").is_some() {
+        return Err("it is the output of `topo`, which lacks the devices' facts; give a capture's snapshot.json".to_owned());
     }
     let report = Report::<Value>::deserialize(document).map_err(|cause| cause.to_string())?;
     let mut statuses: Vec<DeviceStatus> = Vec::new();
@@ -42,9 +47,15 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
     Ok(Rig {
         host: report.host,
         notes,
+        topology: report.topology.unwrap_or_default(),
         waiting: report.waiting,
         members: statuses.into_iter().map(Into::into).collect(),
     })
+}
+
+pub(super) fn read_topology(file: &Path, most_bytes: u64) -> Result<Topology, String> {
+    let json = read_user_file(file, most_bytes).map_err(|cause| cause.to_string())?;
+    serde_json::from_str(&json).map_err(|cause| cause.to_string())
 }
 
 fn read_device(mut value: Value) -> serde_json::Result<DeviceStatus> {

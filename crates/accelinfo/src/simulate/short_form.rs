@@ -7,7 +7,10 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Rig;
-use crate::model::{Arch, Device, DeviceId, DeviceStatus, Note, NoteKind, Sample, Vendor};
+use super::links::{self, Cpus};
+use crate::model::{
+    Arch, Device, DeviceId, DeviceStatus, Locality, Note, NoteKind, Sample, Vendor,
+};
 use crate::platforms::MAX_DEVICES;
 use crate::text::excerpt;
 
@@ -21,6 +24,8 @@ struct Lists {
     devices: Option<Vec<Value>>,
     #[serde(default)]
     notes: Vec<Value>,
+    #[serde(default)]
+    links: Vec<Value>,
 }
 
 /// A null is the same as a key left out, so even `vendor` is optional here.
@@ -35,6 +40,9 @@ struct DeviceEntry {
     used_mb: Option<Mebibytes>,
     unified: Option<bool>,
     count: Option<WholeNumber>,
+    numa_node: Option<u32>,
+    cpus: Option<Cpus>,
+    nics: Option<Vec<String>>,
 }
 
 #[derive(Deserialize)]
@@ -108,6 +116,7 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
         Value::Array(devices) => Lists {
             devices: Some(devices),
             notes: Vec::new(),
+            links: Vec::new(),
         },
         other => read_object("the rig", other)?,
     };
@@ -120,11 +129,12 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
     let mut next_indices: BTreeMap<Vendor, u32> = BTreeMap::new();
     for (position, value) in devices.into_iter().enumerate() {
         let place = format!("devices[{position}]");
-        let entry: DeviceEntry = read_object(&place, value)?;
+        let mut entry: DeviceEntry = read_object(&place, value)?;
         let count = entry.count.as_ref().map_or(1, |count| count.0);
         if count > 1 {
             check_text_to_copy(&place, &entry)?;
         }
+        let (cpus, nics) = (entry.cpus.take().map(|cpus| cpus.0), entry.nics.take());
         let status = device(&place, entry)?;
         let index = next_indices.entry(status.device.vendor).or_default();
         // One past the limit is enough for the core to notice.
@@ -133,15 +143,23 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
             let mut copy = status.clone();
             copy.device.id.index = *index;
             copy.device.index = *index;
+            rig.topology.devices.push(Locality {
+                cpus: cpus.clone(),
+                nics: nics.clone(),
+                ..Locality::unknown(copy.device.id)
+            });
             rig.members.push(copy.into());
             *index += 1;
         }
     }
+    links::add_to(&mut rig, lists.links)?;
     Ok(rig)
 }
 
 fn check_text_to_copy(place: &str, entry: &DeviceEntry) -> Result<(), String> {
+    let nics = entry.nics.as_ref().map(|names| names.join(","));
     for (key, text) in [
+        ("nics", &nics),
         ("name", &entry.name),
         ("uuid", &entry.uuid),
         ("arch", &entry.arch),
@@ -182,6 +200,7 @@ fn device(place: &str, entry: DeviceEntry) -> Result<DeviceStatus, String> {
         uuid: entry.uuid,
         memory_total_bytes: total,
         unified_memory: entry.unified,
+        numa_node: entry.numa_node,
         ..Device::new(DeviceId::new(vendor, 0), kind, name)
     };
     let sample = Sample {
@@ -225,7 +244,7 @@ fn note(place: &str, value: Value) -> Result<Note, String> {
 }
 
 /// Reads the object at `place`. An error names the key at fault.
-fn read_object<T: DeserializeOwned>(place: &str, value: Value) -> Result<T, String> {
+pub(super) fn read_object<T: DeserializeOwned>(place: &str, value: Value) -> Result<T, String> {
     // A derived struct would also take a list, as its fields in order.
     if !value.is_object() {
         return Err(format!("{place} must be an object"));

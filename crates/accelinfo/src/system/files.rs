@@ -128,7 +128,16 @@ impl Files {
 
     /// Where `path` leads once every link is followed.
     pub fn real_path(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
-        let real = self.locate(path.as_ref(), Want::Anything).ok()?;
+        self.followed(path.as_ref(), Want::Anything)
+    }
+
+    /// The same for a folder, to which a link that was stored as a plain file leads too.
+    pub fn real_dir(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
+        self.followed(path.as_ref(), Want::Directory)
+    }
+
+    fn followed(&self, path: &Path, want: Want) -> Option<PathBuf> {
+        let real = self.locate(path, want).ok()?;
         match &self.root {
             Some(root) => Some(Path::new("/").join(real.strip_prefix(root).ok()?)),
             None => fs::canonicalize(real).ok(),

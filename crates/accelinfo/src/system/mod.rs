@@ -45,6 +45,7 @@ pub(crate) struct System {
     pub events: bool,
     pub kernel_log: bool,
     pub leases: bool,
+    pub topology: bool,
     /// Whether available memory is held to this process's cgroup limit.
     pub cgroup_limit: bool,
     /// Names a user who is not in `/etc/passwd`. It may ask over the network, and take long.
@@ -69,6 +70,7 @@ impl Default for System {
             events: false,
             kernel_log: false,
             leases: true,
+            topology: false,
             cgroup_limit: true,
             name_service: Some(native::user_name),
             node_prefixes: Vec::new(),

@@ -1,5 +1,6 @@
 //! Small parsers of text, and its form in messages.
 
+pub(crate) mod cpu_list;
 pub(crate) mod duration;
 pub(crate) mod size;
 pub(crate) mod user_file;

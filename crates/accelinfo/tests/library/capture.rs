@@ -200,7 +200,7 @@ fn unknown_files_links_and_paths_are_scrubbed_and_still_replay() {
     assert!(dir.path().join("root/srv/host1/vbios").is_file());
     assert_no_secret(&dir);
     assert_eq!(replay_of_files(&dir), saved);
-    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 3);
+    assert_eq!(fs::read_dir(dir.path()).unwrap().count(), 4);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The library through its public interface.
 
 mod builds;
+mod linked_sets;
 mod masks;
 mod placement;
 mod simulation;
@@ -41,3 +42,6 @@ mod other_platforms;
 mod slow;
 #[cfg(target_os = "linux")]
 mod usage;
+
+#[cfg(target_os = "linux")]
+mod topology;

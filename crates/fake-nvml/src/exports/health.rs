@@ -87,6 +87,8 @@ fn write_fields(gpu: &Value, count: i32, fields: *mut FieldValue) -> Result<(), 
 
 fn write_fabric(gpu: &Value, out: &mut Fabric) -> Result<(), u32> {
     out.state = number(&gpu["fabric"]["state"])? as u8;
+    out.cluster = u128::from(number(&gpu["fabric"]["cluster"]).unwrap_or(0)).to_be_bytes();
+    out.clique = number(&gpu["fabric"]["clique"]).unwrap_or(0) as u32;
     out.status = number(&gpu["fabric"]["status"]).unwrap_or(0) as u32;
     Ok(())
 }

@@ -88,6 +88,7 @@ macro_rules! export_process_lists {
 
 // After the macros, which it uses.
 mod health;
+mod links;
 
 fn initialise(name: &str, flags: u32) -> u32 {
     scenario::call(name, SYSTEM, |_, _| {

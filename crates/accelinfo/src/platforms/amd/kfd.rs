@@ -54,7 +54,7 @@ impl Topology {
     }
 }
 
-fn property(properties: &str, key: &str) -> Option<u64> {
+pub(super) fn property(properties: &str, key: &str) -> Option<u64> {
     text::field(properties, key, ' ')?.parse().ok()
 }
 
@@ -91,6 +91,10 @@ impl Node {
                 .and_then(|bank| property(&bank, "size_in_bytes"))
                 .filter(|&bytes| bytes > 0),
         })
+    }
+
+    pub fn dir(&self) -> PathBuf {
+        Path::new(NODES).join(self.number.to_string())
     }
 
     pub fn render_node(&self) -> Option<String> {

@@ -8,6 +8,7 @@ mod metrics;
 mod names;
 mod rocm;
 mod sensor;
+mod xgmi;
 
 use super::common::example::{Example, Reported::*};
 use super::common::found::Found;
@@ -40,6 +41,7 @@ pub(super) const PLATFORM: Platform = Platform {
         folder: "opt/rocm",
         ending: ".info/version",
     }],
+    links: Some(xgmi::read),
     example: Some(Example {
         name: "AMD Instinct MI300X",
         arch: Some("gfx942"),

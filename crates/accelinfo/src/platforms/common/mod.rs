@@ -13,6 +13,8 @@ pub(super) mod mask;
 pub(super) mod nodes;
 pub(super) mod pci;
 mod pci_names;
+mod pci_place;
+pub(super) mod pci_tree;
 pub(super) mod pcie;
 pub(super) mod platform;
 pub(super) mod pseudonyms;

@@ -3,13 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::pci::Function;
+use super::pci_place::{HYPERVISOR_VENDOR_IDS, vendor_of};
 use super::sensor::Reading;
 use crate::model::{PciAddress, Sample};
 use crate::system::Files;
-use crate::text::{self, hex};
-
-/// QEMU, VMware, Amazon, Microsoft and Google. Their ports say nothing of the real slot.
-const HYPERVISOR_VENDOR_IDS: [u64; 5] = [0x1b36, 0x15ad, 0x1d0f, 0x1414, 0x1ae0];
+use crate::text;
 
 #[derive(Clone, Default)]
 pub(crate) struct PcieLink {
@@ -95,16 +93,17 @@ fn ends_of_link(files: &Files, function: &Function) -> (PathBuf, Option<PathBuf>
         dir.push("..");
         bridges.push(dir.clone());
     }
-    let vendor_of = |dir: &Path| hex(&files.line(dir.join("vendor"))?);
-    let is_the_vendors =
-        |dir: &Path| vendor_of(dir).is_some_and(|id| Some(id) == function.vendor_id.map(u64::from));
+
+    let is_the_vendors = |dir: &Path| {
+        vendor_of(files, dir).is_some_and(|id| Some(id) == function.vendor_id.map(u64::from))
+    };
     let (edge, slot) = match &bridges[..] {
         // A Radeon or an Arc has a switch of its own: two bridges between its chip and the slot.
         [inner, outer, slot, ..] if is_the_vendors(inner) && is_the_vendors(outer) => (outer, slot),
         [slot, ..] => (&function.dir, slot),
         [] => return (function.dir.clone(), None),
     };
-    if vendor_of(slot).is_some_and(|id| HYPERVISOR_VENDOR_IDS.contains(&id)) {
+    if vendor_of(files, slot).is_some_and(|id| HYPERVISOR_VENDOR_IDS.contains(&id)) {
         return (edge.clone(), None);
     }
     (edge.clone(), Some(slot.clone()))

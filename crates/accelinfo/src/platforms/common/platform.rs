@@ -6,7 +6,7 @@ use super::inspection::{ErrorCode, Inspection};
 use super::mask::MaskRule;
 use super::pseudonyms::{Pseudonyms, Secret};
 use crate::host::loader::Loader;
-use crate::model::{Arch, Backend, Device, Kind, Note, Vendor, Xid};
+use crate::model::{Arch, Backend, Device, Kind, Note, Topology, Vendor, Xid};
 use crate::system::{Env, Pass, System, ToolRun};
 
 /// One source of devices. It may span vendors, and a vendor may have several.
@@ -36,6 +36,9 @@ pub(crate) struct Platform {
     pub lease_aliases: fn(&Device) -> Vec<String>,
     /// The errors that its driver has announced or logged for a board. It calls no driver.
     pub xids: fn(&Pass, &Device, &mut Vec<Note>) -> Option<Vec<Xid>>,
+    /// Asks its driver how these GPUs are joined, where it has links that sysfs does not show. The
+    /// answer has a locality for each GPU that could be asked, and may lack any pair.
+    pub links: Option<fn(&Pass, &[&Device]) -> Topology>,
     /// Its entry in the `mixed` preset.
     pub example: Option<Example>,
     /// Gives some text to each of its parsers.
@@ -103,6 +106,7 @@ impl Platform {
         lease_key: |device| usual_lease_key(device, device.id.partition),
         lease_aliases: |_| Vec::new(),
         xids: |_, _, _| None,
+        links: None,
         example: None,
         #[cfg(any(test, fuzzing))]
         fuzz: |_| {},

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use crate::model::{Arch, MigInstance, Note, NoteKind, PciAddress, Slowdown, ThrottleReason};
+use crate::model::{
+    Arch, FabricClique, MigInstance, Note, NoteKind, PciAddress, Slowdown, ThrottleReason,
+};
 use crate::platforms::common::found::Description;
 use crate::platforms::common::sensor::{PidSpace, Sensor};
 use crate::system::Files;
@@ -161,4 +163,13 @@ pub(super) fn blocked_by_system() -> Note {
         "a cgroup or sandbox blocks NVIDIA's control device",
     )
     .with_fix("ask the scheduler or container runtime for a GPU")
+}
+
+/// The switches of a single machine give a UUID of zeros, and that is no cluster.
+pub(super) fn clique(cluster_uuid: &str, clique_id: u32) -> Option<FabricClique> {
+    let is_cluster = cluster_uuid.contains(|c| c != '0' && c != '-');
+    is_cluster.then(|| FabricClique {
+        cluster_uuid: cluster_uuid.to_ascii_lowercase(),
+        clique_id,
+    })
 }

@@ -18,7 +18,7 @@ use super::common::example::{Example, Reported::*};
 use super::common::found::Found;
 use super::common::pci::{self, class};
 use super::common::platform::{Platform, Runtime, usual_lease_key};
-use crate::model::{Backend, Device, Kind, Note, NoteKind, PciAddress, Vendor};
+use crate::model::{Backend, Device, Kind, Note, NoteKind, PciAddress, Topology, Vendor};
 use crate::system::{Contact, Pass};
 use board::{Board, Stack};
 use facts::Listing;
@@ -44,6 +44,7 @@ pub(super) const PLATFORM: Platform = Platform {
     lease_key,
     lease_aliases,
     xids: xids::of,
+    links: Some(links),
     example: Some(Example {
         name: "NVIDIA GeForce RTX 4090",
         arch: Some("sm_89"),
@@ -194,6 +195,16 @@ fn ask_driver(pass: &Pass, boards: &[Board], has_driver: bool) -> Result<Listing
         }
         Err(note) => Err(nvml_failure.unwrap_or(note)),
     }
+}
+
+/// Asks NVML where that is allowed and works, and otherwise `nvidia-smi`.
+fn links(pass: &Pass, gpus: &[&Device]) -> Topology {
+    // Either would wake a laptop's GPU, and NVML would keep it awake.
+    let may_sleep = installed_boards(pass).iter().any(|board| board.has_slept);
+    if may_sleep && !pass.wake {
+        return Topology::default();
+    }
+    nvml::links::read(pass, gpus).unwrap_or_else(|| smi::matrix::read(pass, gpus))
 }
 
 fn with_module_version(mut note: Note, version: Option<&str>) -> Note {

@@ -1,5 +1,7 @@
 //! Facts that come from system calls and not from files. They describe this machine only.
 
+#[cfg(target_os = "linux")]
+pub(crate) mod affinity;
 pub(crate) mod exit;
 #[cfg(target_os = "macos")]
 mod macos;
@@ -24,4 +26,29 @@ pub(crate) fn memory() -> Option<crate::model::HostMemory> {
 #[cfg(not(any(target_os = "macos", windows)))]
 pub(crate) fn cpu_packages() -> Option<u32> {
     None
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) mod affinity {
+    use std::io;
+
+    fn refusal<T>() -> io::Result<T> {
+        Err(io::Error::other("accelinfo binds only on Linux"))
+    }
+
+    pub(crate) fn cpus() -> io::Result<Vec<u32>> {
+        refusal()
+    }
+
+    pub(crate) fn set_cpus(_cpus: &[u32]) -> io::Result<()> {
+        refusal()
+    }
+
+    pub(crate) fn has_usual_memory_policy() -> io::Result<bool> {
+        refusal()
+    }
+
+    pub(crate) fn prefer_memory_of(_nodes: &[u32]) -> io::Result<()> {
+        refusal()
+    }
 }

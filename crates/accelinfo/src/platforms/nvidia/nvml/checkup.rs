@@ -11,7 +11,7 @@ use crate::platforms::common::checkup::Checkup;
 use crate::platforms::nvidia::facts::RETIRED_PAGE_LIMIT;
 
 /// The ids of nvml.h. Those from 251 on differ between its versions.
-mod field {
+pub(super) mod field {
     pub const RETIRED_SINGLE_BIT: u32 = 29;
     pub const RETIRED_DOUBLE_BIT: u32 = 30;
     pub const RETIREMENT_PENDING: u32 = 31;
@@ -21,6 +21,7 @@ mod field {
     pub const REMAPPED_UNCORRECTED: u32 = 143;
     pub const REMAP_PENDING: u32 = 144;
     pub const REMAP_FAILED: u32 = 145;
+    pub const NVLINKS_TO_SWITCHES: u32 = 147;
     pub const NVLINK_STATE: u32 = 165;
     pub const RESET_REQUIRED: u32 = 226;
     pub const DRAIN_AND_RESET: u32 = 227;

@@ -6,6 +6,7 @@ mod describe;
 mod ffi;
 mod laptop;
 mod library;
+pub(super) mod links;
 mod listener;
 mod processes;
 mod sensor;
@@ -37,23 +38,29 @@ const SLOW_START: Duration = Duration::from_secs(1);
 /// Where some GPU sleeps at times, `may_sleep` has the functions of all. Only those that are awake
 /// are then touched, and NVML is not kept open.
 pub(super) fn list(pass: &Pass, may_sleep: &[Function]) -> Option<Result<Listing, Note>> {
+    let library = match load(pass)? {
+        Ok(library) => library,
+        Err(note) => return Some(Err(note)),
+    };
+    Some(list_from(pass, &library, may_sleep).map_err(Status::start_up_note))
+}
+
+/// `None` if NVML is not allowed or not installed.
+fn load(pass: &Pass) -> Option<Result<Arc<Library>, Note>> {
     if pass.contact < Contact::Libraries {
         return None;
     }
-    let library = match &pass.nvml {
-        Some(path) => match Library::load(path) {
-            Ok(library) => library,
-            Err(cause) => {
-                let note = Note::new(NoteKind::ToolFailed, format!("cannot load NVML: {cause}"));
-                return Some(Err(note.with_fix("name a working libnvidia-ml.so.1")));
-            }
-        },
+    match &pass.nvml {
+        Some(path) => Some(Library::load(path).map_err(|cause| {
+            Note::new(NoteKind::ToolFailed, format!("cannot load NVML: {cause}"))
+                .with_fix("name a working libnvidia-ml.so.1")
+        })),
         None if pass.live => usual_paths(pass)
             .iter()
-            .find_map(|path| Library::load(path).ok())?,
-        None => return None,
-    };
-    Some(list_from(pass, &library, may_sleep).map_err(Status::start_up_note))
+            .find_map(|path| Library::load(path).ok())
+            .map(Ok),
+        None => None,
+    }
 }
 
 fn list_from(pass: &Pass, library: &Library, may_sleep: &[Function]) -> Result<Listing, Status> {

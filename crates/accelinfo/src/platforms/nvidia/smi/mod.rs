@@ -1,6 +1,7 @@
 //! `nvidia-smi`, which keeps the driver out of this process.
 
 mod checkup;
+pub(super) mod matrix;
 mod query;
 mod report;
 mod sensor;
@@ -197,6 +198,7 @@ fn add_instances(pass: &Pass, smi: &Arc<Smi>, gpu: &mut Listed, list: &str) {
 pub(super) fn parse_as_everything(text: &str) {
     query::parse_rows(text, STATIC_FIELDS);
     checkup::parse_as_everything(text);
+    matrix::parse(text);
     report::listed_instances(text, "GPU-1").for_each(drop);
     let (report, address) = (
         report::FullReport(text.to_owned()),

@@ -21,6 +21,8 @@ pub struct FabricRecord {
     pub status: u32,
     pub health_bits: u32,
     pub summary: u8,
+    pub cluster_uuid: [u8; 16],
+    pub clique_id: u32,
 }
 
 /// A struct of NVML's before a call fills it.
@@ -121,6 +123,8 @@ impl Handle {
             status: info.status,
             health_bits: info.healthMask,
             summary: info.healthSummary,
+            cluster_uuid: info.clusterUuid,
+            clique_id: info.cliqueId,
         })
     }
 
@@ -131,6 +135,8 @@ impl Handle {
         Ok(FabricRecord {
             state: info.state,
             status: info.status,
+            cluster_uuid: info.clusterUuid,
+            clique_id: info.cliqueId,
             ..FabricRecord::default()
         })
     }

@@ -50,9 +50,11 @@ macro_rules! get_text {
 // After the macros, which they use.
 mod events;
 mod health;
+mod links;
 
 pub(super) use events::{EventSet, GpuToken};
 pub(super) use health::{FabricRecord, Field};
+pub(super) use links::Remote;
 
 /// Some drivers fill a name with bytes that are not text.
 fn text_of(buffer: &[c_char]) -> Result<String, Status> {
@@ -65,6 +67,20 @@ fn text_of(buffer: &[c_char]) -> Result<String, Status> {
         .ok()
         .filter(|text| !text.is_empty())
         .ok_or(Status::UNKNOWN)
+}
+
+const NO_PCI_INFO: sys::nvmlPciInfo_t = sys::nvmlPciInfo_t {
+    busIdLegacy: [0; 16],
+    domain: 0,
+    bus: 0,
+    device: 0,
+    pciDeviceId: 0,
+    pciSubSystemId: 0,
+    busId: [0; 32],
+};
+
+fn address_in(info: &sys::nvmlPciInfo_t) -> Option<PciAddress> {
+    text_of(&info.busId).ok()?.parse().ok()
 }
 
 const fn struct_version<T>(version: u32) -> u32 {
@@ -230,20 +246,8 @@ impl Handle {
 
     /// The address, and the device and vendor ids in one number.
     pub fn pci(&self) -> Result<(Option<PciAddress>, u32), Status> {
-        let empty = sys::nvmlPciInfo_t {
-            busIdLegacy: [0; 16],
-            domain: 0,
-            bus: 0,
-            device: 0,
-            pciDeviceId: 0,
-            pciSubSystemId: 0,
-            busId: [0; 32],
-        };
-        let info = get!(self.api, nvmlDeviceGetPciInfo_v3(self.raw) -> empty)?;
-        Ok((
-            text_of(&info.busId).ok().and_then(|text| text.parse().ok()),
-            info.pciDeviceId,
-        ))
+        let info = get!(self.api, nvmlDeviceGetPciInfo_v3(self.raw) -> NO_PCI_INFO)?;
+        Ok((address_in(&info), info.pciDeviceId))
     }
 
     pub fn minor(&self) -> Result<u32, Status> {

@@ -1,0 +1,158 @@
+//! NVLinks, and what else NVML knows of the way between GPUs.
+
+use super::checkup::field;
+use super::ffi::{Field, Handle, Locator, Remote};
+use super::status::Status;
+use crate::model::{Device, FabricClique, Link, LinkLabel, Locality, PciAddress, Topology};
+use crate::platforms::nvidia::facts;
+use crate::system::Pass;
+
+/// The bound of nvml.h.
+const MOST_LINKS: u32 = 36;
+
+struct Member {
+    handle: Handle,
+    address: PciAddress,
+    locality: Locality,
+    /// The far end of each live link that leads to a GPU.
+    peers: Vec<PciAddress>,
+    links_to_switches: u32,
+}
+
+/// `None` if NVML is not allowed, is not installed or does not start.
+pub(in crate::platforms::nvidia) fn read(pass: &Pass, gpus: &[&Device]) -> Option<Topology> {
+    let session = super::load(pass)?.ok()?.lasting_session().ok()?;
+    let mut members = Vec::new();
+    for gpu in gpus {
+        if let Some(address) = gpu.pci_address
+            && let Ok(handle) = session.handle(Locator::Address(address))
+        {
+            members.extend(Member::ask(gpu, address, handle));
+        }
+    }
+    let mut topology = Topology::default();
+    for (position, one) in members.iter().enumerate() {
+        topology.devices.push(one.locality.clone());
+        for other in &members[position + 1..] {
+            topology.links.push(between(one, other));
+        }
+    }
+    Some(topology)
+}
+
+impl Member {
+    /// `None` if it does not say which of its links are live.
+    fn ask(gpu: &Device, address: PciAddress, handle: Handle) -> Option<Self> {
+        let mut peers = Vec::new();
+        let mut links_to_switches = 0;
+        let mut has_unknown_ends = false;
+        for link in live_links(&handle).ok()? {
+            // A switch can have an empty or a garbled address, so its type counts.
+            match handle.nvlink_remote(link) {
+                Some(Remote::Switch) => links_to_switches += 1,
+                Some(Remote::Cpu) => {}
+                remote => {
+                    has_unknown_ends |= remote.is_none();
+                    peers.extend(handle.nvlink_remote_address(link));
+                }
+            }
+        }
+        if has_unknown_ends {
+            links_to_switches = counted_links_to_switches(&handle).unwrap_or(links_to_switches);
+        }
+        let numa_node = match handle.nearest_numa_nodes().as_deref() {
+            Ok(&[only]) => Some(only),
+            _ => None,
+        };
+        let locality = Locality {
+            numa_node,
+            cpus: handle.nearest_cpus().ok().filter(|cpus| !cpus.is_empty()),
+            fabric: clique(&handle),
+            ..Locality::unknown(gpu.id)
+        };
+        Some(Self {
+            handle,
+            address,
+            locality,
+            peers,
+            links_to_switches,
+        })
+    }
+}
+
+/// The field also knows a link that is only asleep, and the older call does not.
+fn live_links(handle: &Handle) -> Result<Vec<u32>, Status> {
+    const DOWN: u64 = 0;
+    let fields: Vec<Field> = (0..MOST_LINKS)
+        .map(|scope| Field {
+            id: field::NVLINK_STATE,
+            scope,
+        })
+        .collect();
+    let states = handle.fields(&fields).unwrap_or_default();
+    let mut live = Vec::new();
+    for link in 0..MOST_LINKS {
+        let is_live = match states.get(link as usize) {
+            Some(Some(state)) => Ok(*state != DOWN),
+            _ => handle.is_nvlink_up(link),
+        };
+        match is_live {
+            Ok(true) => live.push(link),
+            Ok(false) | Err(Status::NOT_SUPPORTED) => {}
+            Err(Status::INVALID_ARGUMENT | Status::FUNCTION_NOT_FOUND) => break,
+            Err(status) => return Err(status),
+        }
+    }
+    Ok(live)
+}
+
+fn counted_links_to_switches(handle: &Handle) -> Option<u32> {
+    let counts = handle
+        .fields(&[Field {
+            id: field::NVLINKS_TO_SWITCHES,
+            scope: 0,
+        }])
+        .ok()?;
+    let count = counts.first().copied()??;
+    u32::try_from(count)
+        .ok()
+        .filter(|&count| count <= MOST_LINKS)
+}
+
+fn clique(handle: &Handle) -> Option<FabricClique> {
+    const COMPLETE: u8 = 3;
+    let record = handle.fabric_v2().or_else(|_| handle.fabric_v1()).ok()?;
+    if record.state != COMPLETE || record.status != 0 {
+        return None;
+    }
+    let mut uuid = String::new();
+    for (position, byte) in record.cluster_uuid.iter().enumerate() {
+        if [4, 6, 8, 10].contains(&position) {
+            uuid.push('-');
+        }
+        uuid += &format!("{byte:02x}");
+    }
+    facts::clique(&uuid, record.clique_id)
+}
+
+fn between(one: &Member, other: &Member) -> Link {
+    let link = |label| Link::new(one.locality.id, other.locality.id, label);
+    let nvlinks = |count, switched| Link {
+        switched: Some(switched),
+        ..link(Some(LinkLabel::NvLink(count)))
+    };
+    let direct = one
+        .peers
+        .iter()
+        .filter(|&&peer| peer == other.address)
+        .count() as u32;
+    let switched = one.links_to_switches.min(other.links_to_switches);
+    // Switches keep cliques apart.
+    if switched > 0 && one.locality.fabric == other.locality.fabric {
+        nvlinks(switched, true)
+    } else if direct > 0 {
+        nvlinks(direct, false)
+    } else {
+        link(one.handle.pcie_distance(&other.handle))
+    }
+}
