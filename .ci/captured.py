@@ -1,4 +1,4 @@
-"""Checks the exporter and `capture` on a folder of captured machines: captured.py BINARY SHARED"""
+"""Checks the exporter, `capture` and `topo` on a folder of captured machines: captured.py BINARY SHARED"""
 
 import json
 import shlex
@@ -27,6 +27,23 @@ def devices(*flags):
         for process in device["processes"] or []:
             del process["user"], process["command"]
     return found
+
+
+def links(*flags):
+    return json.loads(run(*flags, "topo", "--json"))["links"]
+
+
+def hive_faults():
+    """Two hives of four, on two sockets. A job for three must not straddle them."""
+    flags = ["--sysroot", SHARED / "machines/amd-mi210-x8/root"]
+    for link in links(*flags):
+        a, b = (int(link[end].removeprefix("amd:")) for end in "ab")
+        if link["label"] != ("XGMI" if a // 4 == b // 4 else "SYS"):
+            yield f"{link} is wrong"
+    inherited = ENV | {"ROCR_VISIBLE_DEVICES": "2,3,4,5,6"}
+    pick = subprocess.run([BINARY, *flags, "pick", "--count", "3", "--json"], env=inherited, capture_output=True)
+    if json.loads(pick.stdout)["devices"] != ["amd:4", "amd:5", "amd:6"]:
+        yield f"pick says {pick.stdout}"
 
 
 def metrics(flags, count):
@@ -59,6 +76,10 @@ def faults(machine, scratch):
         yield "its snapshot replays differently"
     if not needed and devices("--sysroot", capture / "root") != original:
         yield "its files replay differently"
+    if links("--simulate", capture / "snapshot.json") != links(*flags):
+        yield "its links replay differently"
+    if machine.name == "amd-mi210-x8":
+        yield from hive_faults()
     verdict = subprocess.run(["promtool", "check", "metrics"], input=metrics(flags, len(original)), capture_output=True)
     if verdict.returncode or (verdict.stdout + verdict.stderr).strip():
         yield f"promtool says {verdict.stdout + verdict.stderr}"

@@ -20,7 +20,7 @@ pub struct Machine {
     /// The NVML library to load
     #[arg(long, global = true, value_name = "FILE")]
     nvml: Option<PathBuf>,
-    /// Use a JSON file, JSON text or a preset (dgx-h100, mixed, mig, apu-laptop, sick) in place of the hardware [env: ACCELINFO_SIMULATE]
+    /// Use a JSON file, JSON text or a preset (dgx-h100, mixed, mig, apu-laptop, sick, a100-bridged) in place of the hardware [env: ACCELINFO_SIMULATE]
     #[arg(long, global = true, value_name = "RIG")]
     pub simulate: Option<String>,
     /// Wake sleeping cards to read them

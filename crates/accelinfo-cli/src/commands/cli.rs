@@ -2,7 +2,9 @@
 
 use clap::{Parser, Subcommand};
 
-use super::{capture, completions, doctor, list, mock, pick, run, serve, status, targets, top};
+use super::{
+    capture, completions, doctor, list, mock, pick, run, serve, status, targets, top, topo,
+};
 use crate::args::Machine;
 
 const EXAMPLES: &str = "\
@@ -38,6 +40,8 @@ pub enum Command {
     Doctor(doctor::Options),
     /// Say what to build or download for this machine
     Targets(targets::Options),
+    /// Show how the devices are linked, and the CPUs and NICs near each
+    Topo(topo::Options),
     /// Choose devices for a job, and print the variables that select them
     Pick(pick::Options),
     /// Choose devices, lease them, and become the job

@@ -15,6 +15,7 @@ mod serve;
 mod status;
 mod targets;
 mod top;
+mod topo;
 
 pub use cli::Cli;
 use cli::Command;
@@ -41,6 +42,7 @@ pub fn dispatch(
         Command::List(options) => list::run(&options, &machine),
         Command::Doctor(options) => doctor::run(&options, &machine),
         Command::Targets(options) => targets::run(options, &machine),
+        Command::Topo(options) => topo::run(&options, &machine),
         Command::Pick(options) => pick::run(&options, &machine),
         Command::Run(options) => run::run(&options, &machine),
         Command::Top(options) => top::run(&options, &machine),

@@ -47,6 +47,9 @@ pub struct Needs {
     /// Lease only --memory, beside other shared jobs. It is advisory: nothing stops a job from using more
     #[arg(long, requires = "memory")]
     share: bool,
+    /// Take only devices of which NVLink or xGMI joins every pair
+    #[arg(long)]
+    linked: bool,
     /// Write numbers in the masks, for programs that cannot read UUIDs
     #[arg(long)]
     indices: bool,
@@ -60,6 +63,7 @@ impl Needs {
             .kind(self.kind)
             .idle(self.idle)
             .share(self.share)
+            .linked(self.linked)
             .indices(self.indices)
     }
 

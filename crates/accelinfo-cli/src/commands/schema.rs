@@ -5,7 +5,7 @@
 
 use std::{env, fs};
 
-use accelinfo::{Diagnosis, Snapshot, Survey, Usage};
+use accelinfo::{Diagnosis, Snapshot, Survey, Topology, Usage};
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -35,6 +35,7 @@ fn generate() -> Schema {
         ),
         define::<Diagnosis>(generator, "doctor", "accelinfo doctor --json"),
         define::<targets::Document>(generator, "targets", "accelinfo targets --json"),
+        define::<Topology>(generator, "topo", "accelinfo topo --json"),
         define::<pick::Document>(generator, "pick", "accelinfo pick --json"),
         define::<Usage>(generator, "summary", "accelinfo run --summary=FILE"),
     ];

@@ -24,7 +24,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
-    let probe = machine.builder().events(true);
+    let probe = machine.builder().events(true).topology(true);
     let source = options.cluster.open(machine, probe)?;
     if source.is_cluster() {
         // The machine's flags go unused, but a bad one is still refused.

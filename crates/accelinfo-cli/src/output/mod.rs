@@ -10,6 +10,7 @@ pub mod machine;
 pub mod notes;
 pub mod processes;
 pub mod text;
+pub mod topology;
 pub mod torch;
 pub mod units;
 

@@ -159,7 +159,7 @@ fn id_last_number(id: &DeviceId) -> u32 {
 }
 
 /// `0-3,6`
-fn ranges(numbers: &[u32]) -> String {
+pub fn ranges(numbers: &[u32]) -> String {
     let mut ranges = Vec::new();
     for run in numbers.chunk_by(|a, b| a.checked_add(1) == Some(*b)) {
         ranges.push(match run {

@@ -38,3 +38,5 @@ mod terminal;
 #[cfg(target_os = "linux")]
 mod tools;
 mod torch;
+
+mod topo;

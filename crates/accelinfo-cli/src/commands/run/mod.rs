@@ -23,6 +23,7 @@ use summary::Destination;
 const EXAMPLES: &str = "\
 Examples:
   accelinfo run --idle --count 2 --wait 1h -- python train.py
+  accelinfo run --count 4 --linked --bind -- torchrun train.py
   accelinfo run --share --memory 2G --wait -- python evaluate.py";
 
 #[derive(Args)]
@@ -33,6 +34,9 @@ pub struct Options {
     /// Queue until the job fits, for at most DURATION if given
     #[arg(long, value_name = "DURATION", value_parser = wait_limit)]
     wait: Option<Option<Duration>>,
+    /// Confine the job to the CPUs near its devices, and prefer their memory
+    #[arg(long)]
+    bind: bool,
     /// When the job ends, print its time, peak memory, mean load and energy, or write them to FILE as JSON
     #[arg(long, value_name = "FILE", require_equals = true)]
     summary: Option<Option<PathBuf>>,
@@ -54,7 +58,11 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     };
     let probe = match summary {
         // The job's memory is found from the processes.
-        Some(_) => machine.builder().wake(true).processes(true).build()?,
+        Some(_) => machine
+            .builder()
+            .for_request(&options.needs.request())
+            .processes(true)
+            .build()?,
         None => options.needs.probe(machine)?,
     };
     let monitor = probe.monitor();
@@ -62,6 +70,9 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let refusal = match lease(options, machine, &probe, &monitor) {
         Ok(lease) => {
             pick::warn_of(lease.notes());
+            if options.bind {
+                pick::warn_of(lease.bind().notes);
+            }
             let job = job::command_for(&options.command, &lease)?;
             if let Some(destination) = &summary {
                 return summary::measure(job, &lease, &monitor, destination);

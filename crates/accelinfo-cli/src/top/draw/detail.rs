@@ -1,12 +1,13 @@
 //! All that is known of one device.
 
-use std::time::SystemTime;
-
-use accelinfo::{DeviceStatus, Finding, Measurement, Quantity, Sample, Unit, XidCount};
+use accelinfo::{
+    DeviceId, DeviceStatus, Finding, Locality, Measurement, Quantity, Sample, Snapshot, Topology,
+    Unit, XidCount,
+};
 
 use crate::output::text::{Line, Tone};
 use crate::output::units::{self, joined};
-use crate::output::{health, leases, machine};
+use crate::output::{health, leases, machine, topology};
 
 const HEADING_WIDTH: usize = 10;
 
@@ -21,13 +22,12 @@ struct Fact<'a> {
     text: String,
 }
 
-/// `taken` is the time of the snapshot.
-pub fn lines(status: &DeviceStatus, taken: Option<SystemTime>, width: usize) -> Vec<Line> {
+pub fn lines(status: &DeviceStatus, snapshot: &Snapshot, width: usize) -> Vec<Line> {
     let mut lines = match &status.health {
         Some(health) => finding_lines(&health.findings, width),
         None => Vec::new(),
     };
-    lines.extend(fact_lines(status, taken, width));
+    lines.extend(fact_lines(status, snapshot, width));
     lines
 }
 
@@ -46,15 +46,18 @@ fn finding_lines(findings: &[Finding], width: usize) -> Vec<Line> {
     lines
 }
 
-fn fact_lines(status: &DeviceStatus, taken: Option<SystemTime>, width: usize) -> Vec<Line> {
+fn fact_lines(status: &DeviceStatus, snapshot: &Snapshot, width: usize) -> Vec<Line> {
     let mut facts = Vec::new();
     for holder in leases::of_device(status) {
         facts.push(Fact {
             heading: "lease",
-            text: leases::describe(holder, taken),
+            text: leases::describe(holder, snapshot.timestamp),
         });
     }
     facts.extend(identity(status));
+    if let Some(topology) = &snapshot.topology {
+        facts.extend(surroundings(status.device.id, topology));
+    }
     if let Some(sample) = &status.sample {
         facts.extend(measurements(sample));
     }
@@ -90,8 +93,7 @@ fn identity(status: &DeviceStatus) -> Vec<Fact<'static>> {
     let address = device.pci_address.map(|address| address.to_string());
     let numa_node = device.numa_node.map(|node| format!("NUMA {node}"));
     let verdict = status.health.as_ref().map(|health| health.verdict);
-    let mut facts = Vec::new();
-    for (heading, text) in [
+    known_facts([
         ("health", Some(units::or_unknown(verdict))),
         ("xids", status.xids.as_deref().map(xid_list)),
         ("uuid", device.uuid.clone()),
@@ -102,7 +104,29 @@ fn identity(status: &DeviceStatus) -> Vec<Fact<'static>> {
             "driver",
             joined([device.driver_version.clone(), machine::library(device)]),
         ),
-    ] {
+    ])
+}
+
+fn surroundings(device: DeviceId, all: &Topology) -> Vec<Fact<'static>> {
+    let locality = all.locality(device);
+    let cpus = locality.and_then(|locality| locality.cpus.as_deref());
+    let has_nics =
+        |locality: &&Locality| locality.nics.as_ref().is_some_and(|nics| !nics.is_empty());
+    known_facts([
+        ("links", topology::links_of(all, device)),
+        ("cpus", cpus.map(units::ranges)),
+        (
+            "nics",
+            locality.filter(has_nics).and_then(topology::nics_of),
+        ),
+    ])
+}
+
+fn known_facts(
+    texts: impl IntoIterator<Item = (&'static str, Option<String>)>,
+) -> Vec<Fact<'static>> {
+    let mut facts = Vec::new();
+    for (heading, text) in texts {
         if let Some(text) = text {
             facts.push(Fact { heading, text });
         }

@@ -200,12 +200,11 @@ fn lease_pane(
 }
 
 fn detail_pane(buffer: &mut Buffer, area: Rect, app: &App, scroll: usize) {
-    let Some(status) = app.device() else {
+    let (Some(status), Some(snapshot)) = (app.device(), app.snapshot()) else {
         return;
     };
     let title = format!("{} {}", status.device.id, status.device.name);
-    let taken = app.snapshot().and_then(|snapshot| snapshot.timestamp);
-    let lines = detail::lines(status, taken, area.width.into());
+    let lines = detail::lines(status, snapshot, area.width.into());
     pane(buffer, area, &title, &[], &lines, scroll);
 }
 

@@ -1,0 +1,33 @@
+//! `accelinfo topo`
+
+use std::time::{Duration, Instant};
+
+use clap::Args;
+
+use crate::args::Machine;
+use crate::failure::{Answer, Outcome};
+use crate::flag_hints;
+use crate::output::{self, topology};
+use crate::sources::Wait;
+
+#[derive(Args)]
+pub struct Options {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(options: &Options, machine: &Machine) -> Outcome {
+    let monitor = machine.builder().wake(true).build()?.monitor();
+    let began = Instant::now();
+    let survey = Wait::for_verdict(machine).survey(&monitor);
+    let limit = machine.longest_look().unwrap_or(Duration::MAX);
+    let mut topology = monitor.topology_within(limit.saturating_sub(began.elapsed()));
+    flag_hints::name_flags(&mut topology.notes);
+    if options.json {
+        output::print_json(&topology)?;
+    } else {
+        output::print_lines(&topology::page(&survey, &topology, output::width()))?;
+    }
+    Ok(Answer::Yes)
+}
