@@ -2,7 +2,7 @@
 
 use accelinfo::{
     Device, DeviceId, DeviceStatus, Diagnosis, Finding, Health, Note, Snapshot, Survey, Targets,
-    Vendor,
+    Topology, Vendor,
 };
 use pyo3::prelude::*;
 
@@ -77,4 +77,9 @@ pub fn allows_work(health: Json<Health>) -> PyResult<bool> {
 #[pyfunction]
 pub fn health_cause(health: Json<Health>) -> PyResult<Json<Option<Finding>>> {
     guarded(|| Json(health.0.cause().cloned()))
+}
+
+#[pyfunction]
+pub fn linked_groups(topology: Json<Topology>) -> PyResult<Json<Vec<Vec<DeviceId>>>> {
+    guarded(|| Json(topology.0.linked_groups()))
 }

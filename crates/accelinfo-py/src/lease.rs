@@ -1,13 +1,13 @@
 //! `Request` and `Lease`.
 
 use std::collections::BTreeMap;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
-use accelinfo::{Delay, DeviceId, Kind, Note, Vendor};
+use accelinfo::{Binding, Delay, DeviceId, Kind, Note, Vendor};
 use pyo3::prelude::*;
 use serde::Serialize;
 
-use crate::calls::{detached, interruptible};
+use crate::calls::{detached, guarded, interruptible};
 use crate::errors::lease_exception;
 use crate::monitor::Monitor;
 use crate::probe::Probe;
@@ -19,6 +19,10 @@ pub struct Request(pub accelinfo::Request);
 #[pymethods]
 impl Request {
     #[new]
+    #[expect(
+        clippy::too_many_arguments,
+        reason = "they are the keywords of `select`"
+    )]
     fn new(
         count: usize,
         memory: Option<Size>,
@@ -27,6 +31,7 @@ impl Request {
         idle: bool,
         share: bool,
         indices: bool,
+        linked: bool,
     ) -> Self {
         let request = accelinfo::Request::new(count)
             .memory(memory.map(|size| size.0))
@@ -34,7 +39,8 @@ impl Request {
             .kind(optional(kind))
             .idle(idle)
             .share(share)
-            .indices(indices);
+            .indices(indices)
+            .linked(linked);
         Self(request)
     }
 }
@@ -44,6 +50,7 @@ pub struct Lease {
     facts: Facts,
     /// Locked only with the GIL held, and so never at a `fork`.
     held: Mutex<Option<accelinfo::Lease>>,
+    binding: OnceLock<Binding>,
 }
 
 #[derive(Serialize)]
@@ -64,6 +71,7 @@ impl Lease {
                 notes: lease.notes(),
             },
             held: Mutex::new(Some(lease)),
+            binding: OnceLock::new(),
         }
     }
 }
@@ -118,7 +126,22 @@ impl Lease {
         Json(&self.facts).into_pyobject(py)
     }
 
+    /// Binds the calling thread until the release, and returns why not if it cannot.
+    fn bind(&self) -> PyResult<Json<Vec<Note>>> {
+        guarded(|| {
+            if let Ok(held) = self.held.lock()
+                && let Some(lease) = &*held
+            {
+                return Json(self.binding.get_or_init(|| lease.bind()).notes.clone());
+            }
+            Json(Vec::new())
+        })
+    }
+
     fn release(&self, py: Python<'_>) -> PyResult<()> {
+        if let Some(binding) = self.binding.get() {
+            binding.undo();
+        }
         let lease = self.held.lock().ok().and_then(|mut held| held.take());
         detached(py, || drop(lease))
     }

@@ -24,8 +24,8 @@ mod _native {
     use super::builds::{Build, best_build, torch_advice};
     #[pymodule_export]
     use super::documents::{
-        allows_work, diagnose, for_vendor, gpu_ids, health_cause, health_notes, is_idle, memory_of,
-        notes_on_targets, require_devices, short_name, targets, visible,
+        allows_work, diagnose, for_vendor, gpu_ids, health_cause, health_notes, is_idle,
+        linked_groups, memory_of, notes_on_targets, require_devices, short_name, targets, visible,
     };
     #[pymodule_export]
     use super::lease::{Lease, Request, started_runtime};

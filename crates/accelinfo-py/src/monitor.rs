@@ -4,7 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
-use accelinfo::{Snapshot, Survey};
+use accelinfo::{Snapshot, Survey, Topology};
 use pyo3::prelude::*;
 
 use crate::calls::{detached, detached_quickly, interruptible};
@@ -55,6 +55,12 @@ impl Monitor {
         interruptible(py, |interrupts| {
             Json(self.inner().snapshot_when_ready(|_| interrupts.check()))
         })
+    }
+
+    fn topology(&self, py: Python<'_>) -> PyResult<Json<Topology>> {
+        // This part can take long, and so is the one that Ctrl-C ends.
+        self.survey(py)?;
+        detached(py, || Json(self.inner().topology()))
     }
 
     fn memory(&self, py: Python<'_>, device: Id) -> PyResult<Memory> {

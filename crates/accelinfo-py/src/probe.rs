@@ -90,6 +90,7 @@ fn with_option(
         "metal" => builder.metal(value.extract()?),
         "processes" => builder.processes(value.extract()?),
         "leases" => builder.leases(value.extract()?),
+        "topology" => builder.topology(value.extract()?),
         "events" => builder.events(value.extract()?),
         "kernel_log" => builder.kernel_log(value.extract()?),
         "cgroup_limit" => builder.cgroup_limit(value.extract()?),

@@ -19,6 +19,8 @@ def documents(dgx, cpu_torch):
     """Between them they hold one of every class."""
     queue = {"waiting": [{"count": 1, "since": "2026-01-02T03:04:05Z"}]}
     saved = accelinfo.Monitor(simulate="sick").snapshot().to_dict() | queue
+    clique = {"id": "nvidia:0", "fabric": {"cluster_uuid": "1", "clique_id": 2}}
+    in_a_fabric = saved | {"topology": {"devices": [clique]}}
     with job(), pytest.raises(accelinfo.RefusedError) as refused:
         leased = accelinfo.Monitor().snapshot()
         accelinfo.select(9)
@@ -30,6 +32,7 @@ def documents(dgx, cpu_torch):
         accelinfo.diagnose(simulate="sick", python=True),
         accelinfo.survey().targets(),
         accelinfo.Build("9.0").check()[0],
+        accelinfo.Monitor(simulate=in_a_fabric, topology=True).snapshot(),
         accelinfo.mem_info(),
         accelinfo.track().finish(),
     ]
@@ -66,7 +69,9 @@ def test_the_annotations_are_the_keys_and_types_of_the_json(documents):
     for record in records_in(documents):
         seen.add(type(record))
         annotations = annotations_of(type(record))
-        assert set(vars(record)) == set(annotations), type(record)
+        # A key that the JSON may lack has its default in the class.
+        assert {name for name in annotations if hasattr(record, name)} == set(annotations), type(record)
+        assert set(vars(record)) <= set(annotations), type(record)
         for name, value in vars(record).items():
             assert has_type(value, annotations[name]), (type(record), name, value)
     exported = [getattr(accelinfo, name) for name in accelinfo.__all__]

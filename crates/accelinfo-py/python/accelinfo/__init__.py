@@ -6,6 +6,7 @@
     Which PyTorch do I install?     torch_advice()
     Will this build run?            Build(...).check()
     What are they doing?            Monitor()
+    How are they linked?            Monitor().topology()
     Which may I take?               select()
     What did my work use?           track()
 
@@ -23,6 +24,7 @@ from ._data.note import Note
 from ._data.placement import LeaseHolder, Refusal, Rejection, WaitingJob
 from ._data.report import Snapshot, Survey
 from ._data.sample import Sample
+from ._data.topology import FabricClique, Link, Locality, Topology
 from ._data.usage import DeviceUsage, Usage
 from ._errors import (
     DeviceFailedError,
@@ -67,6 +69,7 @@ __all__ = [
     "Diagnosis",
     "DriverTimeoutError",
     "Error",
+    "FabricClique",
     "Finding",
     "Health",
     "Host",
@@ -77,6 +80,8 @@ __all__ = [
     "IoError",
     "Lease",
     "LeaseHolder",
+    "Link",
+    "Locality",
     "Memory",
     "MigInstance",
     "Monitor",
@@ -97,6 +102,7 @@ __all__ = [
     "Survey",
     "SuspendedError",
     "Targets",
+    "Topology",
     "TorchAdvice",
     "TorchBuild",
     "Tracker",

@@ -10,6 +10,7 @@ from ._data.device import Device
 from ._data.diagnosis import Diagnosis
 from ._data.record import json_of
 from ._data.report import Snapshot, Survey
+from ._data.topology import Topology
 from ._native import Memory
 
 TYPE_CHECKING = False
@@ -35,6 +36,7 @@ class Probe:
         metal            whether to ask Metal for Apple's memory limits, which is unsafe before a fork; False
         processes        whether snapshots list processes; True
         leases           whether snapshots show leases and the queue; True
+        topology         whether snapshots say how the devices are joined; False
         events           whether a monitor listens for NVIDIA's Xid errors; False
         kernel_log       whether snapshots read past Xid errors from the kernel's log; False
         cgroup_limit     whether the host's available memory is held to this process's limit; True
@@ -111,6 +113,10 @@ class Monitor:
     def snapshot_when_ready(self) -> Snapshot:
         """Returns once every device has answered or hangs, with the rates that take two readings."""
         return Snapshot(self._monitor.snapshot_when_ready())
+
+    def topology(self) -> Topology:
+        """Returns how the devices are joined, and what is near each. It is read once, and kept until `rediscover`."""
+        return Topology(self._monitor.topology())
 
     def memory(self, device: str | Device) -> Memory:
         """Reads one device's memory now. On a discrete NVIDIA or AMD GPU that is one driver call.

@@ -68,7 +68,7 @@ class Lease:
 
     def to_dict(self) -> Json:
         """Returns its devices, variables and notes, as dicts and lists."""
-        return self._lease.facts()
+        return self._lease.facts() | {"notes": [note.to_dict() for note in self.notes]}
 
     def __enter__(self) -> Lease:
         return self
@@ -93,6 +93,8 @@ def select(
     idle: bool = False,
     share: bool = False,
     indices: bool = False,
+    linked: bool = False,
+    bind: bool = False,
     wait: Span | bool | None = None,
     **options: Unpack[Options],
 ) -> Lease:
@@ -105,6 +107,8 @@ def select(
         idle     take only devices with no compute process, no real load and no lease
         share    lease only `memory`, beside other shared jobs; it is advisory
         indices  write numbers in the masks, for programs that cannot read UUIDs
+        linked   take only devices of which NVLink or xGMI joins every pair
+        bind     confine this thread, and the threads and processes that it starts, to the CPUs near the devices
         wait     queue for at most so many seconds, or "1h"; with True, for as long as the job may fit later
 
     The other options are those of `Probe`. It raises `RefusedError`, with each device's reason, rather than
@@ -121,7 +125,7 @@ def select(
     settings = given(options)
     if "env" in settings:
         raise InvalidInputError("select sets os.environ, and so takes no env=")
-    request = _native.Request(count, memory, vendor, kind, idle, share, indices)
+    request = _native.Request(count, memory, vendor, kind, idle, share, indices, linked)
 
     _require_no_runtime(vendor)
     if _owners.setdefault(os.getpid(), _thread.get_ident()) != _thread.get_ident():
@@ -138,6 +142,8 @@ def select(
         # Another thread may have started one during the wait.
         _require_no_runtime(vendor)
         os.environ.update(lease.env)
+        if bind:
+            lease.notes += [Note(fields) for fields in lease._lease.bind()]
         _warn_of(lease)
     except BaseException:
         lease.release()

@@ -31,6 +31,7 @@ class Options(TypedDict, total=False):
     metal: bool | None
     processes: bool | None
     leases: bool | None
+    topology: bool | None
     events: bool | None
     kernel_log: bool | None
     cgroup_limit: bool | None

@@ -11,6 +11,7 @@ from .host import Host
 from .note import Note
 from .placement import WaitingJob
 from .record import Record, json_of, moment
+from .topology import Topology
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -91,8 +92,10 @@ class Snapshot(Survey):
     devices: Sequence[DeviceStatus]
     # Its JSON lacks the key where the queue was not read.
     waiting: list[WaitingJob] | None = None
+    # It is there only with the option `topology`.
+    topology: Topology | None = None
 
-    _parts = Survey._parts | {"devices": DeviceStatus, "waiting": WaitingJob}
+    _parts = Survey._parts | {"devices": DeviceStatus, "waiting": WaitingJob, "topology": Topology}
 
     def diagnose(self, vendor: str | None = None) -> Diagnosis:
         """Judges this snapshot alone. `accelinfo.diagnose` also checks the files that each runtime needs."""
