@@ -94,7 +94,7 @@ fn be_keeper(holding: &mut Holding, job: u32, id: RecordId) {
     #[cfg(target_os = "linux")]
     // SAFETY: the name is a C string of at most 16 bytes.
     unsafe {
-        libc::prctl(libc::PR_SET_NAME, c"accelinfo-lease".as_ptr())
+        libc::prctl(libc::PR_SET_NAME, processes::KEEPER_NAME.as_ptr())
     };
     let _ = std::env::set_current_dir("/");
     let ours: Vec<RawFd> = holding.files().map(AsRawFd::as_raw_fd).collect();

@@ -94,12 +94,26 @@ impl Ledger {
     /// A lease outlasts its job by a moment. This waits for that, but no longer than `patience`.
     pub fn let_ended_jobs_go(&mut self, folder: &Folder, names: &Names, patience: Duration) {
         let began = Instant::now();
-        while self.holders.iter().any(Entry::is_ending) && began.elapsed() < patience {
+        while self.is_any_ending() && began.elapsed() < patience {
             thread::sleep(Duration::from_millis(10));
             if let Ok(now) = Self::read_holders(folder, names) {
                 self.holders = now.holders;
             }
         }
+    }
+
+    fn is_any_ending(&self) -> bool {
+        // The keeper of a lease inside a job is that job's last process, and goes a moment after its record.
+        let has_only_a_spent_keeper = |holder: &Entry| {
+            holder.pid.is_some_and(processes::is_keeper)
+                && !self
+                    .holders
+                    .iter()
+                    .any(|inner| inner.record.parent == Some(holder.id))
+        };
+        self.holders
+            .iter()
+            .any(|holder| holder.is_ending() || has_only_a_spent_keeper(holder))
     }
 
     pub fn has_lock_files(&self) -> bool {

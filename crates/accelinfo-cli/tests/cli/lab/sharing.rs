@@ -79,6 +79,16 @@ fn jobs_inside_a_job_divide_its_devices_among_themselves() {
 }
 
 #[test]
+fn a_launch_right_after_a_nested_one_gets_its_device() {
+    let lab = Lab::new(1);
+    // Whether the inner keeper outlasts the outer one's look depends on when the job ends.
+    let script = "for pause in 0 0.02 0.04 0.06 0.08 0.1 0.12 0.14; do
+                      $ACCELINFO run -- $ACCELINFO run -- sleep $pause || { echo refused; exit; }
+                  done; echo done";
+    assert_eq!(line_of(&mut lab.launch("", script)), "done");
+}
+
+#[test]
 fn a_job_inside_a_job_waits_for_its_sibling_and_not_for_the_queue_outside() {
     let lab = Lab::new(1);
     let script = "echo started; read line

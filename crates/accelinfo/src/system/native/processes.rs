@@ -1,5 +1,6 @@
 //! The processes of this machine, whatever sysroot is being read. Without `/proc` little is known.
 
+use std::ffi::CStr;
 use std::fs;
 
 use crate::text;
@@ -89,6 +90,13 @@ fn is_gone(_pid: u32) -> bool {
 
 pub(crate) fn is_stopped(pid: u32) -> bool {
     Stat::of(pid).is_some_and(|stat| stat.state == 'T')
+}
+
+/// The name of the process that keeps a job's lease. Linux allows 15 bytes.
+pub(crate) const KEEPER_NAME: &CStr = c"accelinfo-lease";
+
+pub(crate) fn is_keeper(pid: u32) -> bool {
+    read(pid, "comm").is_some_and(|name| name.trim_end().as_bytes() == KEEPER_NAME.to_bytes())
 }
 
 /// Whether `pid` is `ancestor`, or descends from it.
