@@ -10,6 +10,7 @@ def test_a_monitor_gives_the_links_and_what_is_near():
     topology = accelinfo.Monitor(simulate="a100-bridged").topology()
     assert topology.link("nvidia:1", "nvidia:0").label == "NV12"
     assert topology.linked_groups() == [["nvidia:0", "nvidia:1"], ["nvidia:2", "nvidia:3"]]
+    assert topology.link(*accelinfo.Probe(simulate="a100-bridged").survey().devices[1:3]).label == "SYS"
     assert topology.locality("nvidia:3").cpus[0] == 52
     assert topology._repr_html_().count("SYS") == 8
     assert accelinfo.Monitor(simulate="a100-bridged").snapshot().topology is None
@@ -18,7 +19,7 @@ def test_a_monitor_gives_the_links_and_what_is_near():
 def test_select_leaves_a_pair_whole_and_can_insist_on_links():
     with accelinfo.select(simulate="a100-bridged") as lease:
         assert lease.devices == ["nvidia:3"]
-    with pytest.raises(accelinfo.RefusedError, match="linked to only 1 other"):
+    with pytest.raises(accelinfo.RefusedError, match="linked to only 1 of"):
         accelinfo.select(3, linked=True, simulate="a100-bridged")
 
 

@@ -50,7 +50,7 @@ fn the_sentence_claims_only_what_is_known() {
         (
             8,
             json!([low, high, among(&[0, 4])]),
-            "groups, and so are some other pairs.",
+            "groups, and some other pairs are linked too.",
         ),
         (
             6,
@@ -104,7 +104,7 @@ fn linked_refuses_a_set_that_spans_two_bridges() {
     .json();
     assert_eq!(pair["devices"], json!(["nvidia:0", "nvidia:1"]));
     let refusal = on_rig("a100-bridged", &["pick", "--count", "3", "--linked"]).exits(1);
-    assert_has(refusal.stderr, "it is linked to only 1 other");
+    assert_has(refusal.stderr, "it is linked to only 1 of those");
 }
 
 #[cfg(target_os = "linux")]

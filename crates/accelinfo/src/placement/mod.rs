@@ -86,6 +86,7 @@ pub(crate) fn place(
     // A driver that is not answering may have any number of devices.
     let may_fit_later =
         !driver_notes.is_empty() || choice::best(&outcomes.fitting_later, &setting).is_some();
+    let suitable = outcomes.fitting_later.clone();
     let mut refusal = Refusal {
         count: request.count,
         memory_bytes: request.memory_bytes,
@@ -94,8 +95,8 @@ pub(crate) fn place(
         notes: driver_notes,
         may_fit_later,
     };
-    if request.must_be_linked && request.count > 1 {
-        unlinked::explain(&mut refusal, &eligible, setting.topology);
+    if request.must_be_linked && (2..=suitable.len()).contains(&request.count) {
+        unlinked::explain(&mut refusal, &suitable, setting.topology);
     }
     Err(refusal)
 }

@@ -5,37 +5,35 @@ use super::candidate::Candidate;
 use super::links::Links;
 use crate::model::{NoteKind, Topology};
 
-/// Rewrites the reasons against the `eligible` devices, where links are the better reason.
-pub(super) fn explain(refusal: &mut Refusal, eligible: &[Candidate], topology: Option<&Topology>) {
-    let links = Links::among(eligible, topology);
+/// Rewrites the reasons against the devices that would suit the job on an idle machine, where links are the better reason.
+pub(super) fn explain(refusal: &mut Refusal, suitable: &[Candidate], topology: Option<&Topology>) {
+    let links = Links::among(suitable, topology);
     let needed = refusal.count - 1;
     for rejection in &mut refusal.rejections {
-        let Some(one) = eligible
+        let Some(one) = suitable
             .iter()
             .position(|candidate| candidate.device.id == rejection.device)
         else {
             continue;
         };
-        let peers = (0..eligible.len())
+        let peers = (0..suitable.len())
             .filter(|&other| links.between(one, other).is_linked())
             .count();
         // What waiting cannot mend comes first, so that a waiter does not keep a device that it cannot use.
         if peers < needed {
             rejection.kind = RejectionKind::NotLinked;
             rejection.reason = match peers {
-                0 => "no NVLink or xGMI is known to join it to another that the job could have"
-                    .to_owned(),
-                _ => format!(
-                    "it is linked to only {} that the job could have",
-                    others(peers)
-                ),
+                0 if suitable[one].device.mig.is_some() => {
+                    "a MIG instance cannot use NVLink".to_owned()
+                }
+                0 => {
+                    "no NVLink or xGMI is known to join it to another that suits the job".to_owned()
+                }
+                _ => format!("it is linked to only {peers} of those that suit the job"),
             };
         } else if rejection.kind == RejectionKind::NoMask {
             rejection.kind = RejectionKind::TooFew;
-            rejection.reason = format!(
-                "fits, but not with {} so that every pair is linked",
-                others(needed)
-            );
+            rejection.reason = "fits, but too few that fit are all linked to each other".to_owned();
         }
     }
     for note in topology.iter().flat_map(|topology| &topology.notes) {
@@ -43,12 +41,5 @@ pub(super) fn explain(refusal: &mut Refusal, eligible: &[Candidate], topology: O
         if note.device.is_none() {
             refusal.notes.push(note.clone());
         }
-    }
-}
-
-fn others(count: usize) -> String {
-    match count {
-        1 => "1 other".to_owned(),
-        _ => format!("{count} others"),
     }
 }

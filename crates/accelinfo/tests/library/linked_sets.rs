@@ -174,6 +174,32 @@ fn a_linked_job_waits_for_a_pair_and_has_no_use_for_the_odd_gpu() {
 }
 
 #[test]
+fn a_linked_job_has_no_use_for_a_gpu_whose_partner_is_too_small() {
+    let mut machine = rig(
+        &[
+            IDLE,
+            Gpu {
+                free_gib: 40,
+                ..IDLE
+            },
+            IDLE,
+            IDLE,
+        ],
+        in_groups(2),
+    );
+    machine["devices"][1]["memory_total_bytes"] = json!(40 * GIB);
+    let request = Request::new(2)
+        .memory(60 * GIB)
+        .linked(true)
+        .excluding([id("nvidia:2")]);
+    let refusal = place(machine, request).unwrap_err();
+    assert_eq!(
+        (refusal.rejections[0].kind, refusal.may_fit_later),
+        (RejectionKind::NotLinked, true)
+    );
+}
+
+#[test]
 fn among_too_many_sets_to_try_the_fitting_group_is_still_found() {
     let hives = rig(&[IDLE; 72], in_groups(12));
     let taken = [0, 13, 14, 15, 16, 17, 40, 41, 42, 43];

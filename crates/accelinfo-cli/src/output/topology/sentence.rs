@@ -45,7 +45,7 @@ pub fn of(topology: &Topology, boards: &[DeviceId]) -> String {
             .any(|group| group.contains(&link.a) && group.contains(&link.b))
     };
     if !linked.iter().all(is_within_a_group) {
-        sentence += ", and so are some other pairs";
+        sentence += ", and some other pairs are linked too";
     }
     let mut alone = boards.to_vec();
     alone.retain(|board| linked.iter().all(|link| link.peer_of(*board).is_none()));

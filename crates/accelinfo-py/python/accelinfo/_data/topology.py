@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from .. import _native
 from . import html
+from .device import Device
 from .note import Note
 from .record import Record
 
@@ -51,13 +52,14 @@ class Topology(Record):
 
     _parts = {"devices": Locality, "links": Link, "notes": Note}
 
-    def locality(self, device: str) -> Locality | None:
-        """Returns what is near the device with this id."""
-        return next((locality for locality in self.devices if locality.id == device), None)
+    def locality(self, device: str | Device) -> Locality | None:
+        """Returns what is near a device, which may be given by its id."""
+        return next((locality for locality in self.devices if locality.id == id_of(device)), None)
 
-    def link(self, one: str, other: str) -> Link | None:
-        """Returns the link between the boards with these ids, which may come in either order."""
-        return next((link for link in self.links if {link.a, link.b} == {one, other}), None)
+    def link(self, one: str | Device, other: str | Device) -> Link | None:
+        """Returns the link between two boards, which may be given by their ids, in either order."""
+        ends = {id_of(one), id_of(other)}
+        return next((link for link in self.links if {link.a, link.b} == ends), None)
 
     def linked_groups(self) -> list[list[str]]:
         """Returns groups of two or more boards, in each of which NVLink or xGMI joins every pair."""
@@ -73,3 +75,11 @@ class Topology(Record):
         boards = list(dict.fromkeys(board for board, _ in labels))
         rows = [[row, *(labels.get((row, column), "X") for column in boards)] for row in boards]
         return html.table(["Topology", *boards], rows) + html.paragraphs(self.notes)
+
+
+def id_of(device: str | Device) -> str:
+    if isinstance(device, Device):
+        return device.id
+    if not isinstance(device, str):
+        raise TypeError(f"expected a device or its id, not a {type(device).__name__}")
+    return device
