@@ -71,21 +71,27 @@ fn of_hardware(pass: &Pass, boards: &[&Device]) -> Topology {
             .push(tree.locality(board, locality_in(&told, board.id)));
     }
     for link in topology.links.iter_mut().filter(|link| !link.is_linked()) {
-        // Where others of their kind are linked, a PCIe distance would likely be the wrong label.
-        let is_unasked = told.locality(link.a).is_none() || told.locality(link.b).is_none();
-        let may_be_linked = is_unasked
-            && link.a.vendor == link.b.vendor
-            && told
-                .links
-                .iter()
-                .any(|other| other.is_linked() && other.a.vendor == link.a.vendor);
-        link.label = if may_be_linked || tree.is_made_up(link.a) || tree.is_made_up(link.b) {
+        let is_made_up = tree.is_made_up(link.a) || tree.is_made_up(link.b);
+        link.label = if is_made_up || may_be_linked(link, &told) {
             None
         } else {
             link.label.or(tree.distance(link.a, link.b))
         };
     }
     topology
+}
+
+/// A PCIe distance would then likely be the wrong label.
+fn may_be_linked(pair: &Link, told: &Topology) -> bool {
+    if pair.a.vendor != pair.b.vendor || pair.label.is_some() {
+        return false;
+    }
+    if told.locality(pair.a).is_some() && told.locality(pair.b).is_some() {
+        return told.link(pair.a, pair.b).is_some();
+    }
+    told.links
+        .iter()
+        .any(|link| link.is_linked() && link.a.vendor == pair.a.vendor)
 }
 
 fn ask_drivers(pass: &Pass, boards: &[&Device]) -> Topology {

@@ -82,6 +82,9 @@ pub(super) fn add_to(rig: &mut Rig, entries: Vec<Value>) -> Result<(), String> {
                     return Err(format!("{place}: {end} is named twice"));
                 }
                 let link = Link::new(*earlier, *end, entry.label.as_ref().map(|label| label.0));
+                if link.is_linked() && earlier.vendor != end.vendor {
+                    return Err(format!("{place}: only PCIe can join {earlier} and {end}"));
+                }
                 rig.topology.links.push(Link {
                     count: link.count.or(entry.count),
                     switched: entry.switched,

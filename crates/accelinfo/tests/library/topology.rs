@@ -166,6 +166,55 @@ fn a_lost_gpu_costs_only_its_own_links() {
 }
 
 #[test]
+fn live_links_that_lead_nobody_knows_where_are_not_taken_for_none() {
+    let failing = |fake: FakeNvml, call: &str, to_switches: Value| {
+        fake.change(|scenario| {
+            for gpu in scenario["gpus"].as_array_mut().unwrap() {
+                gpu["errors"] = json!({call: 3});
+                gpu["fields"]["147"] = to_switches.clone();
+            }
+        });
+        monitor(&Machine::empty(), &fake).topology()
+    };
+    let (address, kind) = (
+        "nvmlDeviceGetNvLinkRemotePciInfo_v2",
+        "nvmlDeviceGetNvLinkRemoteDeviceType",
+    );
+    let untold = failing(bridged(), address, json!(0));
+    assert_eq!(
+        (labels(&untold).as_str(), untold.notes.len()),
+        ("- - -, - -, -", 4)
+    );
+    assert_eq!(labels(&failing(hgx(2), kind, Value::Null)), "-");
+    assert_eq!(labels(&failing(hgx(2), kind, json!(18))), "NV18");
+    assert_has(labels(&failing(bridged(), kind, Value::Null)), "NV12 SYS");
+}
+
+#[test]
+fn a_guest_s_first_bus_tells_no_distance_to_a_gpu_or_a_nic() {
+    let machine = Machine::of(&["nvidia-smi"]);
+    machine.add(
+        "pci pci0000:00/0000:00:1e.0 10de:2684 030000 nvidia
+         pci pci0000:00/0000:00:1f.0 10de:2684 030000 nvidia
+         [/tools]
+         gpu0/pci.bus_id = 00000000:00:1E.0
+         gpu1/pci.bus_id = 00000000:00:1F.0
+         outputtopo = \\tGPU0\\tGPU1\\tmlx5_0\\nGPU0\\t X \\tPHB\\tPHB\\nGPU1\\tPHB\\t X \\tPHB",
+    );
+    let topology = of(&machine);
+    assert_eq!(
+        (topology.links[0].label, topology.devices[0].nic_label),
+        (None, None)
+    );
+    assert!(
+        topology
+            .notes
+            .iter()
+            .all(|note| note.device != Some(id("nvidia:0")))
+    );
+}
+
+#[test]
 fn a_call_that_hangs_leaves_the_links_unknown_and_a_job_can_still_start() {
     let (machine, fake) = (Machine::empty(), hgx(2));
     fake.change(|scenario| scenario["gpus"][1]["hangs"] = json!(["nvmlDeviceGetNvLinkState"]));

@@ -42,15 +42,16 @@ impl PciPlace {
             Some(port) => {
                 vendor_of(files, port).is_some_and(|id| HYPERVISOR_VENDOR_IDS.contains(&id))
             }
-            // Hyper-V gives each device a domain of its own.
-            None => address.domain != 0 && address.bus == 0,
+            // Outside a guest, only what is part of the processor sits on the first bus.
+            None => address.bus == 0,
         };
         Some(place)
     }
 
-    /// A Radeon or an Arc has a switch of its own, which is no part of the way to another card.
-    pub fn of_card(files: &Files, dir: &Path) -> Option<Self> {
+    pub fn of_board(files: &Files, dir: &Path, is_integrated: bool) -> Option<Self> {
         let mut place = Self::read(files, dir)?;
+        place.is_virtual &= !is_integrated;
+        // A Radeon or an Arc has a switch of its own, which is no part of the way to another card.
         if let [_slot, .., outer, inner] = &place.bridges[..]
             && let Some(vendor) = vendor_of(files, dir)
             && vendor_of(files, outer) == Some(vendor)

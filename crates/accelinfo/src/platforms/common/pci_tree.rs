@@ -1,6 +1,6 @@
 //! What sysfs tells of any vendor's boards: how far apart they are, and which CPUs and NICs are near.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::pci_place::PciPlace;
@@ -34,7 +34,7 @@ impl<'a> PciTree<'a> {
         let mut places = BTreeMap::new();
         for board in boards {
             if let Some(dir) = dir_of(board)
-                && let Some(place) = PciPlace::of_card(files, &dir)
+                && let Some(place) = PciPlace::of_board(files, &dir, board.is_unified())
             {
                 places.insert(board.id, place);
             }
@@ -87,6 +87,9 @@ impl<'a> PciTree<'a> {
             locality.cpus = None;
         }
 
+        if self.is_made_up(board.id) {
+            (locality.nics, locality.nic_label) = (None, None);
+        }
         if let Some(nearest) = self.nearest_nics(board.id) {
             locality.nics = Some(nearest.names);
             locality.nic_label = Some(nearest.label);
@@ -129,25 +132,23 @@ fn dir_of(board: &Device) -> Option<PathBuf> {
     Some(format!("/sys/bus/pci/devices/{}", board.pci_address?).into())
 }
 
-/// Virtual functions only repeat their card, and so count only where there is nothing else.
+/// A virtual function counts only where its card is not listed, as in a container.
 fn nics(files: &Files) -> Vec<Nic> {
-    let (mut physical, mut virtual_functions) = (Vec::new(), Vec::new());
     // By length first, so that `mlx5_2` comes before `mlx5_10`.
-    let entries = files.entries(NICS, |name| Some((name.len(), name.to_owned())));
-    for ((_, name), dir) in entries.into_iter().take(MOST_NICS) {
-        let function = dir.join("device");
-        let Some(place) = PciPlace::read(files, &function) else {
-            continue;
-        };
-        if files.link(function.join("physfn")).is_some() {
-            virtual_functions.push(Nic { name, place });
-        } else {
-            physical.push(Nic { name, place });
+    let mut entries = files.entries(NICS, |name| Some((name.len(), name.to_owned())));
+    entries.truncate(MOST_NICS);
+    let mut functions = BTreeSet::new();
+    for (_, dir) in &entries {
+        functions.extend(files.real_dir(dir.join("device")));
+    }
+    let mut nics = Vec::new();
+    for ((_, name), dir) in entries {
+        let card = files.real_dir(dir.join("device/physfn"));
+        if !card.is_some_and(|card| functions.contains(&card))
+            && let Some(place) = PciPlace::read(files, &dir.join("device"))
+        {
+            nics.push(Nic { name, place });
         }
     }
-    if physical.is_empty() {
-        virtual_functions
-    } else {
-        physical
-    }
+    nics
 }

@@ -37,7 +37,8 @@ pub(crate) struct Platform {
     /// The errors that its driver has announced or logged for a board. It calls no driver.
     pub xids: fn(&Pass, &Device, &mut Vec<Note>) -> Option<Vec<Xid>>,
     /// Asks its driver how these GPUs are joined, where it has links that sysfs does not show. The
-    /// answer has a locality for each GPU that could be asked, and may lack any pair.
+    /// answer has a locality for each GPU that could be asked, and may lack any pair. A link with no
+    /// label says that the two may be linked.
     pub links: Option<fn(&Pass, &[&Device]) -> Topology>,
     /// Its entry in the `mixed` preset.
     pub example: Option<Example>,

@@ -3,7 +3,9 @@
 use super::checkup::field;
 use super::ffi::{Field, Handle, Locator, Remote};
 use super::status::Status;
-use crate::model::{Device, FabricClique, Link, LinkLabel, Locality, PciAddress, Topology};
+use crate::model::{
+    Device, FabricClique, Link, LinkLabel, Locality, Note, NoteKind, PciAddress, Topology,
+};
 use crate::platforms::nvidia::facts;
 use crate::system::Pass;
 
@@ -17,6 +19,8 @@ struct Member {
     /// The far end of each live link that leads to a GPU.
     peers: Vec<PciAddress>,
     links_to_switches: u32,
+    /// Whether it has live links of which the driver does not say where they lead.
+    has_untold_links: bool,
 }
 
 /// `None` if NVML is not allowed, is not installed or does not start.
@@ -27,14 +31,21 @@ pub(in crate::platforms::nvidia) fn read(pass: &Pass, gpus: &[&Device]) -> Optio
         if let Some(address) = gpu.pci_address
             && let Ok(handle) = session.handle(Locator::Address(address))
         {
-            members.extend(Member::ask(gpu, address, handle));
+            members.extend(Member::ask(gpu, address, handle, gpus));
         }
     }
     let mut topology = Topology::default();
     for (position, one) in members.iter().enumerate() {
         topology.devices.push(one.locality.clone());
         for other in &members[position + 1..] {
-            topology.links.push(between(one, other));
+            topology.links.extend(between(one, other));
+        }
+        if one.has_untold_links {
+            let note = Note::new(
+                NoteKind::Info,
+                "it has NVLinks, and its driver did not tell where they lead",
+            );
+            topology.notes.push(note.with_device(one.locality.id));
         }
     }
     Some(topology)
@@ -42,23 +53,29 @@ pub(in crate::platforms::nvidia) fn read(pass: &Pass, gpus: &[&Device]) -> Optio
 
 impl Member {
     /// `None` if it does not say which of its links are live.
-    fn ask(gpu: &Device, address: PciAddress, handle: Handle) -> Option<Self> {
+    fn ask(gpu: &Device, address: PciAddress, handle: Handle, all: &[&Device]) -> Option<Self> {
         let mut peers = Vec::new();
         let mut links_to_switches = 0;
-        let mut has_unknown_ends = false;
+        let mut untold = 0;
         for link in live_links(&handle).ok()? {
             // A switch can have an empty or a garbled address, so its type counts.
             match handle.nvlink_remote(link) {
                 Some(Remote::Switch) => links_to_switches += 1,
                 Some(Remote::Cpu) => {}
                 remote => {
-                    has_unknown_ends |= remote.is_none();
-                    peers.extend(handle.nvlink_remote_address(link));
+                    let is_a_gpu = |far_end: &PciAddress| {
+                        remote.is_some() || all.iter().any(|gpu| gpu.pci_address == Some(*far_end))
+                    };
+                    match handle.nvlink_remote_address(link).filter(is_a_gpu) {
+                        Some(peer) => peers.push(peer),
+                        None => untold += 1,
+                    }
                 }
             }
         }
-        if has_unknown_ends {
-            links_to_switches = counted_links_to_switches(&handle).unwrap_or(links_to_switches);
+        if untold > 0 && counted_links_to_switches(&handle) == Some(links_to_switches + untold) {
+            links_to_switches += untold;
+            untold = 0;
         }
         let numa_node = match handle.nearest_numa_nodes().as_deref() {
             Ok(&[only]) => Some(only),
@@ -76,6 +93,7 @@ impl Member {
             locality,
             peers,
             links_to_switches,
+            has_untold_links: untold > 0,
         })
     }
 }
@@ -135,7 +153,8 @@ fn clique(handle: &Handle) -> Option<FabricClique> {
     facts::clique(&uuid, record.clique_id)
 }
 
-fn between(one: &Member, other: &Member) -> Link {
+/// `None` if no NVLink joins them, and the driver does not know their distance either.
+fn between(one: &Member, other: &Member) -> Option<Link> {
     let link = |label| Link::new(one.locality.id, other.locality.id, label);
     let nvlinks = |count, switched| Link {
         switched: Some(switched),
@@ -149,10 +168,13 @@ fn between(one: &Member, other: &Member) -> Link {
     let switched = one.links_to_switches.min(other.links_to_switches);
     // Switches keep cliques apart.
     if switched > 0 && one.locality.fabric == other.locality.fabric {
-        nvlinks(switched, true)
+        Some(nvlinks(switched, true))
     } else if direct > 0 {
-        nvlinks(direct, false)
+        Some(nvlinks(direct, false))
+    } else if one.has_untold_links && other.has_untold_links {
+        Some(link(None))
     } else {
-        link(one.handle.pcie_distance(&other.handle))
+        let distance = one.handle.pcie_distance(&other.handle)?;
+        Some(link(Some(distance)))
     }
 }

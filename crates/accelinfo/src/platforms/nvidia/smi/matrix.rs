@@ -107,6 +107,8 @@ pub(super) fn parse(output: &str) -> BTreeMap<u32, MatrixRow> {
 
     let mut rows = BTreeMap::new();
     for line in lines.take(MOST_COLUMNS) {
+        // Where a cell is empty, only the tabs keep the next in its column.
+        let line = line.replacen("\t\t", "\tN/A\t", 1);
         let mut cells = line.split_whitespace();
         let Some(index) = cells.next().and_then(gpu_index) else {
             continue;
@@ -122,7 +124,9 @@ pub(super) fn parse(output: &str) -> BTreeMap<u32, MatrixRow> {
         }
         row.nics = NearestNics::among(&nics);
         row.cpus = cells.next().and_then(cpu_list::parse);
-        row.numa_node = cells.next().and_then(|cell| cell.parse().ok());
+        if row.cpus.is_some() {
+            row.numa_node = cells.next().and_then(|cell| cell.parse().ok());
+        }
         rows.insert(index, row);
     }
     rows
