@@ -89,6 +89,7 @@ fn with_option(
         "wake" => builder.wake(value.extract()?),
         "metal" => builder.metal(value.extract()?),
         "processes" => builder.processes(value.extract()?),
+        "arguments" => builder.arguments(value.extract()?),
         "leases" => builder.leases(value.extract()?),
         "topology" => builder.topology(value.extract()?),
         "events" => builder.events(value.extract()?),

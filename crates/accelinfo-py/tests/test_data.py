@@ -19,6 +19,7 @@ def documents(dgx, cpu_torch):
     """Between them they hold one of every class."""
     queue = {"waiting": [{"count": 1, "since": "2026-01-02T03:04:05Z"}]}
     saved = accelinfo.Monitor(simulate="sick").snapshot().to_dict() | queue
+    saved["devices"][0]["processes"][0] |= {"arguments": ["python", "a.py"], "parents": [{"pid": 1}]}
     clique = {"id": "nvidia:0", "fabric": {"cluster_uuid": "1", "clique_id": 2}}
     in_a_fabric = saved | {"topology": {"devices": [clique]}}
     with job(), pytest.raises(accelinfo.RefusedError) as refused:
@@ -27,7 +28,7 @@ def documents(dgx, cpu_torch):
     return [
         leased,
         refused.value.refusal,
-        accelinfo.Monitor(simulate=saved).snapshot(),
+        accelinfo.Monitor(simulate=saved, arguments=True).snapshot(),
         accelinfo.Probe(simulate="mig").survey(),
         accelinfo.diagnose(simulate="sick", python=True),
         accelinfo.survey().targets(),

@@ -8,6 +8,8 @@ pub fn parse_as_everything(bytes: &[u8]) {
     let text = text::user_file::decode(bytes);
     platforms::parse_as_everything(&text);
     host::job_of(&text);
+    host::CpuTimes::parse(&text);
+    text::process_stat::Stat::parse(&text);
     if let Some(cache) = host::loader::Cache::parse(bytes) {
         cache.look_up("libcuda.so.1");
     }

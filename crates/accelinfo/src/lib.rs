@@ -68,11 +68,11 @@ pub use ledger::LEASE_DIR_VAR;
 pub use model::{
     Arch, Backend, Caption, Device, DeviceId, DeviceStatus, FabricClique, Finding, FindingKind,
     Health, HealthVerdict, Host, HostMemory, Kind, LeaseHolder, Link, LinkLabel, Locality,
-    Measurement, Memory, Metric, MigInstance, Note, NoteKind, PciAddress, Process, Quantity,
-    Report, Sample, Snapshot, State, Survey, ThrottleReason, Topology, Unit, UnknownName, Vendor,
-    WaitingJob, XidCount,
+    Measurement, Memory, Metric, MigInstance, Note, NoteKind, ParentProcess, PciAddress, Process,
+    Quantity, Report, Sample, Snapshot, State, Survey, ThrottleReason, Topology, Unit, UnknownName,
+    Vendor, WaitingJob, XidCount,
 };
-pub use monitor::{Monitor, Waiting};
+pub use monitor::{Monitor, Signal, Waiting};
 pub use placement::{Placement, Refusal, Rejection, RejectionKind, Request};
 pub use probe::{Probe, ProbeBuilder};
 pub use simulate::{PRESETS, SIMULATE_VAR};

@@ -1,10 +1,10 @@
 //! Where to look and what looking may do, with no global state.
 
 use std::ffi::OsString;
-use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
+use std::{fmt, io, process};
 
 use crate::diagnosis::{Diagnosis, PythonEnvironment, python};
 use crate::discovery::Machine;
@@ -13,7 +13,7 @@ use crate::model::{Snapshot, Survey, Vendor};
 use crate::monitor::Monitor;
 use crate::placement::{self, Placement, Refusal, Request};
 use crate::simulate::{Rig, SIMULATE_VAR};
-use crate::system::{Contact, Env, Files, LONGEST_WAIT, Pass, System};
+use crate::system::{Contact, Env, Files, LONGEST_WAIT, Pass, RemoteTool, System};
 use crate::{Error, capture};
 
 /// A machine to ask: this one, a captured one or a simulated one. It caches nothing.
@@ -133,6 +133,43 @@ impl ProbeBuilder {
         self
     }
 
+    /// Reads another machine through one vendor's tool, such as `nvidia-smi`, and nothing of this one.
+    ///
+    /// `run` is given the tool's arguments, and bounds its own time and output. An error of the kind
+    /// `TimedOut` counts as a hung driver. With no files to read, much is unknown, such as who the
+    /// processes are. Masks apply only if [`env`](Self::env) is set after this.
+    ///
+    /// ```no_run
+    /// use std::process::Command;
+    ///
+    /// let probe = accelinfo::Probe::builder()
+    ///     .remote_tool("nvidia-smi", |arguments| {
+    ///         Command::new("docker").args(["exec", "trainer", "nvidia-smi"]).args(arguments).output()
+    ///     })
+    ///     .build()?;
+    /// println!("{} GPUs", probe.survey().devices.len());
+    /// # Ok::<(), accelinfo::Error>(())
+    /// ```
+    pub fn remote_tool(
+        mut self,
+        name: impl Into<String>,
+        run: impl Fn(&[&str]) -> io::Result<process::Output> + Send + Sync + 'static,
+    ) -> Self {
+        self.system = System {
+            remote_tool: Some(RemoteTool {
+                name: name.into(),
+                runner: Arc::new(run),
+            }),
+            files: Files::out_of_reach(),
+            env: Env::Given(Default::default()),
+            live: false,
+            leases: false,
+            name_service: None,
+            ..self.system
+        };
+        self
+    }
+
     /// Names the NVML library that a [`Monitor`] loads. It is always tried.
     pub fn nvml(mut self, file: impl Into<PathBuf>) -> Self {
         self.system.nvml = Some(file.into());
@@ -202,6 +239,13 @@ impl ProbeBuilder {
     /// Sets whether snapshots list processes. On by default.
     pub fn processes(mut self, processes: bool) -> Self {
         self.system.processes = processes;
+        self
+    }
+
+    /// Gives each process its [`arguments`](crate::Process::arguments) and parents. Off by default,
+    /// as they can hold secrets. A capture never has them.
+    pub fn arguments(mut self, arguments: bool) -> Self {
+        self.system.arguments = arguments;
         self
     }
 

@@ -65,6 +65,8 @@ pub struct UserTotals {
     pub devices: usize,
     /// The memory of those processes whose memory is known.
     pub memory_bytes: Option<u64>,
+    /// The part of that which [idle holders](crate::Process::is_idle_holder) have; `None` if there is none.
+    pub idle_memory_bytes: Option<u64>,
 }
 
 /// Adds two values, of which either may be unknown.
@@ -148,6 +150,7 @@ impl Summary {
             let mut used = UserTotals {
                 devices: 0,
                 memory_bytes: process.memory_bytes,
+                idle_memory_bytes: process.memory_bytes.filter(|_| process.is_idle_holder()),
             };
             if !counted_users.contains(&user) {
                 counted_users.push(user);
@@ -171,6 +174,11 @@ impl Summary {
         if let Some(sum) = self.users.get_mut(user) {
             sum.devices += used.devices;
             sum.memory_bytes = combine(sum.memory_bytes, used.memory_bytes, u64::saturating_add);
+            sum.idle_memory_bytes = combine(
+                sum.idle_memory_bytes,
+                used.idle_memory_bytes,
+                u64::saturating_add,
+            );
         } else {
             self.users.insert(user.to_owned(), used);
         }

@@ -16,7 +16,7 @@ What a platform does not report is None, never zero. Importing starts no thread 
 from . import _native
 from ._builds import Build, best_build, torch_advice
 from ._data.builds import InstalledTorch, PythonEnvironment, Targets, TorchAdvice, TorchBuild, Verdict
-from ._data.device import Device, DeviceList, DeviceStatus, MigInstance, Process
+from ._data.device import Device, DeviceList, DeviceStatus, MigInstance, ParentProcess, Process
 from ._data.diagnosis import Checks, DeviceDiagnosis, Diagnosis, RuntimeAnswer, RuntimeDevice
 from ._data.health import Finding, Health, XidCount
 from ._data.host import Host, HostMemory
@@ -87,6 +87,7 @@ __all__ = [
     "Monitor",
     "NoDeviceError",
     "Note",
+    "ParentProcess",
     "Probe",
     "Process",
     "PythonEnvironment",

@@ -35,6 +35,7 @@ class Probe:
         wake             whether to wake a sleeping card to read it; False
         metal            whether to ask Metal for Apple's memory limits, which is unsafe before a fork; False
         processes        whether snapshots list processes; True
+        arguments        whether processes come with their command lines and parents, which can hold secrets; False
         leases           whether snapshots show leases and the queue; True
         topology         whether snapshots say how the devices are joined; False
         events           whether a monitor listens for NVIDIA's Xid errors; False

@@ -30,6 +30,7 @@ class Options(TypedDict, total=False):
     wake: bool | None
     metal: bool | None
     processes: bool | None
+    arguments: bool | None
     leases: bool | None
     topology: bool | None
     events: bool | None

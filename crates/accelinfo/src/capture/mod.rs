@@ -46,6 +46,7 @@ pub(crate) fn capture(machine: &Machine, dir: &Path) -> Result<Snapshot, Error> 
     let recording = System {
         files: machine.system.files.recorded(Arc::clone(&journal)),
         topology: true,
+        arguments: false,
         ..System::clone(&machine.system)
     };
     let recorded = Machine::new(recording, machine.rig.clone());

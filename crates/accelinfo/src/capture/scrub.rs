@@ -84,6 +84,8 @@ impl Scrubber {
             for process in status.processes.iter_mut().flatten() {
                 self.names.replace(Secret::User, &mut process.user);
                 self.names.replace(Secret::Process, &mut process.command);
+                self.names.replace(Secret::Process, &mut process.pod);
+                self.names.replace(Secret::User, &mut process.namespace);
             }
         }
     }

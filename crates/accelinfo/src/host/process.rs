@@ -1,8 +1,10 @@
 //! Who a process is: its user, its name, and the container or job that it runs in.
 
 use super::job::{Job, job_of};
-use crate::system::Pass;
+use super::pod::{Pod, pod_of};
+use crate::system::{Pass, native};
 use crate::text;
+use crate::text::process_stat::{Stat, TICKS_PER_SECOND};
 
 struct SharesHostPids(bool);
 
@@ -23,9 +25,14 @@ pub(crate) struct Identity {
     /// The name that `/etc/passwd` has for that user.
     pub local_user: Option<String>,
     pub job: Job,
+    pub pod: Option<Pod>,
+    pub stat: Option<Stat>,
+    pub run_seconds: Option<u64>,
+    pub resident_bytes: Option<u64>,
+    pub has_ended: bool,
 }
 
-/// What `/proc` says of a pid of our namespace. Arguments are never read: they hold secrets.
+/// What `/proc` says of a pid of our namespace. Its arguments are not read here: they hold secrets.
 pub(crate) fn identify(pass: &Pass, pid: u32) -> Identity {
     let read = |name: &str| pass.files.text(format!("/proc/{pid}/{name}"));
     let status = read("status").unwrap_or_default();
@@ -34,12 +41,43 @@ pub(crate) fn identify(pass: &Pass, pid: u32) -> Identity {
         None => text::field(&status, "Name", ':').map(str::to_owned),
     };
     let uid = real_uid(&status);
+    let groups = read("cgroup").unwrap_or_default();
+    let job = job_of(&groups);
+    let stat = stat_of(pass, pid);
+    let has_ended = match stat {
+        Some(stat) => stat.has_ended(),
+        // A capture lacks processes that were running, and `/proc` can hide other users'.
+        None => pass.live && cfg!(target_os = "linux") && native::processes::is_gone(pid),
+    };
     Identity {
         command: command.filter(|name| !name.is_empty()),
         uid,
         local_user: uid.and_then(|uid| name_in_passwd(pass, uid)),
-        job: job_of(&read("cgroup").unwrap_or_default()),
+        pod: pod_of(pass, &groups, job.container.as_deref()),
+        job,
+        stat,
+        run_seconds: stat.and_then(|stat| run_seconds(pass, stat)),
+        resident_bytes: text::field(&status, "VmRSS", ':').and_then(text::bytes),
+        has_ended,
     }
+}
+
+/// A capture does not keep this file, which repeats the process's name.
+pub(super) fn stat_of(pass: &Pass, pid: u32) -> Option<Stat> {
+    Stat::parse(&pass.files.unrecorded().text(format!("/proc/{pid}/stat"))?)
+}
+
+struct UptimeTicks(Option<u64>);
+
+fn run_seconds(pass: &Pass, stat: Stat) -> Option<u64> {
+    let uptime = pass.once(|| UptimeTicks(uptime_ticks(pass)));
+    Some(uptime.0?.checked_sub(stat.start_time)? / TICKS_PER_SECOND)
+}
+
+fn uptime_ticks(pass: &Pass) -> Option<u64> {
+    let line = pass.files.unrecorded().line("/proc/uptime")?;
+    let seconds: f64 = line.split(' ').next()?.parse().ok()?;
+    Some((seconds * TICKS_PER_SECOND as f64).round() as u64)
 }
 
 fn real_uid(status: &str) -> Option<u32> {

@@ -21,6 +21,10 @@ pub struct Host {
     pub memory_available_bytes: Option<u64>,
     /// The cgroup's limit, if it is below the machine's RAM.
     pub memory_limit_bytes: Option<u64>,
+    /// How busy its CPUs were since the previous snapshot, from 0 to 100. It takes two snapshots.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub cpu_percent: Option<f64>,
 }
 
 /// The host's RAM, as this process may use it.

@@ -66,6 +66,8 @@ open_enum! {
         BuildUnusable = "build_unusable",
         /// The installed PyTorch may not run on a GPU, or not well.
         BuildDoubtful = "build_doubtful",
+        /// The driver counts memory for a process that has ended.
+        ProcessGone = "process_gone",
     }
 }
 

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::catalog::Catalog;
 use super::examine;
 use super::look::Goal;
-use super::outcome::{Outcome, failed_note, hung_note};
+use super::outcome::{Outcome, failed_note, gone_note, hung_note};
 use super::people::People;
 
 use super::verdict::Patience;
@@ -73,6 +73,11 @@ pub(super) fn statuses(
         statuses.rates_pending |= outcome.rates_pending;
         for note in outcome.notes {
             statuses.notes.push(note.with_device(device.id));
+        }
+        for holder in outcome.holders.iter().flatten() {
+            if holder.process.memory_bytes > Some(0) && people.is_gone(holder, pass) {
+                statuses.notes.push(gone_note(&device, holder.process.pid));
+            }
         }
         let age = outcome
             .taken

@@ -2,8 +2,10 @@
 
 mod assemble;
 mod catalog;
+mod cpu_load;
 mod examine;
 mod focus;
+mod idle_holders;
 mod leases;
 mod look;
 mod outcome;
@@ -11,6 +13,7 @@ mod people;
 mod plausible;
 mod rates;
 mod rediscovery;
+mod signal;
 mod slot;
 mod topology;
 mod trends;
@@ -25,6 +28,7 @@ use std::time::{Duration, Instant};
 
 pub(crate) use focus::Focus;
 pub use look::Waiting;
+pub use signal::Signal;
 
 use crate::discovery::{Machine, Roster};
 use crate::model::{DeviceId, Host, Memory, Note, Snapshot, Survey, Topology};
@@ -373,6 +377,9 @@ impl Monitor {
         let mut snapshot = machine.report(pass, self.host(pass), statuses.devices, statuses.notes);
         if let Some(rig) = &machine.rig {
             rig.add_saved_leases(&mut snapshot);
+        } else {
+            snapshot.host.cpu_percent = cpu_load::of_host(pass);
+            idle_holders::count(&mut snapshot.devices, pass);
         }
         let began = Instant::now();
         if pass.leases && extent == Extent::WithLeases {

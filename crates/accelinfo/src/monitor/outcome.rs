@@ -1,9 +1,9 @@
-//! A device's part of a snapshot, and the notes for one that gives no reading.
+//! A device's part of a snapshot, and the notes that the monitor itself makes.
 
 use std::time::Instant;
 
-use crate::model::{Note, NoteKind, Sample, Signals, State};
-use crate::platforms::Holder;
+use crate::model::{Device, Note, NoteKind, Sample, Signals, State};
+use crate::platforms::{self, Holder};
 use crate::{Error, ErrorKind};
 
 #[derive(Clone)]
@@ -49,4 +49,16 @@ pub(super) fn hung_note(message: impl Into<String>) -> Note {
 pub(super) fn no_thread_note(cause: &str) -> Note {
     Note::new(NoteKind::ResourceExhausted, format!("cannot start a thread: {cause}"))
         .with_fix("raise this process's limit on threads (`ulimit -u`, or its cgroup's pids.max) or on memory")
+}
+
+pub(super) fn gone_note(device: &Device, pid: u32) -> Note {
+    let message = format!("the driver counts memory for pid {pid}, which has ended");
+    let nodes = platforms::platform_of(device).and_then(|platform| platform.memory_nodes);
+    let fix = format!(
+        "a process that it started may still have the device open: run `fuser -v {}` as root, and end that one",
+        nodes.unwrap_or("DEVICE_NODE")
+    );
+    Note::new(NoteKind::ProcessGone, message)
+        .with_fix(fix)
+        .with_device(device.id)
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::host::{self, Identity};
-use crate::model::Process;
+use super::cpu_load::ProcessLoad;
+use crate::host::{self, FamilyTree, Identity, Lineage};
+use crate::model::{Birth, Process};
 use crate::platforms::{Holder, PidSpace};
 use crate::system::{Contact, Pass, Task, lock, native};
 
@@ -23,10 +24,21 @@ const NAME_LIFETIME: Duration = Duration::from_secs(600);
 pub(super) struct People {
     identifying: Task,
     /// By pid.
-    identities: Mutex<HashMap<u32, Identity>>,
+    known: Mutex<HashMap<u32, Known>>,
+    /// Reading a command line blocks while its process is stuck in a driver, so that has its own task.
+    tracing: Task,
+    lineages: Mutex<HashMap<u32, Lineage>>,
     naming: Task,
     /// What the name service said, by uid.
     names: Mutex<HashMap<u32, Name>>,
+}
+
+struct Known {
+    identity: Identity,
+    load: Option<ProcessLoad>,
+    /// It had ended at the look before too, or when it was first seen. Otherwise it may have
+    /// ended just after the driver listed it.
+    is_long_gone: bool,
 }
 
 struct Name {
@@ -52,7 +64,8 @@ impl People {
             return;
         }
         let (people, own_pass) = (Arc::clone(self), Arc::clone(pass));
-        let identify = move || people.identify(&own_pass, pids);
+        let own_pids = pids.clone();
+        let identify = move || people.identify(&own_pass, own_pids);
         run(
             pass,
             &self.identifying,
@@ -60,6 +73,12 @@ impl People {
             identify,
         );
 
+        if pass.arguments {
+            let (people, own_pass) = (Arc::clone(self), Arc::clone(pass));
+            let trace = move || people.trace(&own_pass, pids);
+            let time_left = time_left.saturating_sub(began.elapsed());
+            run(pass, &self.tracing, IDENTITY_WAIT.min(time_left), trace);
+        }
         if let Some(name_service) = pass.name_service {
             let time_left = time_left.saturating_sub(began.elapsed());
             self.ask_names(pass, name_service, self.users_not_in_passwd(), time_left);
@@ -101,16 +120,43 @@ impl People {
     }
 
     fn identify(&self, pass: &Pass, pids: BTreeSet<u32>) {
-        let mut identities = HashMap::new();
+        let mut all = HashMap::new();
         for pid in pids {
-            identities.insert(pid, host::identify(pass, pid));
+            let identity = host::identify(pass, pid);
+            let known = lock(&self.known);
+            let before = known.get(&pid);
+            let load_before = before.and_then(|before| before.load);
+            let load = identity
+                .stat
+                .map(|stat| ProcessLoad::after(load_before, stat, pass.now()));
+            let is_long_gone =
+                identity.has_ended && before.is_none_or(|before| before.identity.has_ended);
+            all.insert(
+                pid,
+                Known {
+                    identity,
+                    load,
+                    is_long_gone,
+                },
+            );
         }
-        *lock(&self.identities) = identities;
+        *lock(&self.known) = all;
+    }
+
+    /// Each is kept as it is read, so that a stuck process does not cost those before it.
+    fn trace(&self, pass: &Pass, pids: BTreeSet<u32>) {
+        lock(&self.lineages).retain(|pid, _| pids.contains(pid));
+        let mut tree = FamilyTree::default();
+        for pid in pids {
+            if let Some(lineage) = tree.lineage_of(pass, pid) {
+                lock(&self.lineages).insert(pid, lineage);
+            }
+        }
     }
 
     fn users_not_in_passwd(&self) -> BTreeSet<u32> {
         let mut uids = BTreeSet::new();
-        for identity in lock(&self.identities).values() {
+        for Known { identity, .. } in lock(&self.known).values() {
             if let (Some(uid), None) = (identity.uid, &identity.local_user) {
                 uids.insert(uid);
             }
@@ -132,13 +178,48 @@ impl People {
     pub fn named(&self, holder: Holder, pass: &Pass) -> Process {
         let is_ours = is_ours(&holder, pass);
         let mut process = holder.process;
-        if is_ours && let Some(identity) = lock(&self.identities).get(&process.pid) {
-            process.command = identity.command.clone().or(process.command);
-            process.user = self.user_of(identity);
-            process.container = identity.job.container.clone();
-            process.slurm_job = identity.job.slurm_job.clone();
+        if !pass.arguments {
+            // A rig can have them.
+            process.arguments = None;
+            process.parents = None;
+        }
+        if is_ours && let Some(known) = lock(&self.known).get(&process.pid) {
+            self.describe(&mut process, known, pass);
         }
         process
+    }
+
+    fn describe(&self, process: &mut Process, known: &Known, pass: &Pass) {
+        let identity = &known.identity;
+        process.command = identity.command.clone().or(process.command.take());
+        process.user = self.user_of(identity);
+        process.container = identity.job.container.clone();
+        process.slurm_job = identity.job.slurm_job.clone();
+        if let Some(pod) = identity.pod.clone() {
+            process.pod = Some(pod.name);
+            process.namespace = Some(pod.namespace);
+        }
+        process.host_memory_bytes = identity.resident_bytes;
+        let Some(stat) = identity.stat.filter(|_| !identity.has_ended) else {
+            return;
+        };
+        process.run_seconds = identity.run_seconds;
+        process.cpu_percent = known.load.and_then(|load| load.percent);
+        if pass.live {
+            process.birth = Birth(Some(stat.start_time));
+        }
+        if let Some(lineage) = lock(&self.lineages).get(&process.pid)
+            && lineage.start_time == stat.start_time
+        {
+            process.arguments = lineage.arguments.clone();
+            process.parents = Some(lineage.parents.clone());
+        }
+    }
+
+    pub fn is_gone(&self, holder: &Holder, pass: &Pass) -> bool {
+        let known = lock(&self.known);
+        let process = known.get(&holder.process.pid);
+        is_ours(holder, pass) && process.is_some_and(|process| process.is_long_gone)
     }
 
     fn user_of(&self, identity: &Identity) -> Option<String> {

@@ -20,12 +20,33 @@ pub const PRESETS: &[&str] = &[
 
 const MIB: u64 = 1 << 20;
 
-/// Accounts and the programs that they run.
-const JOBS: [(&str, &str); 4] = [
-    ("train", "python"),
-    ("serve", "vllm"),
-    ("eval", "python"),
-    ("vision", "torchrun"),
+struct Job {
+    user: &'static str,
+    command: &'static str,
+    arguments: &'static str,
+}
+
+const JOBS: [Job; 4] = [
+    Job {
+        user: "train",
+        command: "python",
+        arguments: "/opt/conda/bin/python -u train.py --config configs/7b.yaml --lr 3e-4 --resume",
+    },
+    Job {
+        user: "serve",
+        command: "vllm",
+        arguments: "/opt/venv/bin/python3 /opt/venv/bin/vllm serve models/70b --tensor-parallel-size 4 --port 8000",
+    },
+    Job {
+        user: "eval",
+        command: "python",
+        arguments: "/opt/conda/bin/python eval.py --checkpoint runs/7b/step-42000 --batch-size 32",
+    },
+    Job {
+        user: "vision",
+        command: "torchrun",
+        arguments: "/opt/conda/bin/python /opt/conda/bin/torchrun --nproc-per-node 4 finetune.py --epochs 30",
+    },
 ];
 
 pub(super) fn build(name: &str, seed: u64) -> Option<Rig> {
@@ -66,6 +87,7 @@ fn host(cpu_packages: u32, ram_gib: u64) -> Host {
         cpu_packages: Some(cpu_packages),
         memory_total_bytes: Some(ram_gib << 30),
         memory_available_bytes: Some((ram_gib << 30) / 4 * 3),
+        cpu_percent: Some(12.0),
         ..Host::default()
     }
 }
@@ -228,10 +250,14 @@ impl Builder {
 }
 
 fn process(example: Example, job_seed: u64, position: usize, used_bytes: u64) -> Process {
-    let (user, command) = JOBS[job_seed as usize % JOBS.len()];
+    let job = &JOBS[job_seed as usize % JOBS.len()];
     let mut process = Process::new((20_000 + job_seed % 9000) as u32 + position as u32);
-    process.user = Some(user.into());
-    process.command = Some(command.into());
+    process.user = Some(job.user.into());
+    process.command = Some(job.command.into());
+    process.arguments = Some(job.arguments.split(' ').map(str::to_owned).collect());
+    process.run_seconds = Some(600 + job_seed % 200_000);
+    process.cpu_percent = Some((95 + (job_seed % 90 + position as u64 * 7) % 90) as f64);
+    process.host_memory_bytes = Some(used_bytes / 8);
     if example.processes == ProcessDetail::IdentityAndMemory {
         process.memory_bytes = Some(used_bytes);
     }

@@ -19,6 +19,8 @@ const MAX_FILE_BYTES: u64 = 8 << 20;
 pub(crate) struct Files {
     root: Option<PathBuf>,
     journal: Option<Arc<Journal>>,
+    /// The machine is another, of which no file can be read.
+    are_out_of_reach: bool,
 }
 
 /// Whether this process could open a device node.
@@ -49,7 +51,14 @@ impl Files {
     pub fn under(root: PathBuf) -> Self {
         Self {
             root: Some(root),
-            journal: None,
+            ..Self::default()
+        }
+    }
+
+    pub fn out_of_reach() -> Self {
+        Self {
+            are_out_of_reach: true,
+            ..Self::default()
         }
     }
 
@@ -63,14 +72,15 @@ impl Files {
         Self {
             root,
             journal: Some(journal),
+            ..self.clone()
         }
     }
 
     /// The same files, for searches through what is none of a capture's business.
     pub fn unrecorded(&self) -> Self {
         Self {
-            root: self.root.clone(),
             journal: None,
+            ..self.clone()
         }
     }
 
@@ -79,6 +89,9 @@ impl Files {
     }
 
     fn locate(&self, path: &Path, want: Want) -> io::Result<PathBuf> {
+        if self.are_out_of_reach {
+            return Err(io::ErrorKind::NotFound.into());
+        }
         match &self.root {
             Some(root) => sysroot::resolve(root, path, want, self.journal()),
             None => Ok(path.to_owned()),

@@ -21,7 +21,7 @@ pub(crate) use journal::{Entry, Journal, ToolRun};
 pub(crate) use pass::{Contact, Pass, Store};
 pub(crate) use per_process::PerProcess;
 pub(crate) use task::{Pulse, Task, call_returned};
-pub(crate) use tool::{Tool, search_path};
+pub(crate) use tool::{RemoteTool, Tool, search_path};
 
 /// Keeps every deadline within what a clock can hold.
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_secs(365 * 24 * 3600);
@@ -36,11 +36,15 @@ pub(crate) struct System {
     /// Whether this machine's own tools, libraries and system calls describe the machine being read.
     pub live: bool,
     pub tools_dir: Option<PathBuf>,
+    /// If set, it is the only tool that there is.
+    pub remote_tool: Option<RemoteTool>,
     pub nvml: Option<PathBuf>,
     pub timeout: Duration,
     pub wake: bool,
     pub metal: bool,
     pub processes: bool,
+    /// Whether processes come with their command lines and parents.
+    pub arguments: bool,
     /// Whether a monitor listens for the errors that drivers announce.
     pub events: bool,
     pub kernel_log: bool,
@@ -62,11 +66,13 @@ impl Default for System {
             env: Env::Process,
             live: true,
             tools_dir: None,
+            remote_tool: None,
             nvml: None,
             timeout: Duration::from_secs(5),
             wake: false,
             metal: false,
             processes: true,
+            arguments: false,
             events: false,
             kernel_log: false,
             leases: true,

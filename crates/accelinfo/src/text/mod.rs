@@ -2,6 +2,7 @@
 
 pub(crate) mod cpu_list;
 pub(crate) mod duration;
+pub(crate) mod process_stat;
 pub(crate) mod size;
 pub(crate) mod user_file;
 

@@ -37,6 +37,8 @@ mod nvidia_smi;
 mod nvml;
 #[cfg(unix)]
 mod other_platforms;
+#[cfg(target_os = "linux")]
+mod processes;
 
 #[cfg(unix)]
 mod slow;

@@ -71,6 +71,14 @@ class Device(Record):
         }
 
 
+class ParentProcess(Record):
+    """A process that another descends from."""
+
+    pid: int
+    command: str | None
+    arguments: list[str] | None
+
+
 class Process(Record):
     """A process that uses a device. Names are as it chose them: escape them before they reach a terminal."""
 
@@ -81,6 +89,17 @@ class Process(Record):
     utilization_percent: float | None
     container: str | None
     slurm_job: str | None
+    pod: str | None
+    namespace: str | None
+    run_seconds: int | None
+    cpu_percent: float | None
+    host_memory_bytes: int | None
+    idle_seconds: int | None
+    # The JSON has these two only under the option `arguments`.
+    arguments: list[str] | None = None
+    parents: list[ParentProcess] | None = None
+
+    _parts = {"parents": ParentProcess}
 
 
 class DeviceStatus(Device):

@@ -13,6 +13,7 @@ class Host(Record):
     memory_total_bytes: int | None
     memory_available_bytes: int | None
     memory_limit_bytes: int | None
+    cpu_percent: float | None
 
 
 class HostMemory(Record):

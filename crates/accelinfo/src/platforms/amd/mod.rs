@@ -36,6 +36,7 @@ pub(super) const PLATFORM: Platform = Platform {
         },
         Runtime::new(Backend::Xdna),
     ],
+    memory_nodes: Some("/dev/kfd /dev/dri/renderD*"),
     node_prefixes: &["/dev/dri/", "/dev/kfd", "/dev/accel/"],
     movable_files: &[MovableFile {
         folder: "opt/rocm",

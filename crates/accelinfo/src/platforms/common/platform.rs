@@ -22,6 +22,8 @@ pub(crate) struct Platform {
     pub runtimes: &'static [Runtime],
     /// How the paths of its device nodes start, if its processes are found by who has one open.
     pub node_prefixes: &'static [&'static str],
+    /// A shell's pattern for the nodes that keep a process's memory, if its driver can list a pid that has ended.
+    pub memory_nodes: Option<&'static str>,
     /// The files that a capture must scrub.
     pub private_files: &'static [PrivateFile],
     /// The files that a variable can move, also into someone's own folder.
@@ -100,6 +102,7 @@ impl Platform {
         slow_start_fix: None,
         runtimes: &[],
         node_prefixes: &[],
+        memory_nodes: None,
         private_files: &[],
         movable_files: &[],
         tools: &[],

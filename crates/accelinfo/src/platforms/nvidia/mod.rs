@@ -41,6 +41,7 @@ pub(super) const PLATFORM: Platform = Platform {
     }],
     private_files: scrub::FILES,
     tools: scrub::TOOLS,
+    memory_nodes: Some("/dev/nvidia*"),
     lease_key,
     lease_aliases,
     xids: xids::of,

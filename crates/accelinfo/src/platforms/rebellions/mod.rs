@@ -23,6 +23,7 @@ pub(super) const PLATFORM: Platform = Platform {
     name: "rebellions",
     vendors: &[Vendor::Rebellions],
     discover,
+    memory_nodes: Some("/dev/rbln*"),
     runtimes: &[Runtime::masked(Backend::Rbln, mask::RULE)],
     tools: &[ToolScrubber {
         names: TOOLS,

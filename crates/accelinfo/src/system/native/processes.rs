@@ -3,7 +3,7 @@
 use std::ffi::CStr;
 use std::fs;
 
-use crate::text;
+use crate::text::{self, process_stat::Stat};
 
 /// Ends a walk through parents that change under it.
 const MOST_GENERATIONS: usize = 256;
@@ -18,34 +18,8 @@ fn read(pid: u32, file: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
 
-struct Stat {
-    state: char,
-    parent: u32,
-    threads: u32,
-    start_time: u64,
-}
-
-impl Stat {
-    fn of(pid: u32) -> Option<Self> {
-        Self::parse(&read(pid, "stat")?)
-    }
-
-    fn parse(line: &str) -> Option<Self> {
-        // The name before this bracket can hold anything.
-        let (_, rest) = line.rsplit_once(')')?;
-        let fields: Vec<&str> = rest.split_whitespace().collect();
-        Some(Self {
-            state: fields.first()?.chars().next()?,
-            parent: fields.get(1)?.parse().ok()?,
-            threads: fields.get(17)?.parse().ok()?,
-            start_time: fields.get(19)?.parse().ok()?,
-        })
-    }
-
-    /// A process whose first thread has ended shows as a zombie while its others run.
-    fn has_ended(&self) -> bool {
-        matches!(self.state, 'Z' | 'X') && self.threads <= 1
-    }
+fn stat_of(pid: u32) -> Option<Stat> {
+    Stat::parse(&read(pid, "stat")?)
 }
 
 /// One process, told apart from a later one with its pid.
@@ -59,12 +33,12 @@ impl LiveProcess {
     pub fn new(pid: u32) -> Self {
         Self {
             pid,
-            start_time: Stat::of(pid).map(|stat| stat.start_time),
+            start_time: stat_of(pid).map(|stat| stat.start_time),
         }
     }
 
     pub fn has_ended(self) -> bool {
-        match Stat::of(self.pid) {
+        match stat_of(self.pid) {
             Some(stat) => {
                 stat.has_ended() || self.start_time.is_some_and(|time| time != stat.start_time)
             }
@@ -73,9 +47,15 @@ impl LiveProcess {
     }
 }
 
+/// Whether `/proc` proves that `pid` is still the process that started then.
+#[cfg(target_os = "linux")]
+pub(crate) fn is_running_since(pid: u32, start_time: u64) -> bool {
+    stat_of(pid).is_some_and(|stat| stat.start_time == start_time && !stat.has_ended())
+}
+
 /// `/proc` can hide other users' processes, which the null signal still finds.
 #[cfg(unix)]
-fn is_gone(pid: u32) -> bool {
+pub(crate) fn is_gone(pid: u32) -> bool {
     use rustix::process::{Pid, test_kill_process};
     match i32::try_from(pid).ok().and_then(Pid::from_raw) {
         Some(pid) => test_kill_process(pid) == Err(rustix::io::Errno::SRCH),
@@ -84,12 +64,12 @@ fn is_gone(pid: u32) -> bool {
 }
 
 #[cfg(not(unix))]
-fn is_gone(_pid: u32) -> bool {
+pub(crate) fn is_gone(_pid: u32) -> bool {
     false
 }
 
 pub(crate) fn is_stopped(pid: u32) -> bool {
-    Stat::of(pid).is_some_and(|stat| stat.state == 'T')
+    stat_of(pid).is_some_and(|stat| stat.state == 'T')
 }
 
 /// The name of the process that keeps a job's lease. Linux allows 15 bytes.
@@ -105,7 +85,7 @@ pub(crate) fn descends_from(mut pid: u32, ancestor: u32) -> bool {
         if pid == ancestor {
             return true;
         }
-        match Stat::of(pid) {
+        match stat_of(pid) {
             Some(stat) => pid = stat.parent,
             None => break,
         }
@@ -168,22 +148,4 @@ pub(crate) fn find_marked(mark: u64) -> Option<LiveProcess> {
         }
     }
     None
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(testkit::seeded(300))]
-
-        #[test]
-        fn no_name_disturbs_the_fields_after_it(name in "[ -~\n]{0,15}", parent: u32, start_time: u64) {
-            let line = format!("7 ({name}) S {parent} {}3 0 {start_time} 9 9\n", "0 ".repeat(15));
-            let stat = Stat::parse(&line).unwrap();
-            prop_assert_eq!((stat.state, stat.parent, stat.threads, stat.start_time), ('S', parent, 3, start_time));
-        }
-    }
 }

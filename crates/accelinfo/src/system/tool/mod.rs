@@ -2,6 +2,7 @@
 
 mod child;
 mod pipes;
+mod remote;
 mod stuck;
 #[cfg(unix)]
 mod watcher;
@@ -15,6 +16,7 @@ use super::{Contact, Pass, ToolRun, call_returned, lock};
 use crate::text::excerpt;
 use crate::{Error, ErrorKind};
 use child::Failure;
+pub(crate) use remote::RemoteTool;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Tool {
@@ -39,6 +41,9 @@ impl Tool {
         if pass.contact < Contact::Tools {
             return None;
         }
+        if let Some(remote) = &pass.remote_tool {
+            return (remote.name == name).then(|| Self::at(name, PathBuf::new()));
+        }
         let dirs = match &pass.tools_dir {
             Some(dir) => vec![dir.clone()],
             None if pass.live && sign => search_path(pass, usual),
@@ -61,8 +66,11 @@ impl Tool {
 
     /// Runs the tool to its end, whatever its exit status.
     pub fn run(&self, pass: &Pass, arguments: &[&str]) -> Result<Output, Error> {
-        let output = child::run(&self.path, arguments, self.deadline(pass))
-            .map_err(|failure| self.explain(failure, pass))?;
+        let outcome = match &pass.remote_tool {
+            Some(remote) if remote.name == self.name => remote.run(arguments),
+            _ => child::run(&self.path, arguments, self.deadline(pass)),
+        };
+        let output = outcome.map_err(|failure| self.explain(failure, pass))?;
         call_returned();
         // On a thread the caller bounds the whole wait, so only the single run is timed.
         if pass.contact >= Contact::Threads {
