@@ -206,3 +206,20 @@ tests:
             exp_annotations: { summary: "nvidia:1 on a is faulty: uncorrected_memory xid" }
           - exp_labels: { severity: critical, instance: a, id: "nvidia:3" }
             exp_annotations: { summary: "nvidia:3 on a is faulty: recovery_needed xid" }
+
+  - name: a process that holds memory and does nothing, but not one that works, pauses or holds little
+    interval: 1m
+    input_series:
+      - { series: 'accelinfo_process_idle_seconds{instance="a",id="nvidia:0",pid="1",user="ada"}', values: "0+60x90" }
+      - { series: 'accelinfo_process_memory_bytes{instance="a",id="nvidia:0",pid="1",user="ada"}', values: "4e10+0x90" }
+      - { series: 'accelinfo_process_idle_seconds{instance="a",id="nvidia:0",pid="2"}', values: "0+60x40 0+60x49" }
+      - { series: 'accelinfo_process_memory_bytes{instance="a",id="nvidia:0",pid="2"}', values: "4e10+0x90" }
+      - { series: 'accelinfo_process_idle_seconds{instance="a",id="nvidia:0",pid="3"}', values: "0+60x90" }
+      - { series: 'accelinfo_process_memory_bytes{instance="a",id="nvidia:0",pid="3"}', values: "3e8+0x90" }
+    alert_rule_test:
+      - { alertname: AcceleratorHeldIdle, eval_time: 55m, exp_alerts: [] }
+      - alertname: AcceleratorHeldIdle
+        eval_time: 90m
+        exp_alerts:
+          - exp_labels: { severity: info, instance: a, id: "nvidia:0", pid: "1", user: ada }
+            exp_annotations: { summary: "pid 1 of ada holds memory of nvidia:0 on a, and has done nothing for 1h 30m 0s" }

@@ -122,3 +122,12 @@ groups:
         labels: { severity: info }
         annotations:
           summary: "{{ $labels.id }} on {{ $labels.instance }} has under 3% of its memory free"
+
+      # It needs `serve --processes`. A model server that gets no requests fires it too.
+      - alert: AcceleratorHeldIdle
+        expr: accelinfo_process_idle_seconds > 3600 and accelinfo_process_memory_bytes >= 2^30
+        labels: { severity: info }
+        annotations:
+          summary: >-
+            pid {{ $labels.pid }} of {{ or $labels.user "an unknown user" }} holds memory of {{ $labels.id }}
+            on {{ $labels.instance }}, and has done nothing for {{ $value | humanizeDuration }}

@@ -16,6 +16,8 @@ mod health;
 mod hosts;
 #[path = "../../crates/accelinfo-cli/src/sources/prometheus/leases.rs"]
 mod leases;
+#[path = "../../crates/accelinfo-cli/src/sources/login.rs"]
+mod login;
 #[path = "../../crates/accelinfo-cli/src/sources/node.rs"]
 mod node;
 #[path = "../../crates/accelinfo-cli/src/commands/doctor/runtime/reply.rs"]

@@ -86,7 +86,7 @@ fn to_base_unit(number: f64, unit: Unit) -> f64 {
     }
 }
 
-fn from_base_unit(value: f64, unit: Unit) -> f64 {
+pub fn from_base_unit(value: f64, unit: Unit) -> f64 {
     match unit {
         // Rounding undoes the error of dividing by 100.
         Unit::Percent => (value * 1e8).round() / 1e6,

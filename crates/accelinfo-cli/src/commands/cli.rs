@@ -15,6 +15,8 @@ Examples:
   accelinfo run --idle --wait -- python a.py  queue for an idle GPU, and launch on it
   accelinfo targets --check '8.0;9.0+PTX'     does this build run here?
   accelinfo top --hosts 'node[01-16]'         watch nodes that run `accelinfo serve`
+  accelinfo --hosts ssh://a,ssh://b           what is free on machines that I can ssh to?
+  accelinfo --json --interval 1s > log.jsonl  keep a log, for `top --replay log.jsonl`
 
 Exit codes: 0 done, 1 the answer is no, 2 bad usage or input, 3 the work failed.";
 

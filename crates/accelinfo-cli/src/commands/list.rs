@@ -19,7 +19,11 @@ pub fn run(Options { view }: &Options, machine: &Machine) -> Outcome {
     if view.json {
         output::print_json(&survey)?;
     } else if view.csv {
-        csv::print_report(&survey, csv::Columns::Static)?;
+        // The notes have no place in the table.
+        for note in &survey.notes {
+            output::warn(note);
+        }
+        csv::Table::of_survey(&survey).print(true)?;
     } else {
         output::print_lines(&machine::survey_page(&survey, output::width()))?;
     }

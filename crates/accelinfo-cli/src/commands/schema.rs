@@ -28,7 +28,7 @@ fn generate() -> Schema {
             "status",
             "accelinfo status --json, and /v1/snapshot",
         ),
-        define::<status::ClusterDocument>(
+        define::<status::document::ClusterDocument>(
             generator,
             "cluster",
             "accelinfo status --json with --hosts, --hostfile or --prometheus",

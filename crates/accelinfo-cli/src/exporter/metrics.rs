@@ -61,6 +61,14 @@ const PROCESS_MEMORY: Definition = Definition {
     name: "process_memory_bytes",
     help: "Device memory that a process holds.",
 };
+const PROCESS_UTILIZATION: Definition = Definition {
+    name: "process_utilization_ratio",
+    help: "Share of the device's time that a process uses.",
+};
+const PROCESS_IDLE: Definition = Definition {
+    name: "process_idle_seconds",
+    help: "Time that a process has been watched with no load on the device and little on the CPU.",
+};
 const DEVICE_LEASES: Definition = Definition {
     name: "device_leases",
     help: "Jobs that hold a lease on the device.",
@@ -101,6 +109,10 @@ const HOST_MEMORY_AVAILABLE: Definition = Definition {
     name: "host_memory_available_bytes",
     help: "RAM still available on the host.",
 };
+const HOST_CPU: Definition = Definition {
+    name: "host_cpu_ratio",
+    help: "Share of the time that the host's CPUs were busy between the last two samples.",
+};
 const MEMORY_SIZE: Definition = Definition {
     name: "memory_size_bytes",
     help: "Size of a board's memory.",
@@ -120,6 +132,9 @@ pub fn render(snapshot: &Snapshot, age: Duration) -> String {
     }
     if let Some(bytes) = snapshot.host.memory_available_bytes {
         page.add(HOST_MEMORY_AVAILABLE, &[], bytes as f64);
+    }
+    if let Some(percent) = snapshot.host.cpu_percent {
+        page.add(HOST_CPU, &[], percent / 100.0);
     }
     add_queue(&mut page, snapshot, age);
     let mut faults = BTreeSet::new();
@@ -330,15 +345,26 @@ impl DevicePage<'_> {
         let mut pids = HashSet::new();
         for process in processes {
             let is_new = pids.insert(process.pid);
-            if is_new && let Some(bytes) = process.memory_bytes {
-                let labels = [
-                    ("pid", &*process.pid.to_string()),
-                    ("user", &or_empty(&process.user)),
-                    ("command", &or_empty(&process.command)),
-                    ("container", &or_empty(&process.container)),
-                    ("slurm_job", &or_empty(&process.slurm_job)),
-                ];
+            if !is_new {
+                continue;
+            }
+            let labels = [
+                ("pid", &*process.pid.to_string()),
+                ("user", &or_empty(&process.user)),
+                ("command", &or_empty(&process.command)),
+                ("container", &or_empty(&process.container)),
+                ("slurm_job", &or_empty(&process.slurm_job)),
+                ("pod", &or_empty(&process.pod)),
+                ("namespace", &or_empty(&process.namespace)),
+            ];
+            if let Some(bytes) = process.memory_bytes {
                 self.add(PROCESS_MEMORY, &labels, bytes as f64);
+            }
+            if let Some(percent) = process.utilization_percent {
+                self.add(PROCESS_UTILIZATION, &labels, percent / 100.0);
+            }
+            if let Some(seconds) = process.idle_seconds {
+                self.add(PROCESS_IDLE, &labels, seconds as f64);
             }
         }
     }

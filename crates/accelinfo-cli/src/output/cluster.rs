@@ -314,6 +314,7 @@ pub fn user_grid(total: &Summary, most_rows: usize) -> Grid {
         Column::left("USER").shrinks_to(6),
         Column::right("DEVICES"),
         Column::right("MEMORY"),
+        Column::right("IDLE"),
     ]);
     let mut users: Vec<_> = total.users.iter().collect();
     users.sort_by_key(|(_, used)| Reverse((used.devices, used.memory_bytes)));
@@ -322,6 +323,10 @@ pub fn user_grid(total: &Summary, most_rows: usize) -> Grid {
             Line::plain(user),
             Line::plain(used.devices),
             Line::plain(units::size(used.memory_bytes)),
+            match used.idle_memory_bytes {
+                Some(bytes) => Line::toned(units::size(Some(bytes)), Tone::Warn),
+                None => Line::default(),
+            },
         ]);
     }
     grid

@@ -1,9 +1,12 @@
 //! CSV: a row a device, under the JSON's own keys. An unknown value is an empty cell.
 
-use accelinfo::{Measurement, Report};
+use std::io;
+
+use accelinfo::{Measurement, Report, Snapshot, Survey};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::Reader;
 use super::text::printable;
 use crate::failure::Failure;
 use crate::sources::Node;
@@ -17,60 +20,88 @@ const STATIC: &[&str] = &[
 
 const NODE: [&str; 3] = ["address", "node_state", "error"];
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Columns {
-    Static,
-    Live,
+/// Rows, and the titles of their columns.
+pub struct Table {
+    header: Vec<&'static str>,
+    rows: Vec<Vec<String>>,
 }
 
-impl Columns {
-    fn keys(self) -> Vec<&'static str> {
-        let mut keys = STATIC.to_vec();
-        if self == Self::Live {
-            keys.push("state");
-            keys.extend(Measurement::ALL.iter().map(|measurement| measurement.key));
-            keys.extend(["health", "findings", "lease_holders"]);
-        }
-        keys
-    }
+fn live_keys() -> Vec<&'static str> {
+    let mut keys = STATIC.to_vec();
+    keys.push("state");
+    keys.extend(Measurement::ALL.iter().map(|measurement| measurement.key));
+    keys.extend(["health", "findings", "lease_holders", "timestamp"]);
+    keys
 }
 
-/// The notes have no place in the table, and go to stderr.
-pub fn print_report<D: Serialize>(report: &Report<D>, columns: Columns) -> Result<(), Failure> {
-    for note in &report.notes {
-        super::warn(note);
-    }
-    let keys = columns.keys();
-    print(&keys, &device_rows(report, &keys))
-}
-
-/// A node that is down, or has no devices, still has a row.
-pub fn print_nodes(nodes: &[Node]) -> Result<(), Failure> {
-    let keys = Columns::Live.keys();
-    let mut rows = Vec::new();
-    for node in nodes {
-        let error = node.error.as_deref().unwrap_or_default();
-        let node_cells = [
-            text_cell(&node.address),
-            node.state().to_owned(),
-            text_cell(error),
-        ];
-        let devices = match &node.snapshot {
-            Some(snapshot) if !snapshot.devices.is_empty() => device_rows(snapshot, &keys),
-            _ => vec![vec![String::new(); keys.len()]],
-        };
-        for device_cells in devices {
-            rows.push([&node_cells[..], &device_cells].concat());
+impl Table {
+    pub fn of_survey(survey: &Survey) -> Self {
+        Self {
+            header: STATIC.to_vec(),
+            rows: device_rows(survey, STATIC, ""),
         }
     }
-    print(&[&NODE[..], &keys].concat(), &rows)
+
+    pub fn of_snapshot(snapshot: &Snapshot, timestamp: &str) -> Self {
+        let header = live_keys();
+        let rows = device_rows(snapshot, &header, timestamp);
+        Self { header, rows }
+    }
+
+    /// A node that is down, or has no devices, still has a row.
+    pub fn of_nodes(nodes: &[Node], timestamp: &str) -> Self {
+        let keys = live_keys();
+        let mut no_device = vec![String::new(); keys.len() - 1];
+        no_device.push(timestamp.to_owned());
+        let mut rows = Vec::new();
+        for node in nodes {
+            let error = node.error.as_deref().unwrap_or_default();
+            let node_cells = [
+                text_cell(&node.address),
+                node.state().to_owned(),
+                text_cell(error),
+            ];
+            let devices = match &node.snapshot {
+                Some(snapshot) if !snapshot.devices.is_empty() => {
+                    device_rows(snapshot, &keys, timestamp)
+                }
+                _ => vec![no_device.clone()],
+            };
+            for device_cells in devices {
+                rows.push([&node_cells[..], &device_cells].concat());
+            }
+        }
+        let header = [&NODE[..], &keys].concat();
+        Self { header, rows }
+    }
+
+    pub fn print(&self, with_header: bool) -> Result<Reader, Failure> {
+        let bytes = self.to_bytes(with_header);
+        super::print_part(&bytes.map_err(Failure::cannot("write CSV"))?)
+    }
+
+    fn to_bytes(&self, with_header: bool) -> io::Result<Vec<u8>> {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        if with_header {
+            writer.write_record(&self.header)?;
+        }
+        for row in &self.rows {
+            writer.write_record(row)?;
+        }
+        writer.into_inner().map_err(csv::IntoInnerError::into_error)
+    }
 }
 
-fn device_rows<D: Serialize>(report: &Report<D>, keys: &[&str]) -> Vec<Vec<String>> {
+fn device_rows<D: Serialize>(
+    report: &Report<D>,
+    keys: &[&str],
+    timestamp: &str,
+) -> Vec<Vec<String>> {
     let mut rows = Vec::new();
     for device in &report.devices {
         let mut device = serde_json::to_value(device).unwrap_or_default();
         device["simulated"] = report.simulated.into();
+        device["timestamp"] = timestamp.into();
         device["findings"] = kinds(&device["health"]["findings"]).into();
         device["health"] = device["health"]["verdict"].clone();
         device["lease_holders"] = holders(&device["leases"]).into();
@@ -124,17 +155,4 @@ fn text_cell(text: &str) -> String {
     } else {
         text
     }
-}
-
-fn print(header: &[&str], rows: &[Vec<String>]) -> Result<(), Failure> {
-    let mut writer = csv::Writer::from_writer(Vec::new());
-    writer
-        .write_record(header)
-        .map_err(Failure::cannot("write CSV"))?;
-    for row in rows {
-        writer
-            .write_record(row)
-            .map_err(Failure::cannot("write CSV"))?;
-    }
-    super::print(&writer.into_inner().map_err(Failure::cannot("write CSV"))?)
 }

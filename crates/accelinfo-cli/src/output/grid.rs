@@ -13,6 +13,7 @@ pub struct Column {
     right_aligned: bool,
     narrowest: Option<usize>,
     optional: bool,
+    elastic: bool,
 }
 
 impl Column {
@@ -22,6 +23,7 @@ impl Column {
             right_aligned: false,
             narrowest: None,
             optional: false,
+            elastic: false,
         }
     }
 
@@ -36,6 +38,14 @@ impl Column {
         Self {
             narrowest: Some(width),
             ..self
+        }
+    }
+
+    /// For text of any length, which is cut to `width` before an optional column goes.
+    pub fn elastic(self, width: usize) -> Self {
+        Self {
+            elastic: true,
+            ..self.shrinks_to(width)
         }
     }
 
@@ -206,7 +216,9 @@ impl Layout {
     }
 
     fn drop_optional_columns(&mut self, width: usize) {
-        while self.width_with_bars_of(SHORTEST_BAR) > width {
+        let elastic = self.columns.iter().filter(|sized| sized.column.elastic);
+        let give: usize = elastic.map(SizedColumn::slack).sum();
+        while self.width_with_bars_of(SHORTEST_BAR) > width + give {
             let Some(last) = self.columns.iter().rposition(|sized| sized.column.optional) else {
                 return;
             };

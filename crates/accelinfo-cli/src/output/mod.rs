@@ -1,6 +1,7 @@
 //! What commands print. Outside text passes through [`text::printable`] on every way out.
 
 pub mod cluster;
+pub mod command_line;
 pub mod csv;
 pub mod devices;
 pub mod grid;
@@ -10,6 +11,7 @@ pub mod machine;
 pub mod notes;
 pub mod processes;
 pub mod text;
+pub mod time;
 pub mod topology;
 pub mod torch;
 pub mod units;
@@ -45,22 +47,38 @@ fn terminal_columns() -> Option<u16> {
     Some(columns)
 }
 
-fn write_to(mut stream: impl Write, bytes: &[u8]) -> Result<(), Failure> {
+/// Whether anyone still reads the output. One who has left had what they wanted, which is no failure.
+#[derive(PartialEq)]
+pub enum Reader {
+    Present,
+    Gone,
+}
+
+fn write_to(mut stream: impl Write, bytes: &[u8]) -> Result<Reader, Failure> {
     match stream.write_all(bytes).and_then(|()| stream.flush()) {
-        // The reader has what it wanted.
-        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        outcome => outcome.map_err(Failure::cannot("write the output")),
+        Ok(()) => Ok(Reader::Present),
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(Reader::Gone),
+        Err(error) => Err(Failure::cannot("write the output")(error)),
     }
 }
 
-pub fn print(bytes: &[u8]) -> Result<(), Failure> {
+/// Prints and flushes a part of an output that goes on.
+pub fn print_part(bytes: &[u8]) -> Result<Reader, Failure> {
     write_to(io::stdout().lock(), bytes)
 }
 
 /// Colour reaches only a terminal, and none under `NO_COLOR`.
-pub fn print_lines(lines: &[Line]) -> Result<(), Failure> {
+pub fn print_part_lines(lines: &[Line]) -> Result<Reader, Failure> {
     let text: String = lines.iter().map(|line| line.to_ansi() + "\n").collect();
     write_to(anstream::stdout().lock(), text.as_bytes())
+}
+
+pub fn print(bytes: &[u8]) -> Result<(), Failure> {
+    print_part(bytes).map(drop)
+}
+
+pub fn print_lines(lines: &[Line]) -> Result<(), Failure> {
+    print_part_lines(lines).map(drop)
 }
 
 pub fn print_json(document: &impl Serialize) -> Result<(), Failure> {

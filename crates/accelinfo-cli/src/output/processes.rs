@@ -1,10 +1,12 @@
 //! The table of processes.
 
+use std::time::Duration;
+
 use accelinfo::{DeviceId, Process, Snapshot};
 
 use super::grid::{Column, Grid};
-use super::text::Line;
-use super::units;
+use super::text::{Line, Tone};
+use super::{command_line, units};
 
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
@@ -23,13 +25,31 @@ pub fn rows(snapshot: &Snapshot) -> Vec<Row<'_>> {
     rows
 }
 
-/// The Slurm job, or the container by the 12 digits that its tools show.
+/// The Slurm job, the pod, or the container by the 12 digits that its tools show.
 pub fn origin(process: &Process) -> Option<String> {
     if let Some(job) = &process.slurm_job {
         return Some(format!("slurm {job}"));
     }
+    if let Some(pod) = pod(process) {
+        return Some(format!("pod {pod}"));
+    }
     let container = process.container.as_ref()?;
     Some(format!("container {container:.12}"))
+}
+
+/// `namespace/name`
+pub fn pod(process: &Process) -> Option<String> {
+    let name = process.pod.as_ref()?;
+    let namespace = units::or_unknown(process.namespace.as_ref());
+    Some(format!("{namespace}/{name}"))
+}
+
+/// Its short command line, or its name where that is unknown.
+pub fn command(process: &Process) -> String {
+    match &process.arguments {
+        Some(arguments) if !arguments.is_empty() => command_line::short(arguments),
+        _ => units::or_unknown(process.command.as_ref()),
+    }
 }
 
 pub fn grid(rows: &[Row]) -> Grid {
@@ -37,22 +57,49 @@ pub fn grid(rows: &[Row]) -> Grid {
         Column::left("DEVICE"),
         Column::right("PID"),
         Column::left("USER").shrinks_to(8),
-        Column::left("COMMAND").shrinks_to(10),
         Column::right("MEMORY"),
         Column::right("LOAD"),
+        Column::right("TIME"),
+        Column::right("CPU").optional(),
+        Column::right("RAM").optional(),
         Column::left("JOB").shrinks_to(10),
+        Column::left("COMMAND").elastic(17),
     ]);
     for Row { device, process } in rows {
-        let cells = [
-            device.to_string(),
-            process.pid.to_string(),
-            units::or_unknown(process.user.as_ref()),
-            units::or_unknown(process.command.as_ref()),
-            units::size(process.memory_bytes),
-            units::percent(process.utilization_percent),
-            origin(process).unwrap_or_default(),
+        let mut cells = vec![
+            Line::plain(device),
+            Line::plain(process.pid),
+            Line::plain(units::or_unknown(process.user.as_ref())),
+            Line::plain(units::size(process.memory_bytes)),
+            load(process),
         ];
-        grid.push(cells.map(Line::plain));
+        cells.extend(host_cells(process));
+        cells.push(Line::plain(origin(process).unwrap_or_default()));
+        cells.push(Line::plain(command(process)));
+        grid.push(cells);
     }
     grid
+}
+
+pub fn load(process: &Process) -> Line {
+    match process.idle_seconds {
+        Some(seconds) if process.is_idle_holder() => {
+            let age = units::age(Duration::from_secs(seconds));
+            Line::toned(format!("idle {age}"), Tone::Warn)
+        }
+        _ => Line::plain(units::percent(process.utilization_percent)),
+    }
+}
+
+/// Run time, CPU and RAM. A source that tells none of them gets no such columns.
+fn host_cells(process: &Process) -> [Line; 3] {
+    if process.run_seconds.is_none() && process.host_memory_bytes.is_none() {
+        return Default::default();
+    }
+    let run_time = process.run_seconds.map(Duration::from_secs);
+    [
+        Line::plain(units::or_unknown(run_time.map(units::age))),
+        Line::plain(units::percent(process.cpu_percent)),
+        Line::plain(units::short_size(process.host_memory_bytes)),
+    ]
 }

@@ -63,6 +63,17 @@ pub fn size(bytes: Option<u64>) -> String {
     format!("{} {}", unit.number(bytes), unit.name)
 }
 
+/// `8.2G` or `640M`, for a column that must be narrow.
+pub fn short_size(bytes: Option<u64>) -> String {
+    let Some(bytes) = bytes else {
+        return UNKNOWN.to_owned();
+    };
+    let unit = Unit::suiting(bytes);
+    let value = bytes as f64 / unit.bytes as f64;
+    let decimals = usize::from(unit != MIB && value < 9.95);
+    format!("{value:.decimals$}{}", &unit.name[..1])
+}
+
 /// `12.5/79.6 GiB`
 pub fn fill(used: Option<u64>, total: Option<u64>) -> String {
     let used_text = match (used, total) {
@@ -112,6 +123,18 @@ pub fn age(time: Duration) -> String {
     }
 }
 
+/// `2d 3h`, `3h 5m`, `5m 12s` or `12s`
+pub fn span(time: Duration) -> String {
+    let seconds = time.as_secs();
+    let (minutes, hours) = (seconds / 60, seconds / 3600);
+    match seconds {
+        ..60 => format!("{seconds}s"),
+        60..3600 => format!("{minutes}m {}s", seconds % 60),
+        3600..86_400 => format!("{hours}h {}m", minutes % 60),
+        _ => format!("{}d {}h", hours / 24, hours % 24),
+    }
+}
+
 pub fn count(number: usize, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };
     format!("{number} {noun}{plural}")
@@ -132,8 +155,9 @@ pub fn bar(percent: f64, width: usize) -> Line {
         filled = filled.max(1);
     }
     filled = filled.min(width);
-    Line::toned("█".repeat(filled), fullness_tone(percent))
-        .and("░".repeat(width - filled), Tone::Dim)
+    // Marks that fill their cell would join the bars of neighbouring rows into one shape.
+    Line::toned("■".repeat(filled), fullness_tone(percent))
+        .and("·".repeat(width - filled), Tone::Dim)
 }
 
 /// `nvidia:0-3,6 amd:0.0-7`

@@ -32,7 +32,7 @@ impl Endpoint {
         let secure = match uri.scheme_str() {
             Some("http") => false,
             Some("https") => true,
-            _ => return Err("only http and https are spoken".to_owned()),
+            _ => return Err("its scheme is not http or https".to_owned()),
         };
         let default_port = if secure { HTTPS_PORT } else { plain_port };
         Ok(Self {

@@ -1,8 +1,10 @@
 //! Lists of hosts, as people keep them.
 
 use std::collections::HashSet;
+use std::fmt;
 
 use super::endpoint::{Endpoint, LONGEST_NAME};
+use super::login::Login;
 
 pub const MAX_HOSTS: usize = 10_000;
 const AGENT_PORT: u16 = 9777;
@@ -11,18 +13,47 @@ const AGENT_PORT: u16 = 9777;
 const LONGEST_ENTRY: usize = 64 << 10;
 const LONGEST_PIECE: usize = 2 * LONGEST_NAME;
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Host {
+    Agent(Endpoint),
+    Ssh(Login),
+}
+
+impl Host {
+    fn parse(text: &str) -> Result<Self, String> {
+        match text.split_once("://") {
+            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("ssh") => {
+                Login::parse(rest).map(Self::Ssh)
+            }
+            None if text.contains('@') => {
+                Err("a user goes before a host name only after ssh://".to_owned())
+            }
+            _ => Endpoint::parse(text, AGENT_PORT).map(Self::Agent),
+        }
+    }
+}
+
+impl fmt::Display for Host {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Agent(endpoint) => endpoint.fmt(f),
+            Self::Ssh(login) => login.fmt(f),
+        }
+    }
+}
+
 /// Hosts in the order first named, each once.
 #[derive(Default)]
 pub struct HostList {
-    endpoints: Vec<Endpoint>,
-    seen: HashSet<Endpoint>,
+    hosts: Vec<Host>,
+    seen: HashSet<Host>,
     /// Repeats count too, so that a long file of ranges is refused before it takes long.
     named: usize,
 }
 
 impl HostList {
-    pub fn into_endpoints(self) -> Vec<Endpoint> {
-        self.endpoints
+    pub fn into_hosts(self) -> Vec<Host> {
+        self.hosts
     }
 
     /// One entry a line, or several with commas. `#` starts a comment, and MPI's `slots=8` is ignored.
@@ -68,12 +99,12 @@ impl HostList {
             return Err(too_long());
         }
         for name in expand(entry)? {
-            let endpoint = Endpoint::parse(&name, AGENT_PORT)?;
+            let host = Host::parse(&name)?;
             self.named += 1;
-            if self.seen.insert(endpoint.clone()) {
-                self.endpoints.push(endpoint);
+            if self.seen.insert(host.clone()) {
+                self.hosts.push(host);
             }
-            if self.endpoints.len() > MAX_HOSTS || self.named > 50 * MAX_HOSTS {
+            if self.hosts.len() > MAX_HOSTS || self.named > 50 * MAX_HOSTS {
                 return Err(too_many());
             }
         }
@@ -187,11 +218,7 @@ mod tests {
     fn read(text: &str) -> Result<Vec<String>, String> {
         let mut list = HostList::default();
         list.add_file(text)?;
-        Ok(list
-            .into_endpoints()
-            .iter()
-            .map(Endpoint::to_string)
-            .collect())
+        Ok(list.into_hosts().iter().map(Host::to_string).collect())
     }
 
     #[test]
@@ -213,6 +240,15 @@ mod tests {
         assert_eq!(
             (hosts.len(), hosts.last().unwrap().as_str()),
             (14, "n3x2:5")
+        );
+    }
+
+    #[test]
+    fn ssh_hosts_stand_beside_agents() {
+        let file = "a\nssh://a\nSSH://me@Box[1-2]:2222/ slots=8\nssh://[::1]:22\nssh://a\n";
+        assert_eq!(
+            read(file).unwrap().join(" "),
+            "a:9777 ssh://a ssh://me@Box1:2222 ssh://me@Box2:2222 ssh://[::1]:22"
         );
     }
 

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use accelinfo::{Monitor, NoteKind, ProbeBuilder, Snapshot};
 
+use super::follow::Follower;
 use super::node::{Fleet, Inbox, Node};
 use super::source::Source;
 use super::wait::Wait;
@@ -109,5 +110,36 @@ impl Source for Local {
         keep_sampling(self.monitor, interval, self.timeout, move |snapshot| {
             inbox.put_node(Node::up(String::new(), snapshot));
         })
+    }
+
+    fn follow(self: Box<Self>, interval: Duration) -> Result<Box<dyn Follower>, Failure> {
+        Ok(Box::new(LocalFollower {
+            longest_wait: (interval / 2).max(SHORTEST_WAIT).min(self.timeout),
+            local: *self,
+            has_started: false,
+        }))
+    }
+}
+
+/// Reads when it is asked, so that each line of a log is a new reading.
+struct LocalFollower {
+    local: Local,
+    longest_wait: Duration,
+    has_started: bool,
+}
+
+impl Follower for LocalFollower {
+    fn latest(&mut self) -> Fleet {
+        let Local { monitor, wait, .. } = &self.local;
+        let snapshot = if self.has_started {
+            let mut snapshot = monitor.snapshot_within(self.longest_wait);
+            flag_hints::name_flags(&mut snapshot.notes);
+            snapshot
+        } else {
+            wait.snapshot(monitor)
+        };
+        self.has_started = true;
+        monitor.rediscover_if_due(&snapshot);
+        Fleet::of(vec![Node::up(String::new(), snapshot)])
     }
 }

@@ -93,6 +93,13 @@ impl Fleet {
             warnings: Vec::new(),
         }
     }
+
+    /// Those of the nodes that are up.
+    pub fn snapshots(&self) -> impl Iterator<Item = &Snapshot> {
+        self.nodes
+            .iter()
+            .filter_map(|node| node.snapshot.as_deref())
+    }
 }
 
 /// What has arrived since the screen last looked. A newer value replaces an older, so it stays small.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use accelinfo::ProbeBuilder;
 use clap::Args;
 
-use super::agents::Agents;
 use super::endpoint::Endpoint;
-use super::hosts::HostList;
+use super::hosts::{Host, HostList};
+use super::listed::Listed;
 use super::local::Local;
 use super::prometheus::{self, Prometheus};
 use super::source::Source;
@@ -20,10 +20,10 @@ const MAX_HOSTFILE_BYTES: u64 = 4 << 20;
 #[derive(Args, Default, PartialEq)]
 #[command(next_help_heading = "Cluster")]
 pub struct ClusterOptions {
-    /// Read these agents: a,b:9777 or node[01-16]
+    /// Read these agents or SSH hosts: a,b:9777 or ssh://node[01-16]
     #[arg(long, value_name = "LIST")]
     hosts: Vec<String>,
-    /// Read the agents in FILE, one a line
+    /// Read the hosts in FILE, one a line
     #[arg(long, value_name = "FILE")]
     hostfile: Option<PathBuf>,
     /// Read the agents' metrics from a Prometheus server
@@ -42,8 +42,8 @@ impl ClusterOptions {
             return Ok(Box::new(source));
         }
         if self.hostfile.is_some() || !self.hosts.is_empty() {
-            let endpoints = self.endpoints().map_err(Failure::Input)?;
-            let source = Agents::new(endpoints, self.token()?, machine.timeout())?;
+            let hosts = self.hosts().map_err(Failure::Input)?;
+            let source = Listed::new(hosts, self.token()?, machine.timeout())?;
             return Ok(Box::new(source));
         }
         if self.token_file.is_some() {
@@ -58,7 +58,7 @@ impl ClusterOptions {
         self.token_file.as_deref().map(Token::read).transpose()
     }
 
-    fn endpoints(&self) -> Result<Vec<Endpoint>, String> {
+    fn hosts(&self) -> Result<Vec<Host>, String> {
         let mut list = HostList::default();
         for hosts in &self.hosts {
             list.add_list(hosts)
@@ -70,10 +70,10 @@ impl ClusterOptions {
             list.add_file(&text)
                 .map_err(|problem| format!("{}, {problem}", path.display()))?;
         }
-        let endpoints = list.into_endpoints();
-        if endpoints.is_empty() {
+        let hosts = list.into_hosts();
+        if hosts.is_empty() {
             return Err("the list of hosts is empty".to_owned());
         }
-        Ok(endpoints)
+        Ok(hosts)
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::follow::{Follower, Listener};
 use super::node::{Fleet, Inbox};
 use crate::failure::Failure;
 
@@ -22,4 +23,11 @@ pub trait Source {
 
     /// Returns at once, and fills `inbox` from a thread that lasts as long as the process.
     fn keep_reading(self: Box<Self>, interval: Duration, inbox: Arc<Inbox>) -> Result<(), Failure>;
+
+    /// For a log, which wants the whole fleet about once an `interval`.
+    fn follow(self: Box<Self>, interval: Duration) -> Result<Box<dyn Follower>, Failure> {
+        let inbox = Arc::new(Inbox::default());
+        self.keep_reading(interval, Arc::clone(&inbox))?;
+        Ok(Box::new(Listener::new(inbox, interval)))
+    }
 }

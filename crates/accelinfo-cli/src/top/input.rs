@@ -1,10 +1,15 @@
 //! What each key does.
 
+use accelinfo::Signal;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
+use super::draw;
 use super::list::List;
-use super::state::{App, Pane, Screen};
+use super::order::Order;
+use super::replay::Player;
+use super::state::{App, Pane, ProcessKey, Screen};
 use crate::output::leases::{self, Jobs};
+use crate::output::text::{Line, Tone};
 
 /// How far PgUp and PgDn move in the node list, and in a pane.
 const PAGE_ROWS: isize = 10;
@@ -14,11 +19,18 @@ pub fn handle(app: &mut App, key: KeyEvent) {
     if key.kind == KeyEventKind::Release {
         return;
     }
+    app.message = None;
+    let unconfirmed = app.unconfirmed.take();
     let with_control = key.modifiers.contains(KeyModifiers::CONTROL);
     if with_control && key.code == KeyCode::Char('c') {
         app.done = true;
     } else if with_control && key.code == KeyCode::Char('z') {
         app.must_suspend = true;
+    } else if let Some(order) = unconfirmed {
+        app.message = Some(match key.code {
+            KeyCode::Char('y' | 'Y') if !with_control => order.carry_out(),
+            _ => Line::plain("No signal was sent."),
+        });
     } else if app.typing {
         while_typing(app, key.code);
     } else if key.code == KeyCode::Char('q') {
@@ -45,7 +57,30 @@ fn while_typing(app: &mut App, code: KeyCode) {
     }
 }
 
+/// Returns whether the key is one of a replay's.
+fn in_replay(player: &mut Player, code: KeyCode) -> bool {
+    match code {
+        KeyCode::Char(' ') => player.is_paused = !player.is_paused,
+        KeyCode::Char('+' | '=') => player.change_speed(1),
+        KeyCode::Char('-') => player.change_speed(-1),
+        KeyCode::Right => player.seek_forward(),
+        KeyCode::Left => player.seek_back(),
+        KeyCode::Char('.') => player.step_forward(),
+        KeyCode::Char(',') => player.step_back(),
+        KeyCode::Home => player.jump_to_tenth(0),
+        KeyCode::End => player.jump_to_tenth(10),
+        KeyCode::Char(digit @ '0'..='9') => player.jump_to_tenth(digit as u32 - '0' as u32),
+        _ => return false,
+    }
+    true
+}
+
 fn on_any_screen(app: &mut App, code: KeyCode) {
+    if let Some(player) = &mut app.player
+        && in_replay(player, code)
+    {
+        return;
+    }
     match code {
         KeyCode::Char('?') | KeyCode::F(1) => app.help = true,
         KeyCode::Char('/') => {
@@ -80,11 +115,18 @@ fn on_cluster(app: &mut App, code: KeyCode) {
 }
 
 fn on_machine(app: &mut App, code: KeyCode) {
+    let is_among_processes = app.selected_process.is_some();
     match code {
+        KeyCode::Tab | KeyCode::BackTab | KeyCode::Char('p') => switch_list(app),
+        KeyCode::Char('I') => ask_to_send(app, Signal::Interrupt),
+        KeyCode::Char('T') => ask_to_send(app, Signal::Terminate),
+        KeyCode::Char('K') => ask_to_send(app, Signal::Kill),
+        KeyCode::Enter if is_among_processes => toggle_pane(app, Pane::Process),
         KeyCode::Enter | KeyCode::Char('d') => toggle_pane(app, Pane::Detail),
         KeyCode::Char('n') => toggle_pane(app, Pane::Notes),
         KeyCode::Char('l') => toggle_pane(app, Pane::Leases),
         KeyCode::Esc if app.pane != Pane::Processes => show_pane(app, Pane::Processes),
+        KeyCode::Esc if is_among_processes => switch_list(app),
         KeyCode::Esc | KeyCode::Left | KeyCode::Backspace if app.is_cluster => {
             app.screen = Screen::Cluster;
         }
@@ -93,12 +135,49 @@ fn on_machine(app: &mut App, code: KeyCode) {
             app.pane = Pane::Processes;
         }
         KeyCode::Char('r') => app.processes.reversed = !app.processes.reversed,
-        KeyCode::PageUp => app.scroll = app.scroll.saturating_sub(SCROLL_LINES),
-        KeyCode::PageDown => app.scroll = pane_length(app).min(app.scroll + SCROLL_LINES),
-        _ => {
-            let rows = rows_moved(code).unwrap_or(0);
-            app.selected_device = app.device_row().saturating_add_signed(rows);
+        KeyCode::PageUp | KeyCode::PageDown
+            if !is_among_processes || app.pane != Pane::Processes =>
+        {
+            app.scroll = if code == KeyCode::PageUp {
+                app.scroll.saturating_sub(SCROLL_LINES)
+            } else {
+                pane_length(app).min(app.scroll + SCROLL_LINES)
+            };
         }
+        _ => match rows_moved(code) {
+            Some(rows) if is_among_processes => move_process_selection(app, rows),
+            Some(rows) => app.selected_device = app.device_row().saturating_add_signed(rows),
+            None => {}
+        },
+    }
+}
+
+/// Among the processes, the selection starts at the selected device's first.
+fn switch_list(app: &mut App) {
+    show_pane(app, Pane::Processes);
+    if app.selected_process.take().is_some() {
+        return;
+    }
+    let listed = app.listed_processes();
+    let device = app.device().map(|status| status.device.id);
+    let on_device = listed.iter().find(|row| Some(row.device) == device);
+    app.selected_process = on_device.or(listed.first()).map(ProcessKey::of);
+}
+
+fn move_process_selection(app: &mut App, rows: isize) {
+    let listed = app.listed_processes();
+    let row = match app.process_row(&listed) {
+        Some(row) => row.saturating_add_signed(rows),
+        None => 0,
+    };
+    app.selected_process = listed.get(row).or(listed.last()).map(ProcessKey::of);
+    app.scroll = 0;
+}
+
+fn ask_to_send(app: &mut App, signal: Signal) {
+    match Order::for_selected(app, signal) {
+        Ok(order) => app.unconfirmed = Some(order),
+        Err(reason) => app.message = Some(Line::toned(reason, Tone::Warn)),
     }
 }
 
@@ -130,6 +209,7 @@ fn open_selected_node(app: &mut App) {
     }
     app.screen = Screen::Machine;
     app.selected_device = 0;
+    app.selected_process = None;
     app.processes = List::default();
     show_pane(app, Pane::Processes);
 }
@@ -140,6 +220,9 @@ fn show_pane(app: &mut App, pane: Pane) {
 }
 
 fn toggle_pane(app: &mut App, pane: Pane) {
+    if pane != Pane::Process {
+        app.selected_process = None;
+    }
     if app.pane == pane {
         show_pane(app, Pane::Processes);
     } else {
@@ -153,6 +236,9 @@ fn pane_length(app: &App) -> usize {
     const LINES_PER_NOTE: usize = 3;
     match app.pane {
         Pane::Processes => app.listed_processes().len(),
+        Pane::Process => app
+            .process()
+            .map_or(0, |row| draw::most_process_lines(row.process)),
         Pane::Detail => {
             DETAIL_LINES
                 + app

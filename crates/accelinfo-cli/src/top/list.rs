@@ -2,6 +2,8 @@
 
 use std::cmp::Ordering;
 
+use accelinfo::Process;
+
 use crate::output::cluster::Member;
 use crate::output::processes::{self, Row};
 use crate::output::{health, leases};
@@ -155,6 +157,9 @@ fn node_text(member: &Member) -> String {
             if let Some(health) = &status.health {
                 words.extend(health::search_words(health));
             }
+            for process in status.processes.iter().flatten() {
+                words.extend(process_words(process));
+            }
             for holder in leases::of_device(status) {
                 words.extend(holder.user.as_deref());
             }
@@ -167,8 +172,31 @@ fn node_text(member: &Member) -> String {
 
 /// What a filter finds a process by.
 fn process_text(Row { device, process }: Row) -> String {
-    let user = process.user.as_deref().unwrap_or_default();
-    let command = process.command.as_deref().unwrap_or_default();
     let origin = processes::origin(process).unwrap_or_default();
-    format!("{device} {} {user} {command} {origin}", process.pid)
+    let mut text = format!("{device} {} {origin}", process.pid);
+    for word in process_words(process) {
+        text.push(' ');
+        text += word;
+    }
+    if process.is_idle_holder() {
+        text += " idle";
+    }
+    text
+}
+
+fn process_words(process: &Process) -> impl Iterator<Item = &str> {
+    let names = [
+        &process.user,
+        &process.command,
+        &process.slurm_job,
+        &process.container,
+        &process.pod,
+        &process.namespace,
+    ];
+    let arguments = process.arguments.iter().flatten();
+    names
+        .into_iter()
+        .flatten()
+        .chain(arguments)
+        .map(String::as_str)
 }

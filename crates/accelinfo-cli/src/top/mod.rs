@@ -7,6 +7,8 @@ mod input;
 #[cfg(unix)]
 mod job_control;
 mod list;
+mod order;
+mod replay;
 mod signals;
 mod state;
 #[cfg(test)]
@@ -48,6 +50,7 @@ fn watch(console: &mut Console, mut app: App, inbox: &Inbox, signals: &Signals) 
     let events = events()?;
     let started = Instant::now();
     let mut last_drawn = started;
+    let mut last_played = started;
     let mut has_news = false;
     let mut must_draw = true;
     while !app.done && !signals.quit.load(Ordering::Relaxed) {
@@ -64,6 +67,10 @@ fn watch(console: &mut Console, mut app: App, inbox: &Inbox, signals: &Signals) 
         let news = inbox.take();
         has_news |= !news.is_empty();
         app.receive(news);
+        if play(&mut app, last_played.elapsed()) {
+            must_draw = true;
+        }
+        last_played = Instant::now();
 
         let is_starting = started.elapsed() < START_LENGTH;
         let news_can_wait = app.is_cluster && !is_starting && last_drawn.elapsed() < CLUSTER_FRAME;
@@ -86,6 +93,19 @@ fn watch(console: &mut Console, mut app: App, inbox: &Inbox, signals: &Signals) 
         }
     }
     Ok(())
+}
+
+/// Moves a replay on. Returns whether there is something new to show.
+fn play(app: &mut App, elapsed: Duration) -> bool {
+    let Some(player) = &mut app.player else {
+        return false;
+    };
+    player.advance(elapsed);
+    let Some(scene) = player.take_scene(TICK) else {
+        return false;
+    };
+    app.show(scene);
+    true
 }
 
 /// Gives the terminal back and stops. Returns once the process is continued.

@@ -2,13 +2,16 @@
 
 use std::collections::HashMap;
 
-use accelinfo::{DeviceStatus, Snapshot};
+use accelinfo::{DeviceId, DeviceStatus, Snapshot};
 
 use super::history::History;
 use super::list::{List, NodeOrder, ProcessOrder};
+use super::order::Order;
+use super::replay::{Player, Scene};
 use crate::output::cluster::Member;
 use crate::output::processes::{self, Row};
-use crate::sources::{Fleet, News, Node};
+use crate::output::text::Line;
+use crate::sources::{Fleet, Log, News, Node};
 
 #[derive(Default)]
 pub struct App {
@@ -25,6 +28,12 @@ pub struct App {
     /// May be past the last device: [`Self::device_row`] is the row to show.
     pub selected_device: usize,
     pub processes: List<ProcessOrder>,
+    /// While there is one, the keys move among the processes. It never slides to another by itself.
+    pub selected_process: Option<ProcessKey>,
+    pub unconfirmed: Option<Order>,
+    /// It stands in the last row until the next key.
+    pub message: Option<Line>,
+    pub player: Option<Player>,
     /// The first line shown of the pane.
     pub scroll: usize,
     pub pane: Pane,
@@ -35,6 +44,21 @@ pub struct App {
     #[cfg_attr(not(unix), allow(dead_code))]
     pub must_suspend: bool,
     pub done: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub struct ProcessKey {
+    device: DeviceId,
+    pid: u32,
+}
+
+impl ProcessKey {
+    pub fn of(row: &Row) -> Self {
+        Self {
+            device: row.device,
+            pid: row.process.pid,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -49,6 +73,7 @@ pub enum Screen {
 pub enum Pane {
     #[default]
     Processes,
+    Process,
     Detail,
     Notes,
     Leases,
@@ -65,6 +90,26 @@ impl App {
             screen: Screen::Cluster,
             ..Self::default()
         }
+    }
+
+    pub fn for_replay(log: Log) -> Self {
+        let mut app = if log.is_cluster() {
+            Self::for_cluster()
+        } else {
+            Self::for_one_machine()
+        };
+        app.player = Some(Player::new(log));
+        app
+    }
+
+    pub fn show(&mut self, scene: Scene) {
+        if let Some(past) = scene.past {
+            self.histories.clear();
+            for node in past.iter().flat_map(|fleet| &fleet.nodes) {
+                self.record(node);
+            }
+        }
+        self.replace_fleet(scene.fleet);
     }
 
     pub fn receive(&mut self, news: News) {
@@ -88,11 +133,15 @@ impl App {
             .retain(|address, _| self.positions.contains_key(address));
     }
 
-    fn update(&mut self, node: Node) {
+    fn record(&mut self, node: &Node) {
         if let Some(snapshot) = &node.snapshot {
             let history = self.histories.entry(node.address.clone()).or_default();
             history.record(snapshot);
         }
+    }
+
+    fn update(&mut self, node: Node) {
+        self.record(&node);
         if let Some(&position) = self.positions.get(&node.address) {
             self.members[position] = Member::from(node);
         } else {
@@ -166,5 +215,17 @@ impl App {
             Some(snapshot) => self.processes.arrange(processes::rows(snapshot)),
             None => Vec::new(),
         }
+    }
+
+    /// Where the selected process is among those `listed`.
+    pub fn process_row(&self, listed: &[Row]) -> Option<usize> {
+        let key = self.selected_process?;
+        listed.iter().position(|row| ProcessKey::of(row) == key)
+    }
+
+    /// The selected process, while it is listed.
+    pub fn process(&self) -> Option<Row<'_>> {
+        let listed = self.listed_processes();
+        Some(listed[self.process_row(&listed)?])
     }
 }

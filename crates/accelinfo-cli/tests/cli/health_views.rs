@@ -83,11 +83,17 @@ fn findings_are_listed_the_worst_first_and_the_same_ones_together() {
 fn csv_has_the_verdict_and_each_kind_once() {
     let csv = on_rig(&faulty_mig_board(), &["--csv"]).exits(0).stdout;
     let rows: Vec<&str> = csv.lines().collect();
-    assert!(rows[0].ends_with(",health,findings,lease_holders"), "{csv}");
-    assert!(rows[1].ends_with(",faulty,xid application_error,"), "{csv}");
+    assert!(
+        rows[0].ends_with(",health,findings,lease_holders,timestamp"),
+        "{csv}"
+    );
+    assert!(
+        rows[1].contains(",faulty,xid application_error,,2"),
+        "{csv}"
+    );
 
     let unknown = on_rig(r#"[{"vendor":"intel"}]"#, &["--csv"]).exits(0);
-    assert!(unknown.stdout.ends_with(",,,\n"), "{unknown:?}");
+    assert!(unknown.stdout.contains(",,,,2"), "{unknown:?}");
 }
 
 #[test]
@@ -101,7 +107,7 @@ fn an_agent_s_words_stay_text() {
     let page = accelinfo(&["--hosts", &agent]).exits(0).stdout;
     assert_has(&page, "1 faulty");
     let csv = accelinfo(&["--hosts", &agent, "--csv"]).exits(0).stdout;
-    assert_has(&csv, ",'=1[2J,'=1[2J,\n");
+    assert_has(&csv, ",'=1[2J,'=1[2J,,2");
     let local = on_rig(&snapshot.to_string(), &[]).exits(0).stdout;
     for output in [page, csv, local] {
         assert!(!output.contains(['\x1b', '\u{9b}', '\x07']), "{output}");

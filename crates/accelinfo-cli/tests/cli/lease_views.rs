@@ -118,9 +118,9 @@ fn status_has_a_row_for_each_job_and_none_without() {
     assert!(!page.contains("idle"), "{page}");
 
     let csv = lab.command(&["--csv"]).exits(0).stdout;
-    let last_cells: Vec<&str> = csv.lines().flat_map(|row| row.rsplit(',').next()).collect();
+    let cells: Vec<&str> = csv.lines().flat_map(|row| row.rsplit(',').nth(1)).collect();
     let [whole, share] = [whole, share].map(|pid| format!("{user}:{pid}"));
-    assert_eq!(last_cells, ["lease_holders", &whole, &whole, &share]);
+    assert_eq!(cells, ["lease_holders", &whole, &whole, &share]);
 }
 
 #[test]
@@ -193,7 +193,7 @@ fn a_long_queue_is_cut_short_and_names_stay_text() {
 
     let csv = lab.command(&["--csv"]).exits(0).stdout;
     assert_has(&csv, ",'=1");
-    assert_has(&csv, ",?:?\n");
+    assert_has(&csv, ",?:?,");
     for text in [page, csv] {
         assert!(!text.contains(['\x1b', '\u{9b}', '\x07']), "{text:?}");
     }

@@ -219,7 +219,7 @@ fn one_oversized_node_in_prometheus_leaves_the_others_up() {
     let long_name = format!(r#","id":"amd:0","name":"x{}""#, "é".repeat(1000));
     let all = [
         list_of(2049, |index| device_series(0, index)),
-        list_of(4097, |_| device_series(1, 0)),
+        list_of(12_289, |_| device_series(1, 0)),
         list_of(2048, |index| device_series(2, index)),
         series("device_info", 2, &long_name),
     ];
@@ -231,7 +231,7 @@ fn one_oversized_node_in_prometheus_leaves_the_others_up() {
         column(&document["nodes"], "error"),
         json!([
             "it lists more than 2048 devices",
-            "amd:0 has more than 4096 series",
+            "amd:0 has more than 12288 series",
             null
         ])
     );
@@ -277,7 +277,7 @@ fn an_agent_s_tiny_values_are_refused_and_its_many_processes_are_not() {
     let bare = serde_json::to_string(&accelinfo::Process::new(1)).unwrap();
     let agent = stub_with(
         200,
-        snapshot_with_processes(&list_of(30_000, |_| bare.clone())),
+        snapshot_with_processes(&list_of(16_384, |_| bare.clone())),
     );
     assert_has(
         capped(&["--hosts", &agent, "--timeout", "60s"])

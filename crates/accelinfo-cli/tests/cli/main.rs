@@ -25,12 +25,17 @@ mod lease_views;
 mod leases;
 #[cfg(target_os = "linux")]
 mod limits;
+mod logs;
+#[cfg(target_os = "linux")]
+mod processes;
 #[cfg(unix)]
 mod prometheus;
 #[cfg(unix)]
 mod readme;
 #[cfg(target_os = "linux")]
 mod serve;
+#[cfg(target_os = "linux")]
+mod ssh;
 #[cfg(target_os = "linux")]
 mod summary;
 #[cfg(target_os = "linux")]

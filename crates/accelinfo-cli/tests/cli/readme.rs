@@ -49,7 +49,7 @@ fn each_other_command_is_understood() {
     let commands: Vec<&str> = readme
         .lines()
         .filter_map(|line| line.strip_prefix("accelinfo "))
-        .filter_map(|line| line.split(['#', '&']).next())
+        .filter_map(|line| line.split(['#', '&', '>']).next())
         .collect();
     assert!(!commands.is_empty());
     for command in commands {

@@ -261,7 +261,7 @@ fn processes_are_opt_in_and_their_names_stay_text() {
     let with = pages(&["--processes"]);
     assert_has(
         &with,
-        "command=\"a\\\"} 1\\nfake\\\\\u{fffd}\",container=\"\",slurm_job=\"77\"} 2097152000",
+        "command=\"a\\\"} 1\\nfake\\\\\u{fffd}\",container=\"\",slurm_job=\"77\",pod=\"\",namespace=\"\"} 2097152000",
     );
     assert!(!with.contains("secret-word"));
 }

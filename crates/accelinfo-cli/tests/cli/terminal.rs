@@ -1,10 +1,12 @@
 //! The binary in a real terminal.
 
 use std::io::{Read, Write};
+use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
 use tempfile::TempDir;
 use testkit::eventually;
+use testkit::nvml::FakeNvml;
 
 use crate::http::{mock, stub};
 use crate::support::*;
@@ -286,4 +288,53 @@ fn a_wait_for_a_slow_driver_is_shown_and_then_wiped() {
     let tmux = Tmux::running("", &arguments);
     tmux.showing("of 8 devices ready");
     assert!(!tmux.showing("restored, exit 0").contains("waiting"));
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_signals_a_process_only_after_a_yes() {
+    let mut job = Background::start(Command::new("sleep").arg("123"));
+    let pid = job.child.id();
+    let fake = FakeNvml::with(1, |scenario| {
+        scenario["gpus"][0]["compute"][0]["pid"] = pid.into()
+    });
+    let tmux = Tmux::running("", &format!("--nvml {} top", text(&fake.path())));
+    tmux.showing("1 process");
+    let namespace = std::fs::read_link("/proc/self/ns/pid").unwrap();
+    if namespace.as_os_str() != "pid:[4026531836]" {
+        // In a container, the driver's pids are taken for the host's.
+        tmux.command(&["send-keys", "Tab", "K"]);
+        tmux.showing("another namespace");
+        return;
+    }
+    tmux.showing("sleep 123");
+    tmux.command(&["send-keys", "Tab", "Enter"]);
+    tmux.showing(&format!("parents  {}", std::process::id()));
+    tmux.command(&["send-keys", "K"]);
+    tmux.showing(&format!("Send KILL to {pid}"));
+    tmux.command(&["send-keys", "Enter"]);
+    tmux.showing("No signal was sent");
+    tmux.command(&["send-keys", "T", "y"]);
+    tmux.showing("Sent TERM");
+    assert_eq!(job.child.wait().unwrap().signal(), Some(15));
+    tmux.command(&["send-keys", "n"]);
+    tmux.showing("which has ended");
+}
+
+#[test]
+#[ignore = "needs tmux"]
+fn top_replays_the_log_of_a_cluster() {
+    let fleet = mock(3, &["--failing", "1"]);
+    let record = format!(
+        "{BINARY} --json --interval 50ms --samples 3 --hostfile {} > log",
+        fleet.hostfile
+    );
+    let tmux = Tmux::running_after(&record, "", "top --replay log");
+    tmux.showing("at the end");
+    tmux.showing("2/3 nodes up");
+    tmux.command(&["send-keys", "Space", "Home", "Enter"]);
+    tmux.showing("paused");
+    tmux.showing("dgx-h100-0001");
+    tmux.command(&["send-keys", "q"]);
+    tmux.assert_restored();
 }

@@ -1,92 +1,105 @@
 //! `accelinfo status`
 
+pub(super) mod document;
+mod log;
+
+use std::num::NonZeroU64;
 use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
 
 use accelinfo::Snapshot;
 use clap::Args;
-use serde::Serialize;
 
 use crate::args::{Machine, View};
 use crate::failure::{Answer, Failure, Outcome};
-use crate::output::{self, cluster, csv, machine};
-use crate::sources::{ClusterOptions, Node};
+use crate::output::{self, cluster, csv, machine, processes, time};
+use crate::sources::{ClusterOptions, Fleet, Node, Source};
+use document::ClusterDocument;
+
+/// The pause before a second reading, for the CPU load of processes.
+const CPU_PAUSE: Duration = Duration::from_millis(200);
+
+/// That load is not worth waiting for a slower driver twice.
+const QUICK_READING: Duration = Duration::from_secs(1);
 
 #[derive(Args, Default, PartialEq)]
 #[group(skip)]
 pub struct Options {
     #[command(flatten)]
     view: View,
+    /// Put the processes' arguments, which can hold secrets, and their parents in the JSON
+    #[arg(long, conflicts_with_all = ["hosts", "hostfile", "prometheus"])]
+    arguments: bool,
+    /// Keep printing, this often. With --json that is a log for `top --replay`
+    #[arg(long, value_name = "DURATION", value_parser = accelinfo::parse_duration)]
+    interval: Option<Duration>,
+    /// Stop after N readings
+    #[arg(long, value_name = "N")]
+    samples: Option<NonZeroU64>,
     #[command(flatten)]
     cluster: ClusterOptions,
 }
 
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
-pub(super) struct ClusterDocument<'a> {
-    #[cfg_attr(feature = "schema", schemars(extend("const" = output::SCHEMA)))]
-    schema: u32,
-    nodes: Vec<NodeDocument<'a>>,
-}
-
-#[derive(Serialize)]
-#[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
-struct NodeDocument<'a> {
-    address: &'a str,
-    #[cfg_attr(feature = "schema", schemars(extend("examples" = ["up", "down"])))]
-    state: &'a str,
-    error: Option<&'a str>,
-    #[cfg_attr(feature = "schema", schemars(schema_with = "status_or_null"))]
-    snapshot: Option<&'a Snapshot>,
-}
-
-impl<'a> NodeDocument<'a> {
-    fn of(node: &'a Node) -> Self {
-        Self {
-            address: &node.address,
-            state: node.state(),
-            error: node.error.as_deref(),
-            snapshot: node.snapshot.as_deref(),
-        }
-    }
-}
-
-/// A snapshot is a document of its own, and is described once.
-#[cfg(feature = "schema")]
-fn status_or_null(_generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
-    schemars::json_schema!({"anyOf": [{"$ref": "#/$defs/status"}, {"type": "null"}]})
-}
-
 pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let view = &options.view;
-    let source = options.cluster.open(machine, machine.builder())?;
+    let is_table = !view.json && !view.csv;
+    let is_log = options.interval.is_some() || options.samples.is_some();
+    let probe = machine
+        .builder()
+        .arguments(options.arguments || is_table)
+        .events(is_log);
+    let source = options.cluster.open(machine, probe)?;
     if view.visible && !source.knows_masks() {
         return Err(Failure::Input(
             "metrics carry no masks, so --visible cannot go with --prometheus".to_owned(),
         ));
     }
 
+    let any_answered = if is_log {
+        let interval = options.interval.unwrap_or(source.default_interval());
+        log::write(source, view, interval, options.samples)?
+    } else {
+        print_once(&*source, view, is_table)?
+    };
+    if any_answered {
+        Ok(Answer::Yes)
+    } else {
+        Err(Failure::Work("no node answered".to_owned()))
+    }
+}
+
+/// Returns whether any node answered.
+fn print_once(source: &dyn Source, view: &View, is_table: bool) -> Result<bool, Failure> {
+    let began = Instant::now();
     let mut fleet = source.read()?;
+    if is_table && began.elapsed() < QUICK_READING && lacks_a_cpu_load(&fleet) {
+        thread::sleep(CPU_PAUSE);
+        fleet = source.read()?;
+    }
     for warning in &fleet.warnings {
         output::warn(warning);
     }
+    filter(&mut fleet, view);
+    if source.is_cluster() {
+        print_cluster(view, &fleet.nodes)?;
+    } else if let Some(snapshot) = fleet.snapshots().next() {
+        print_machine(view, snapshot)?;
+    }
+    Ok(fleet.nodes.iter().any(Node::is_up))
+}
+
+fn lacks_a_cpu_load(fleet: &Fleet) -> bool {
+    let mut rows = fleet.snapshots().flat_map(processes::rows);
+    rows.any(|row| row.process.is_local() && row.process.cpu_percent.is_none())
+}
+
+fn filter(fleet: &mut Fleet, view: &View) {
     for node in &mut fleet.nodes {
         if let Some(snapshot) = node.snapshot.take() {
             let filtered = view.filter(Arc::unwrap_or_clone(snapshot));
             node.snapshot = Some(Arc::new(filtered));
         }
-    }
-
-    if source.is_cluster() {
-        print_cluster(view, &fleet.nodes)?;
-    } else if let Some(node) = fleet.nodes.first()
-        && let Some(snapshot) = &node.snapshot
-    {
-        print_machine(view, snapshot)?;
-    }
-    if fleet.nodes.iter().any(Node::is_up) {
-        Ok(Answer::Yes)
-    } else {
-        Err(Failure::Work("no node answered".to_owned()))
     }
 }
 
@@ -94,7 +107,13 @@ fn print_machine(view: &View, snapshot: &Snapshot) -> Result<(), Failure> {
     if view.json {
         output::print_json(snapshot)
     } else if view.csv {
-        csv::print_report(snapshot, csv::Columns::Live)
+        // The notes have no place in the table.
+        for note in &snapshot.notes {
+            output::warn(note);
+        }
+        let timestamp = snapshot.timestamp.map(time::in_seconds);
+        let table = csv::Table::of_snapshot(snapshot, &timestamp.unwrap_or_default());
+        table.print(true).map(drop)
     } else {
         output::print_lines(&machine::snapshot_page(snapshot, output::width()))
     }
@@ -102,12 +121,10 @@ fn print_machine(view: &View, snapshot: &Snapshot) -> Result<(), Failure> {
 
 fn print_cluster(view: &View, nodes: &[Node]) -> Result<(), Failure> {
     if view.json {
-        output::print_json(&ClusterDocument {
-            schema: output::SCHEMA,
-            nodes: nodes.iter().map(NodeDocument::of).collect(),
-        })
+        output::print_json(&ClusterDocument::of(nodes))
     } else if view.csv {
-        csv::print_nodes(nodes)
+        let table = csv::Table::of_nodes(nodes, &time::in_seconds(SystemTime::now()));
+        table.print(true).map(drop)
     } else {
         output::print_lines(&cluster::page(nodes, output::width()))
     }

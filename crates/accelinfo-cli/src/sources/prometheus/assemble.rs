@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use accelinfo::{
     Arch, Device, DeviceId, DeviceStatus, Kind, MigInstance, Note, NoteKind, Process, Snapshot,
-    State, Vendor,
+    State, Unit, Vendor,
 };
 
 use super::api::{Sample, Vector};
@@ -15,8 +15,8 @@ use super::room::Room;
 use crate::series;
 use crate::sources::{MAX_NODE_DEVICES, MAX_NODE_WAITERS, Node};
 
-/// Each process or throttle reason is compared with those before it.
-const MAX_DEVICE_SERIES: usize = 4096;
+/// Each process, which has three, or throttle reason is compared with those before it.
+const MAX_DEVICE_SERIES: usize = 3 * 4096;
 
 #[derive(Default)]
 struct Machine {
@@ -24,6 +24,9 @@ struct Machine {
     simulated: bool,
     faults: Vec<Note>,
     queue_length: usize,
+    /// Under Kubernetes, Prometheus puts the agent's own pod on each series that names none.
+    own_pod: Option<String>,
+    own_namespace: Option<String>,
     /// Boxed, as a map takes room for eleven entries at a time.
     devices: BTreeMap<DeviceId, Box<Gathered>>,
     /// The findings and Xid codes of all its devices.
@@ -56,7 +59,7 @@ pub fn nodes(series: &Vector, room: &mut Room) -> Result<BTreeMap<String, Node>,
             room.take(1)?;
         }
         // Each user becomes a row of a table.
-        if name == "process_memory_bytes" && users.insert(own_text(sample, "user")) {
+        if name.starts_with("process_") && users.insert(own_text(sample, "user")) {
             room.take(1)?;
         }
         if name == "user_leases" {
@@ -106,10 +109,20 @@ fn whole(value: f64) -> Option<u64> {
     (value >= 0.0).then_some(value as u64)
 }
 
+fn percent(ratio: f64) -> Option<f64> {
+    let percent = series::from_base_unit(ratio, Unit::Percent);
+    (0.0..=100.0).contains(&percent).then_some(percent)
+}
+
 impl Machine {
     fn add(&mut self, name: &str, sample: &Sample, value: f64) {
         match name {
             "simulated" => self.simulated = value == 1.0,
+            "build_info" => {
+                self.own_pod = own_text(sample, "pod");
+                self.own_namespace = own_text(sample, "namespace");
+            }
+            "host_cpu_ratio" => self.host.cpu_percent = percent(value),
             "waiting_jobs" => self.queue_length = (value as usize).min(MAX_NODE_WAITERS),
             "driver_fault" => self.faults.push(driver_fault(sample)),
             "host_memory_size_bytes" => self.host.memory_total_bytes = whole(value),
@@ -162,6 +175,12 @@ impl Machine {
                 device.status.state = State::Unavailable;
                 device.status.device.accessible = note.kind == NoteKind::Starting;
                 notes.push(note);
+            }
+            for process in device.status.processes.iter_mut().flatten() {
+                if process.pod == self.own_pod && process.namespace == self.own_namespace {
+                    process.pod = None;
+                    process.namespace = None;
+                }
             }
             device.health.fill_in(&mut device.status);
             device.status.leases = device.leases.into_holders();
@@ -221,14 +240,15 @@ fn add_to_device(status: &mut DeviceStatus, name: &str, sample: &Sample, value: 
         "memory_size_bytes" | "partition_memory_size_bytes" => {
             status.device.memory_total_bytes = whole(value)
         }
-        "process_memory_bytes" => {
-            let Some(process) = process(sample, value) else {
+        "process_memory_bytes" | "process_utilization_ratio" | "process_idle_seconds" => {
+            let Some(process) = process_of(status, sample) else {
                 return;
             };
-            // Two jobs may scrape one agent.
-            let processes = status.processes.get_or_insert_default();
-            processes.retain(|known| known.pid != process.pid);
-            processes.push(process);
+            match name {
+                "process_memory_bytes" => process.memory_bytes = whole(value),
+                "process_idle_seconds" => process.idle_seconds = whole(value),
+                _ => process.utilization_percent = percent(value),
+            }
         }
         _ => {
             let values = status.sample.get_or_insert_default();
@@ -258,11 +278,18 @@ fn mig_instance(info: &Sample) -> Option<MigInstance> {
     })
 }
 
-fn process(sample: &Sample, memory_bytes: f64) -> Option<Process> {
-    let mut process = Process::new(own_label(sample, "pid")?.parse().ok()?);
+/// The process that a series is about, which is added if it is new.
+fn process_of<'a>(status: &'a mut DeviceStatus, sample: &Sample) -> Option<&'a mut Process> {
+    let pid = own_label(sample, "pid")?.parse().ok()?;
+    let processes = status.processes.get_or_insert_default();
+    if let Some(position) = processes.iter().position(|known| known.pid == pid) {
+        return Some(&mut processes[position]);
+    }
+    let process = processes.push_mut(Process::new(pid));
     process.user = own_text(sample, "user");
     process.command = own_text(sample, "command");
-    process.memory_bytes = whole(memory_bytes);
+    process.pod = own_text(sample, "pod");
+    process.namespace = own_text(sample, "namespace");
     // On Kubernetes the agent's own container, which has a name and not an id, fills an empty label.
     process.container =
         own_text(sample, "container").filter(|id| id.bytes().all(|byte| byte.is_ascii_hexdigit()));
@@ -281,7 +308,7 @@ mod tests {
 
         #[test]
         fn any_series_gives_a_snapshot_that_json_can_hold(
-            name in "(device_info|device_up|device_starting|device_withheld|utilization_ratio|memory_used_bytes|partition_memory_size_bytes|process_memory_bytes|clock_hertz|health|health_findings|xid_errors_total|last_xid_code|device_leases|user_leases|waiting_jobs|mig_info|x)",
+            name in "(device_info|device_up|device_starting|device_withheld|utilization_ratio|memory_used_bytes|partition_memory_size_bytes|process_memory_bytes|process_utilization_ratio|process_idle_seconds|host_cpu_ratio|clock_hertz|health|health_findings|xid_errors_total|last_xid_code|device_leases|user_leases|waiting_jobs|mig_info|x)",
             id in "(nvidia|new|):(0|1|4294967296|)(\\.[01])?",
             code in "(79|-1|4294967296|)",
             value in "(NaN|-1|0|1|1e300|\\+Inf|x)",

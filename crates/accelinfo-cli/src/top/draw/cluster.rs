@@ -42,7 +42,15 @@ pub fn draw(buffer: &mut Buffer, mut area: Rect, app: &App, now: SystemTime) {
 }
 
 fn models_and_users(buffer: &mut Buffer, area: Rect, app: &App, total: &Summary) {
-    let users_width = if area.width < 120 { 25 } else { 40 };
+    let any_idle = total
+        .users
+        .values()
+        .any(|used| used.idle_memory_bytes.is_some());
+    let users_width = match area.width {
+        120.. => 40,
+        _ if any_idle => 35,
+        _ => 25,
+    };
     let columns = [Constraint::Fill(1), Constraint::Length(users_width)];
     let [mut left, mut right] = Layout::horizontal(columns).spacing(2).areas(area);
     let rows = usize::from(area.height).saturating_sub(TABLE_HEAD_ROWS);
