@@ -6,29 +6,20 @@ a cloud metadata address, so this runs itself in a network namespace that has on
 needs root for that, a `cargo build --release`, wrk and ip.
 """
 
-import contextlib
-import fcntl
 import json
 import os
-import pty
 import re
 import resource
-import select
 import shutil
-import socket
 import statistics
-import struct
 import subprocess
 import sys
 import tempfile
-import termios
 import time
 import urllib.request
 from pathlib import Path
 
-RELEASE = Path(__file__).resolve().parent.parent / "target/release"
-OURS = RELEASE / "accelinfo"
-WINDOW_SECONDS = 24
+from harness import OURS, RELEASE, resident_mib, running, watch
 
 
 def fake_nvml(folder):
@@ -69,29 +60,6 @@ def fake_nvml(folder):
     return os.environ | {"LD_LIBRARY_PATH": str(folder), "PATH": f"{folder}:{os.environ['PATH']}"}
 
 
-@contextlib.contextmanager
-def running(command, last_port=None, **options):
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([str(word) for word in command], **(quiet | options)) as process:
-        try:
-            for _ in range(600 if last_port else 0):
-                with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", last_port)):
-                    break
-                time.sleep(0.1)
-            yield process
-        finally:
-            process.kill()
-
-
-def resident_mib(pid):
-    return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 1024
-
-
-def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rsplit(") ")[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 def serve(peer, folder):
     def measure(command, port):
         with running(command, port, env=fake_nvml(folder)) as server:
@@ -116,38 +84,6 @@ def serve(peer, folder):
     ours = measure([OURS, "serve", "--listen", "127.0.0.1:9777"], 9777)
     theirs = measure([peer / "all-smi", "api", "--port", 9090, "--interval", 2], 9090)
     print(f"exporter: {ours[0] / theirs[0]:.2f}x the memory, {ours[1] / theirs[1]:.1f}x the requests a second")
-
-
-def watch(command, with_keys=False):
-    """Runs a view in a terminal of 160x50. Returns its share of a core, its MiB and its slowest answer to a key."""
-    screen, terminal = pty.openpty()
-    fcntl.ioctl(terminal, termios.TIOCSWINSZ, struct.pack("4H", 50, 160, 0, 0))
-
-    def own_terminal():
-        return fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-
-    def read(seconds, until=None):
-        text, end = b"", time.monotonic() + seconds
-        while (
-            not (until and until in text)
-            and select.select([screen], [], [], max(0, end - time.monotonic()))[0]
-            and time.monotonic() < end
-        ):
-            text += os.read(screen, 1 << 16)
-        return text
-
-    with running(command, stdin=terminal, stdout=terminal, start_new_session=True, preexec_fn=own_terminal) as view:
-        read(8)
-        before = cpu_seconds(view.pid)
-        assert read(WINDOW_SECONDS), "the view does not move"
-        share, memory, delays = (cpu_seconds(view.pid) - before) / WINDOW_SECONDS, resident_mib(view.pid), [0]
-        for key, shown in [(b"?", b"Everywhere"), (b" ", b"NODE")] * (25 if with_keys else 0):
-            start = time.monotonic()
-            os.write(screen, key)
-            assert shown in read(5, shown)
-            delays.append(time.monotonic() - start)
-            read(0.11)
-        return share, memory, delays
 
 
 def our_view(folder, nodes, interval, with_keys=False):
