@@ -71,6 +71,7 @@ impl Server {
             "Host stranger\n UserKnownHostsFile /dev/null\n\
              Host keyless\n IdentityFile {root}/other_key\n\
              Host * !keyless\n IdentityFile {root}/user_key\n\
+             Host *-shared\n ControlMaster auto\n ControlPath {root}/master\n\
              Host *-far\n ProxyJump gateway\n\
              Host *\n HostName 127.0.0.1\n Port {port}\n IdentitiesOnly yes\n IdentityAgent none\n\
              UserKnownHostsFile {root}/known_hosts\n GlobalKnownHostsFile /dev/null\n KexAlgorithms curve25519-sha256\n"
@@ -251,6 +252,18 @@ fn a_lost_connection_is_made_again_and_nothing_is_left_behind() {
             fs::read_link(format!("/proc/{pid}/exe")).err()
         });
     }
+}
+
+#[test]
+#[ignore = "needs sshd"]
+fn our_connection_is_never_a_master_that_the_users_logins_would_end_with() {
+    let server = Server::start();
+    let (_log, mut lines) = server.follow(
+        "ssh://new-shared",
+        ["--interval", "100ms", "--timeout", "60s"],
+    );
+    assert_eq!(lines.next().unwrap()[0]["state"], "up");
+    assert!(!server.files.path("/master").exists());
 }
 
 #[test]

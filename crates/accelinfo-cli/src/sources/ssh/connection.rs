@@ -12,8 +12,10 @@ use crate::sources::login::Login;
 use crate::sources::received::MAX_SNAPSHOT_BYTES;
 
 /// They outrank the user's configuration. Host keys, identities, jump hosts and the rest stay the user's.
-const OPTIONS: [&str; 9] = [
+const OPTIONS: [&str; 10] = [
     "BatchMode=yes",
+    // The user's own logins would ride on a master of ours, and end with it. One of theirs is still used.
+    "ControlMaster=no",
     "RequestTTY=no",
     "RemoteCommand=none",
     "PermitLocalCommand=no",
@@ -32,21 +34,21 @@ const LAST_WORDS_BYTES: u64 = 300;
 const LAST_WORDS_WAIT: Duration = Duration::from_millis(500);
 
 /// A line with one of these says more than the "Connection closed" that may follow it.
-const CAUSES: [&str; 7] = [
-    "Permission denied",
-    "Too many authentication failures",
+const REFUSALS: [&str; 2] = ["Permission denied (", "Too many authentication failures"];
+const OTHER_CAUSES: [&str; 5] = [
     "Host key verification failed",
     "Could not resolve",
     "connect to host",
     "open failed",
     "not responding",
 ];
-const REFUSALS: &[&str] = CAUSES.split_at(2).0;
 
 #[derive(Clone, Debug)]
 pub enum Trouble {
     /// The connection is gone, or of no more use.
     Lost(String),
+    /// The server has turned our login down.
+    Refused(String),
     /// A command has not answered in this time.
     Late(Duration),
     /// A command failed.
@@ -54,13 +56,6 @@ pub enum Trouble {
 }
 
 impl Trouble {
-    pub fn is_refusal(&self) -> bool {
-        match self {
-            Self::Lost(cause) => REFUSALS.iter().any(|refusal| cause.contains(refusal)),
-            _ => false,
-        }
-    }
-
     pub fn too_much() -> Self {
         let mebibytes = MAX_SNAPSHOT_BYTES >> 20;
         Self::Lost(format!(
@@ -72,7 +67,7 @@ impl Trouble {
 impl fmt::Display for Trouble {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Lost(cause) | Self::Failed(cause) => f.write_str(cause),
+            Self::Lost(cause) | Self::Refused(cause) | Self::Failed(cause) => f.write_str(cause),
             Self::Late(wait) => write!(f, "timed out after {wait:?}"),
         }
     }
@@ -148,7 +143,12 @@ impl Connection {
             thread::sleep(Duration::from_millis(5));
         }
         let lines = self.last_words.lock();
-        Trouble::Lost(cause_in(&lines.unwrap_or_else(PoisonError::into_inner)))
+        let cause = cause_in(&lines.unwrap_or_else(PoisonError::into_inner));
+        if has_any(&cause, &REFUSALS) {
+            Trouble::Refused(cause)
+        } else {
+            Trouble::Lost(cause)
+        }
     }
 }
 
@@ -211,8 +211,12 @@ fn keep_last_words(stderr: impl Read, last_words: &Mutex<Vec<String>>) {
     }
 }
 
+fn has_any(line: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| line.contains(phrase))
+}
+
 fn cause_in(last_words: &[String]) -> String {
-    let is_telling = |line: &&String| CAUSES.iter().any(|cause| line.contains(cause));
+    let is_telling = |line: &&String| has_any(line, &REFUSALS) || has_any(line, &OTHER_CAUSES);
     let Some(line) = last_words.iter().rfind(is_telling).or(last_words.last()) else {
         return "the connection was closed".to_owned();
     };

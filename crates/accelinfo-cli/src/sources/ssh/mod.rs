@@ -117,7 +117,7 @@ impl SshHost {
         loop {
             let began = Instant::now();
             let Err(trouble) = self.watch_one_connection(interval, &mut publish);
-            if trouble.is_refusal() {
+            if matches!(trouble, Trouble::Refused(_)) {
                 pause = PAUSE_AFTER_REFUSAL;
             } else if began.elapsed() >= LONGEST_PAUSE {
                 pause = FIRST_PAUSE;
@@ -138,7 +138,7 @@ impl SshHost {
         let mut session = self.connect()?;
         loop {
             match session.read_next(interval) {
-                Err(trouble @ Trouble::Lost(_)) => return Err(trouble),
+                Err(trouble @ (Trouble::Lost(_) | Trouble::Refused(_))) => return Err(trouble),
                 reading => publish(reading),
             }
         }

@@ -23,12 +23,13 @@ esac"#;
 const GRACE: Duration = Duration::from_secs(2);
 
 pub struct Session {
-    reader: Reader,
+    method: Method,
     timeout: Duration,
     last_asked: Option<Instant>,
 }
 
-enum Reader {
+/// How a host is read.
+enum Method {
     /// An `accelinfo` that can keep printing, and so can tell CPU loads, idle holders and Xids.
     Log(Shell),
     /// One that is run for each snapshot.
@@ -41,10 +42,10 @@ impl Session {
         let mut shell = Shell::new(Connection::open(login, timeout)?);
         let answer = shell.run(FIND_A_READER, timeout + GRACE)?;
         // A profile may have printed a greeting before it.
-        let reader = match last_line(&answer.output).as_str() {
-            "reader=log" => Reader::Log(shell),
-            "reader=status" => Reader::Status(shell),
-            "reader=nvidia-smi" => Reader::NvidiaSmi(NvidiaSmi::new(shell, timeout)?),
+        let method = match last_line(&answer.output).as_str() {
+            "reader=log" => Method::Log(shell),
+            "reader=status" => Method::Status(shell),
+            "reader=nvidia-smi" => Method::NvidiaSmi(NvidiaSmi::new(shell, timeout)?),
             said if said.ends_with("not found") && !said.contains("version") => {
                 let cause = "neither accelinfo nor nvidia-smi is on its PATH";
                 return Err(Trouble::Failed(cause.to_owned()));
@@ -52,16 +53,16 @@ impl Session {
             _ => return Err(failure(&answer.output)),
         };
         Ok(Self {
-            reader,
+            method,
             timeout,
             last_asked: None,
         })
     }
 
     pub fn read(&mut self) -> Result<Snapshot, Trouble> {
-        let shell = match &mut self.reader {
-            Reader::NvidiaSmi(reader) => return reader.read(),
-            Reader::Log(shell) | Reader::Status(shell) => shell,
+        let shell = match &mut self.method {
+            Method::NvidiaSmi(reader) => return reader.read(),
+            Method::Log(shell) | Method::Status(shell) => shell,
         };
         let answer = shell.run(&status_command(self.timeout), self.timeout + GRACE)?;
         // A warning may come before the JSON.
@@ -76,7 +77,7 @@ impl Session {
 
     /// Waits for the next reading's turn.
     pub fn read_next(&mut self, interval: Duration) -> Result<Snapshot, Trouble> {
-        if let Reader::Log(shell) = &mut self.reader {
+        if let Method::Log(shell) = &mut self.method {
             return next_in_log(shell, interval, self.timeout);
         }
         if let Some(asked) = self.last_asked {
