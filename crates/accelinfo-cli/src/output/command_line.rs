@@ -18,11 +18,20 @@ pub fn whole(arguments: &[String]) -> String {
 
 /// What tells one job from another: `/opt/conda/bin/python -u train.py --lr 3` is `train.py --lr 3`.
 pub fn short(arguments: &[String]) -> String {
-    let start = script_position(arguments).unwrap_or(0);
-    let Some((program, rest)) = arguments[start..].split_first() else {
+    if let [title] = arguments {
+        // In a title, arguments follow the path.
+        let path = title.split(' ').next().unwrap_or(title);
+        return format!("{}{}", file_name(path), &title[path.len()..]);
+    }
+    let script = script_position(arguments);
+    let Some((program, rest)) = arguments[script.unwrap_or(0)..].split_first() else {
         return String::new();
     };
-    let mut line = without_folder(program).to_owned();
+    let mut line = match script {
+        Some(_) => with_last_folder(program),
+        None => file_name(program),
+    }
+    .to_owned();
     for word in rest {
         line.push(' ');
         line += &quoted(word);
@@ -32,7 +41,7 @@ pub fn short(arguments: &[String]) -> String {
 
 /// Where Python's script or module is. `None` for another program, and for `-c` or a prompt.
 fn script_position(arguments: &[String]) -> Option<usize> {
-    let name = without_folder(arguments.first()?);
+    let name = arguments.first()?.rsplit('/').next()?;
     let stem = name.split(|c: char| c.is_ascii_digit()).next()?;
     if !INTERPRETERS.contains(&stem) {
         return None;
@@ -56,13 +65,23 @@ fn script_position(arguments: &[String]) -> Option<usize> {
 }
 
 /// A relative path stays, as it was typed to tell one script from another.
-fn without_folder(program: &str) -> &str {
-    if !program.starts_with('/') {
-        return program;
+fn file_name(path: &str) -> &str {
+    match path.rsplit_once('/') {
+        Some((_, name)) if path.starts_with('/') => name,
+        _ => path,
     }
-    // In a title, arguments follow the path.
-    let path = program.split(' ').next().unwrap_or(program);
-    &program[path.rfind('/').map_or(0, |slash| slash + 1)..]
+}
+
+/// Many scripts are `train.py` or `__main__.py`, and only their folders differ.
+fn with_last_folder(script: &str) -> &str {
+    let Some((folder, _)) = script.rsplit_once('/') else {
+        return script;
+    };
+    let last_folder = file_name(folder);
+    if last_folder == "bin" {
+        return file_name(script);
+    }
+    &script[folder.len() - last_folder.len()..]
 }
 
 fn quoted(word: &str) -> String {
@@ -97,6 +116,11 @@ mod tests {
                 "torch.distributed.run b.py",
             ),
             ("python|-mvllm|serve", "-mvllm serve"),
+            (
+                "/opt/My Env/bin/python|/home/a/exp1/train.py",
+                "exp1/train.py",
+            ),
+            (".venv/bin/python|/train.py", "/train.py"),
             (
                 "/v/bin/python|/v/bin/vllm|serve|/models/a",
                 "vllm serve /models/a",

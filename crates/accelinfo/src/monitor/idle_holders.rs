@@ -89,13 +89,18 @@ impl Evidence {
     }
 
     fn is_quiet(&self, process: &Process) -> Option<bool> {
-        if process.cpu_percent >= Some(QUIET_CPU_PERCENT) {
-            return Some(false);
-        }
-        match self {
-            Self::OwnLoads => Some(process.utilization_percent? == 0.0),
+        let on_device = match self {
+            Self::OwnLoads => process.utilization_percent.map(|percent| percent == 0.0),
             Self::NoLoad => Some(true),
             Self::Nothing => None,
+        };
+        let on_cpu = process
+            .cpu_percent
+            .map(|percent| percent < QUIET_CPU_PERCENT);
+        match (on_device, on_cpu) {
+            (Some(false), _) | (_, Some(false)) => Some(false),
+            (Some(true), Some(true)) => Some(true),
+            _ => None,
         }
     }
 }

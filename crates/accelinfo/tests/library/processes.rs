@@ -190,7 +190,9 @@ fn a_holder_is_idle_only_after_minutes_of_being_watched_doing_nothing() {
         monitor.snapshot()
     };
     let idle_after = |seconds| first(&after(seconds)).idle_seconds;
-    assert_eq!([0, 100, 100].map(idle_after), [0, 100, 200].map(Some));
+    // Its CPU load takes a second reading.
+    assert_eq!(idle_after(0), None);
+    assert_eq!([10, 100, 100].map(idle_after), [0, 100, 200].map(Some));
     assert!(!first(&after(99)).is_idle_holder());
     let snapshot = after(1);
     assert!(first(&snapshot).is_idle_holder());
@@ -218,12 +220,17 @@ fn an_idle_holder_is_told_from_its_busy_neighbour() {
             {"pid": 1, "bytes": GIB, "load": 0},
             {"pid": 2, "bytes": GIB, "load": 40},
             {"pid": 3, "bytes": 4 * MIB, "load": 0},
+            {"pid": 4, "bytes": GIB, "load": 0},
         ]);
     });
+    // The CPU load of the last cannot be read, so it may be hard at work.
     let machine = Machine::empty();
+    for pid in 1..=3 {
+        set_stat(&machine, pid, 0, 0, 100);
+    }
     let (clock, probe) = Clock::install(builder(&machine).nvml(fake.path()));
     let monitor = probe.monitor();
-    for _ in 0..5 {
+    for _ in 0..6 {
         monitor.snapshot();
         clock.advance(60);
         wait_for_a_new_sample();
@@ -232,7 +239,7 @@ fn an_idle_holder_is_told_from_its_busy_neighbour() {
     let processes = snapshot.devices[0].processes.iter().flatten();
     assert_eq!(
         processes.map(Process::is_idle_holder).collect::<Vec<_>>(),
-        [true, false, false]
+        [true, false, false, false]
     );
     // A sysroot that lacks them does not show that they have ended.
     assert_eq!(notes(&snapshot, NoteKind::ProcessGone), "");
