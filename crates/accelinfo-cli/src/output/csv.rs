@@ -1,6 +1,7 @@
 //! CSV: a row a device, under the JSON's own keys. An unknown value is an empty cell.
 
 use std::io;
+use std::time::SystemTime;
 
 use accelinfo::{Measurement, Report, Snapshot, Survey};
 use serde::Serialize;
@@ -49,10 +50,11 @@ impl Table {
     }
 
     /// A node that is down, or has no devices, still has a row.
-    pub fn of_nodes(nodes: &[Node], timestamp: &str) -> Self {
+    pub fn of_nodes(nodes: &[Node], write_time: fn(SystemTime) -> String) -> Self {
+        let now = write_time(SystemTime::now());
         let keys = live_keys();
         let mut no_device = vec![String::new(); keys.len() - 1];
-        no_device.push(timestamp.to_owned());
+        no_device.push(now.clone());
         let mut rows = Vec::new();
         for node in nodes {
             let error = node.error.as_deref().unwrap_or_default();
@@ -63,7 +65,9 @@ impl Table {
             ];
             let devices = match &node.snapshot {
                 Some(snapshot) if !snapshot.devices.is_empty() => {
-                    device_rows(snapshot, &keys, timestamp)
+                    // A node that has stalled must not seem to give new values.
+                    let heard = node.last_seen.map(write_time);
+                    device_rows(snapshot, &keys, heard.as_deref().unwrap_or(&now))
                 }
                 _ => vec![no_device.clone()],
             };

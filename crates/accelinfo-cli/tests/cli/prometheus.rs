@@ -143,8 +143,8 @@ fn leases_make_the_same_devices_busy_as_on_the_agent() {
     assert_has(relayed, "2 jobs waiting");
 
     let csv = accelinfo(&["--prometheus", &url, "--csv"]).exits(0).stdout;
-    assert_eq!(csv.matches(&format!(",{}:?\n", user())).count(), 3, "{csv}");
-    assert_eq!(csv.matches(",?:?\n").count(), 4, "{csv}");
+    assert_eq!(csv.matches(&format!(",{}:?,", user())).count(), 3, "{csv}");
+    assert_eq!(csv.matches(",?:?,").count(), 4, "{csv}");
 }
 
 #[test]

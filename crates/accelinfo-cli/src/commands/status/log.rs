@@ -13,7 +13,7 @@ use crate::output::text::{Line, Tone};
 use crate::output::{self, Reader, cluster, csv, machine, time};
 use crate::sources::{Fleet, Node, Source};
 
-struct Log<'a> {
+struct Printer<'a> {
     view: &'a View,
     is_cluster: bool,
     readings: u64,
@@ -28,7 +28,7 @@ pub fn write(
     interval: Duration,
     samples: Option<NonZeroU64>,
 ) -> Result<bool, Failure> {
-    let mut log = Log {
+    let mut printer = Printer {
         view,
         is_cluster: source.is_cluster(),
         readings: 0,
@@ -41,8 +41,8 @@ pub fn write(
     loop {
         any_answered |= fleet.nodes.iter().any(Node::is_up);
         filter(&mut fleet, view);
-        let reader = log.print(&fleet)?;
-        if reader == Reader::Gone || NonZeroU64::new(log.readings) == samples {
+        let reader = printer.print(&fleet)?;
+        if reader == Reader::Gone || NonZeroU64::new(printer.readings) == samples {
             return Ok(any_answered);
         }
         thread::sleep(time_to_next_turn(start.elapsed(), interval));
@@ -56,7 +56,7 @@ fn time_to_next_turn(elapsed: Duration, interval: Duration) -> Duration {
     interval - Duration::from_nanos(into_this_turn as u64)
 }
 
-impl Log<'_> {
+impl Printer<'_> {
     fn print(&mut self, fleet: &Fleet) -> Result<Reader, Failure> {
         self.readings += 1;
         let mut warnings = fleet.warnings.clone();
@@ -95,7 +95,7 @@ impl Log<'_> {
         if self.view.json {
             print_json(document::cluster_line(nodes, now))
         } else if self.view.csv {
-            csv::Table::of_nodes(nodes, &time::in_milliseconds(now)).print(self.readings == 1)
+            csv::Table::of_nodes(nodes, time::in_milliseconds).print(self.readings == 1)
         } else {
             print_page(now, cluster::page(nodes, output::width()))
         }

@@ -6,7 +6,7 @@ mod log;
 use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use accelinfo::Snapshot;
 use clap::Args;
@@ -35,7 +35,7 @@ pub struct Options {
     #[arg(long, value_name = "DURATION", value_parser = accelinfo::parse_duration)]
     interval: Option<Duration>,
     /// Stop after N readings
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = parse_samples)]
     samples: Option<NonZeroU64>,
     #[command(flatten)]
     cluster: ClusterOptions,
@@ -123,9 +123,14 @@ fn print_cluster(view: &View, nodes: &[Node]) -> Result<(), Failure> {
     if view.json {
         output::print_json(&ClusterDocument::of(nodes))
     } else if view.csv {
-        let table = csv::Table::of_nodes(nodes, &time::in_seconds(SystemTime::now()));
+        let table = csv::Table::of_nodes(nodes, time::in_seconds);
         table.print(true).map(drop)
     } else {
         output::print_lines(&cluster::page(nodes, output::width()))
     }
+}
+
+fn parse_samples(text: &str) -> Result<NonZeroU64, &'static str> {
+    text.parse()
+        .map_err(|_| "it must be a whole number, 1 or more")
 }
