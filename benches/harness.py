@@ -22,7 +22,7 @@ WINDOW_SECONDS = 24
 
 @contextlib.contextmanager
 def running(command: Sequence[object], last_port: int = 0, **options: Any) -> Iterator[subprocess.Popen[bytes]]:
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     with subprocess.Popen([str(word) for word in command], **(quiet | options)) as process:
         try:
             for _ in range(600 if last_port else 0):

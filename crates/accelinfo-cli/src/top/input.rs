@@ -3,12 +3,10 @@
 use accelinfo::Signal;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyEventKind, KeyModifiers};
 
-use super::draw;
 use super::list::List;
-use super::order::Order;
 use super::replay::Player;
+use super::signal_request::SignalRequest;
 use super::state::{App, Pane, ProcessKey, Screen};
-use crate::output::leases::{self, Jobs};
 use crate::output::text::{Line, Tone};
 
 /// How far PgUp and PgDn move in the node list, and in a pane.
@@ -26,9 +24,9 @@ pub fn handle(app: &mut App, key: KeyEvent) {
         app.done = true;
     } else if with_control && key.code == KeyCode::Char('z') {
         app.must_suspend = true;
-    } else if let Some(order) = unconfirmed {
+    } else if let Some(request) = unconfirmed {
         app.message = Some(match key.code {
-            KeyCode::Char('y' | 'Y') if !with_control => order.carry_out(),
+            KeyCode::Char('y' | 'Y') if !with_control => request.carry_out(),
             _ => Line::plain("No signal was sent."),
         });
     } else if app.typing {
@@ -138,10 +136,11 @@ fn on_machine(app: &mut App, code: KeyCode) {
         KeyCode::PageUp | KeyCode::PageDown
             if !is_among_processes || app.pane != Pane::Processes =>
         {
-            app.scroll = if code == KeyCode::PageUp {
-                app.scroll.saturating_sub(SCROLL_LINES)
+            let scroll = app.scroll.get_mut();
+            *scroll = if code == KeyCode::PageUp {
+                scroll.saturating_sub(SCROLL_LINES)
             } else {
-                pane_length(app).min(app.scroll + SCROLL_LINES)
+                *scroll + SCROLL_LINES
             };
         }
         _ => match rows_moved(code) {
@@ -171,12 +170,12 @@ fn move_process_selection(app: &mut App, rows: isize) {
         None => 0,
     };
     app.selected_process = listed.get(row).or(listed.last()).map(ProcessKey::of);
-    app.scroll = 0;
+    app.scroll.set(0);
 }
 
 fn ask_to_send(app: &mut App, signal: Signal) {
-    match Order::for_selected(app, signal) {
-        Ok(order) => app.unconfirmed = Some(order),
+    match SignalRequest::for_selected(app, signal) {
+        Ok(request) => app.unconfirmed = Some(request),
         Err(reason) => app.message = Some(Line::toned(reason, Tone::Warn)),
     }
 }
@@ -216,7 +215,7 @@ fn open_selected_node(app: &mut App) {
 
 fn show_pane(app: &mut App, pane: Pane) {
     app.pane = pane;
-    app.scroll = 0;
+    app.scroll.set(0);
 }
 
 fn toggle_pane(app: &mut App, pane: Pane) {
@@ -227,28 +226,5 @@ fn toggle_pane(app: &mut App, pane: Pane) {
         show_pane(app, Pane::Processes);
     } else {
         show_pane(app, pane);
-    }
-}
-
-/// About how many lines the pane has. Drawing stops at the true end.
-fn pane_length(app: &App) -> usize {
-    const DETAIL_LINES: usize = 30;
-    const LINES_PER_NOTE: usize = 3;
-    match app.pane {
-        Pane::Processes => app.listed_processes().len(),
-        Pane::Process => app
-            .process()
-            .map_or(0, |row| draw::most_process_lines(row.process)),
-        Pane::Detail => {
-            DETAIL_LINES
-                + app
-                    .device()
-                    .map_or(0, |status| leases::of_device(status).len())
-        }
-        Pane::Leases => app
-            .snapshot()
-            .map(Jobs::of)
-            .map_or(0, |jobs| jobs.holders() + jobs.waiters()),
-        Pane::Notes => LINES_PER_NOTE * app.snapshot().map_or(0, |snapshot| snapshot.notes.len()),
     }
 }

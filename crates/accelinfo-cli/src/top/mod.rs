@@ -7,8 +7,8 @@ mod input;
 #[cfg(unix)]
 mod job_control;
 mod list;
-mod order;
 mod replay;
+mod signal_request;
 mod signals;
 mod state;
 #[cfg(test)]

@@ -1,13 +1,14 @@
 //! What the view knows, and what the user has chosen.
 
+use std::cell::Cell;
 use std::collections::HashMap;
 
 use accelinfo::{DeviceId, DeviceStatus, Snapshot};
 
 use super::history::History;
 use super::list::{List, NodeOrder, ProcessOrder};
-use super::order::Order;
 use super::replay::{Player, Scene};
+use super::signal_request::SignalRequest;
 use crate::output::cluster::Member;
 use crate::output::processes::{self, Row};
 use crate::output::text::Line;
@@ -30,12 +31,13 @@ pub struct App {
     pub processes: List<ProcessOrder>,
     /// While there is one, the keys move among the processes. It never slides to another by itself.
     pub selected_process: Option<ProcessKey>,
-    pub unconfirmed: Option<Order>,
+    pub unconfirmed: Option<SignalRequest>,
     /// It stands in the last row until the next key.
     pub message: Option<Line>,
     pub player: Option<Player>,
     /// The first line shown of the pane.
-    pub scroll: usize,
+    /// Only drawing knows where a pane ends, so it is what holds this back.
+    pub scroll: Cell<usize>,
     pub pane: Pane,
     /// Whether keys go to the filter.
     pub typing: bool,

@@ -17,8 +17,8 @@ use crate::top::state::App;
 const FRAME_ROWS: usize = 2;
 const TALLEST_STRIP: usize = 12;
 
-/// Enough for ` nvidia:0.0` and a gap.
-const NAME_WIDTH: u16 = 12;
+/// Enough for `tenstorrent:0`.
+const NAME_WIDTH: u16 = 13;
 const FIGURE_WIDTH: u16 = 5;
 const COLUMNS_PER_TICK: usize = 15;
 
@@ -49,7 +49,7 @@ pub fn of_all(buffer: &mut Buffer, area: &mut Rect, app: &App, most_rows: usize)
     let mut strips = Vec::new();
     for row in window(snapshot.devices.len(), app.device_row(), room - 1) {
         let id = snapshot.devices[row].device.id;
-        if let Some(points) = history.of(id) {
+        if let Some(points) = history.of(id).filter(|points| has_any_level(points)) {
             strips.push((Line::toned(id, Tone::Accent), points));
         }
     }
@@ -74,6 +74,11 @@ pub fn of_all(buffer: &mut Buffer, area: &mut Rect, app: &App, most_rows: usize)
         let [plot, _figure] = plot_and_figure(half);
         put(buffer, plot, &[time_axis(history, plot.width.into())]);
     }
+}
+
+fn has_any_level(points: &VecDeque<Point>) -> bool {
+    let is_known = |point: &Point| point.load.percent().or(point.memory.percent()).is_some();
+    points.iter().any(is_known)
 }
 
 struct Columns {

@@ -128,8 +128,8 @@ pub fn page(app: &App) -> Vec<Line> {
 
 /// The keys that fit in `width`, unless there is a question or a message.
 pub fn footer(app: &App, width: usize) -> Line {
-    if let Some(order) = &app.unconfirmed {
-        return order.question(width);
+    if let Some(request) = &app.unconfirmed {
+        return request.question(width);
     }
     if let Some(message) = &app.message {
         return message.clone();

@@ -1,4 +1,4 @@
-//! Drawing. It reads the state and changes nothing.
+//! Drawing. It changes nothing in the state but a scroll position that is past a pane's end.
 
 mod charts;
 mod cluster;
@@ -38,9 +38,4 @@ pub fn screen(frame: &mut Frame, app: &App, now: SystemTime) {
     }
     let keys = help::footer(app, footer.width.into()).truncated(footer.width.into());
     put(buffer, footer, &[keys]);
-}
-
-/// How many lines the pane of one process can have, at the narrowest that text is wrapped to.
-pub fn most_process_lines(process: &accelinfo::Process) -> usize {
-    process::lines(process, 0).len()
 }

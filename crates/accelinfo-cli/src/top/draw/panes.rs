@@ -1,5 +1,7 @@
 //! What can stand under a machine's devices: its processes, one process, one device, notes or leases.
 
+use std::cell::Cell;
+
 use accelinfo::Snapshot;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
@@ -18,7 +20,7 @@ pub fn notes(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot) {
     } else {
         notes::lines(&notes, area.width.into())
     };
-    pane(buffer, area, "notes", &[], &lines, app.scroll);
+    pane(buffer, area, "notes", &[], &lines, &app.scroll);
 }
 
 pub fn leases(
@@ -37,14 +39,14 @@ pub fn leases(
             "leases",
             &[],
             &[Line::plain("None reported.")],
-            0,
+            &app.scroll,
         );
         return;
     }
     let lines = grid.lines(area.width.into());
     let (titles, lines) = lines.split_at(1);
     let title = leases::title(&jobs, queue_length);
-    pane(buffer, area, &title, titles, lines, app.scroll);
+    pane(buffer, area, &title, titles, lines, &app.scroll);
 }
 
 /// The first of the details, where no key scrolls them.
@@ -72,7 +74,7 @@ pub fn detail(buffer: &mut Buffer, area: Rect, app: &App) {
     };
     let title = format!("{} {}", status.device.id, status.device.name);
     let lines = detail::lines(status, snapshot, area.width.into());
-    pane(buffer, area, &title, &[], &lines, app.scroll);
+    pane(buffer, area, &title, &[], &lines, &app.scroll);
 }
 
 pub fn processes(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot) {
@@ -87,7 +89,14 @@ pub fn processes(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot
         } else {
             "They cannot be read here."
         };
-        pane(buffer, area, &title, &[], &[Line::toned(why, Tone::Dim)], 0);
+        pane(
+            buffer,
+            area,
+            &title,
+            &[],
+            &[Line::toned(why, Tone::Dim)],
+            &app.scroll,
+        );
         return;
     }
     let rows = app.listed_processes();
@@ -100,13 +109,13 @@ pub fn processes(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot
     let lines = processes::grid(&rows).lines(area.width.into());
     let (titles, lines) = lines.split_at(1);
     let Some(selected) = app.process_row(&rows) else {
-        pane(buffer, area, &title, titles, lines, app.scroll);
+        pane(buffer, area, &title, titles, lines, &app.scroll);
         return;
     };
     let head_rows = 1 + titles.len();
     let room = usize::from(area.height).saturating_sub(head_rows);
     let start = window(rows.len(), selected, room).start;
-    pane(buffer, area, &title, titles, lines, start);
+    pane(buffer, area, &title, titles, lines, &Cell::new(start));
     let row = head_rows + selected.saturating_sub(start);
     highlight(buffer, area, row, area.width.into());
 }
@@ -114,12 +123,12 @@ pub fn processes(buffer: &mut Buffer, area: Rect, app: &App, snapshot: &Snapshot
 pub fn one_process(buffer: &mut Buffer, area: Rect, app: &App) {
     let Some(row) = app.process() else {
         let gone = Line::toned("It is no longer listed. Esc goes back.", Tone::Dim);
-        pane(buffer, area, "process", &[], &[gone], 0);
+        pane(buffer, area, "process", &[], &[gone], &app.scroll);
         return;
     };
     let title = format!("pid {} on {}", row.process.pid, row.device);
     let lines = process::lines(row.process, area.width.into());
-    pane(buffer, area, &title, &[], &lines, app.scroll);
+    pane(buffer, area, &title, &[], &lines, &app.scroll);
 }
 
 /// A rule, `titles` that stay, and `lines` from `scroll` on.
@@ -129,11 +138,12 @@ fn pane(
     title: &str,
     titles: &[Line],
     lines: &[Line],
-    scroll: usize,
+    scroll: &Cell<usize>,
 ) {
     let room = usize::from(area.height).saturating_sub(1 + titles.len());
     let last_start = lines.len().saturating_sub(room);
-    let start = scroll.min(last_start);
+    let start = scroll.get().min(last_start);
+    scroll.set(start);
     let title = match last_start - start {
         0 => title.to_owned(),
         below => format!("{title} (PgDn: {below} more)"),

@@ -124,3 +124,17 @@ proptest! {
         prop_assert!(app.unconfirmed.is_none());
     }
 }
+
+#[test]
+fn paging_past_the_end_of_a_long_command_does_not_delay_the_way_back() {
+    let mut snapshot = with_an_idle_holder();
+    process(&mut snapshot, 0).arguments = Some((0..300).map(|n| format!("--option-{n}")).collect());
+    let mut app = machine(vec![snapshot]);
+    press(&mut app, "p\n");
+    for _ in 0..60 {
+        input::handle(&mut app, KeyCode::PageDown.into());
+    }
+    let at_the_end = render(&app, 80, 24);
+    input::handle(&mut app, KeyCode::PageUp.into());
+    assert_ne!(render(&app, 80, 24), at_the_end);
+}

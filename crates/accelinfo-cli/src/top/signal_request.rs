@@ -6,13 +6,13 @@ use super::state::App;
 use crate::output::text::{Line, Tone};
 use crate::output::{processes, units};
 
-pub struct Order {
+pub struct SignalRequest {
     /// As it was on the screen. Whatever the next snapshot lists under its pid, only this one is signalled.
     process: Process,
     signal: Signal,
 }
 
-impl Order {
+impl SignalRequest {
     /// The error says why the selected process cannot be sent a signal.
     pub fn for_selected(app: &App, signal: Signal) -> Result<Self, &'static str> {
         let row = app
