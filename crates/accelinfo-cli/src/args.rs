@@ -52,6 +52,11 @@ impl Machine {
         builder
     }
 
+    /// For the commands that show live values. On a Mac these take a second, which a launch is spared.
+    pub fn builder_for_display(&self) -> ProbeBuilder {
+        self.builder().apple_private(true)
+    }
+
     /// How long one driver call, tool or host may take.
     pub fn timeout(&self) -> Duration {
         self.timeout.unwrap_or(USUAL_TIMEOUT)

@@ -88,6 +88,7 @@ fn with_option(
         "timeout" => builder.timeout(value.extract::<Span>()?.0),
         "wake" => builder.wake(value.extract()?),
         "metal" => builder.metal(value.extract()?),
+        "apple_private" => builder.apple_private(value.extract()?),
         "processes" => builder.processes(value.extract()?),
         "arguments" => builder.arguments(value.extract()?),
         "leases" => builder.leases(value.extract()?),

@@ -236,6 +236,14 @@ impl ProbeBuilder {
         self
     }
 
+    /// Lets a [`Monitor`] on a Mac use private interfaces: for the GPU's processes, and with the cargo
+    /// feature `apple-private` for its power, clock and temperature. Off by default, as they can change
+    /// with macOS, and the first snapshot then takes over a second.
+    pub fn apple_private(mut self, apple_private: bool) -> Self {
+        self.system.apple_private = apple_private;
+        self
+    }
+
     /// Sets whether snapshots list processes. On by default.
     pub fn processes(mut self, processes: bool) -> Self {
         self.system.processes = processes;

@@ -1,4 +1,4 @@
-//! A stand-in for NVIDIA's `libnvidia-ml.so.1`, for tests and benchmarks.
+//! A stand-in for NVIDIA's `libnvidia-ml.so.1` and `nvml.dll`, for tests and benchmarks.
 //!
 //! It reads `scenario.json` from the folder that it was loaded from:
 //!
@@ -22,8 +22,8 @@
 //!
 //! Its structs are written from `nvml.h` and not shared with the bindings that accelinfo uses.
 
-#![cfg(unix)]
 #![allow(unsafe_code)]
 
 mod exports;
+mod own_path;
 mod scenario;

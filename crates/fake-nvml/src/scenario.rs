@@ -1,9 +1,8 @@
 //! The scenario file, and what every call does before it answers.
 
-use std::ffi::CStr;
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Arc, LazyLock, RwLock};
 use std::thread;
 use std::time::Duration;
@@ -25,15 +24,7 @@ pub fn mig_handle(gpu: Handle, slot: usize) -> Handle {
     gpu | (slot + 1) << SLOT_SHIFT
 }
 
-static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
-    // SAFETY: `Dl_info` is all pointers, and `dladdr` sets the file name for an address within this library.
-    let path = unsafe {
-        let mut info: libc::Dl_info = std::mem::zeroed();
-        libc::dladdr(gpu_handle as *const _, &mut info);
-        CStr::from_ptr(info.dli_fname)
-    };
-    Path::new(path.to_str().expect("a UTF-8 path")).with_file_name("")
-});
+static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| crate::own_path::find().with_file_name(""));
 
 fn read() -> Arc<Value> {
     let text = fs::read(FOLDER.join("scenario.json")).unwrap_or_default();

@@ -4,7 +4,6 @@
 mod libraries;
 #[cfg(unix)]
 mod machine;
-#[cfg(unix)]
 pub mod nvml;
 
 use std::thread;

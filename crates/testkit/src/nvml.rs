@@ -106,7 +106,11 @@ impl FakeNvml {
     }
 
     pub fn path(&self) -> PathBuf {
-        self.dir().join("libnvidia-ml.so.1")
+        self.dir().join(if cfg!(windows) {
+            "nvml.dll"
+        } else {
+            "libnvidia-ml.so.1"
+        })
     }
 
     pub fn set(&self, scenario: &Value) {

@@ -1,1 +1,4 @@
-cat "$here/ioreg.txt"
+case $* in
+*UserClient*) cat "$here/clients.txt" ;;
+*) cat "$here/ioreg.txt" ;;
+esac

@@ -43,7 +43,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let token = options.agent.token()?;
     // Its readers want to know what the machine has free, and not what the agent itself may take.
     let monitor = machine
-        .builder()
+        .builder_for_display()
         .cgroup_limit(false)
         .events(true)
         .processes(options.agent.processes)

@@ -32,7 +32,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
         return replay(file);
     }
     let probe = machine
-        .builder()
+        .builder_for_display()
         .arguments(true)
         .events(true)
         .topology(true);

@@ -1,8 +1,8 @@
 //! Tables of devices.
 
 use accelinfo::{
-    Device, DeviceStatus, FindingKind, MemoryTotals, Note, Snapshot, State, Summary, Survey,
-    ThrottleReason,
+    Device, DeviceStatus, FindingKind, MemoryTotals, Note, Report, Snapshot, State, Summary,
+    Survey, ThrottleReason,
 };
 
 use super::grid::{Cell, Column, Grid};
@@ -38,6 +38,19 @@ fn is_hidden(device: &Device, notes: &[Note]) -> bool {
     device.runtime_index.is_none() && !device.partitioned && is_explained()
 }
 
+/// `cuda`, or `level_zero npu` where the backend also drives another kind, which it numbers apart.
+pub fn runtime_name<D: AsRef<Device>>(device: &Device, report: &Report<D>) -> String {
+    let Some(backend) = device.backend else {
+        return device.vendor.to_string();
+    };
+    let mut all = report.devices.iter().map(AsRef::as_ref);
+    if all.any(|other| other.backend == device.backend && other.kind != device.kind) {
+        format!("{backend} {}", device.kind)
+    } else {
+        backend.to_string()
+    }
+}
+
 pub fn static_grid(survey: &Survey) -> Grid {
     let mut grid = Grid::new([
         Column::left("DEVICE"),
@@ -51,7 +64,9 @@ pub fn static_grid(survey: &Survey) -> Grid {
     ]);
     for device in &survey.devices {
         let seen_as = match (device.runtime_index, device.backend) {
-            (Some(ordinal), Some(backend)) => Line::plain(format_args!("{backend} {ordinal}")),
+            (Some(ordinal), Some(_)) => {
+                Line::plain(format_args!("{} {ordinal}", runtime_name(device, survey)))
+            }
             (Some(ordinal), None) => Line::plain(ordinal),
             _ if !device.accessible => Line::toned("no access", Tone::Warn),
             _ => Line::toned(

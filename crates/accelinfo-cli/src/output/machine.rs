@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use accelinfo::{Device, Host, Report, Snapshot, Survey};
+use accelinfo::{Device, Host, NoteKind, Report, Snapshot, Survey};
 
 use super::grid::Grid;
 use super::text::{Line, Tone};
@@ -44,8 +44,11 @@ pub fn no_devices<D>(report: &Report<D>) -> Line {
         return Line::plain("No accelerator could be listed.");
     }
     let some_were_dropped = report.notes.iter().any(|note| note.device.is_some());
+    let is_unknown = |note: &accelinfo::Note| note.kind == NoteKind::UnknownDevice;
     Line::plain(if some_were_dropped {
         "No accelerator is left in this view."
+    } else if report.notes.iter().any(is_unknown) {
+        "This machine's accelerators are of a kind that accelinfo cannot read."
     } else {
         "No accelerator found."
     })

@@ -34,6 +34,7 @@ class Probe:
         timeout          how long a vendor's tool or one driver call may take; 5 seconds
         wake             whether to wake a sleeping card to read it; False
         metal            whether to ask Metal for Apple's memory limits, which is unsafe before a fork; False
+        apple_private    whether to read a Mac's power, clock, temperature and processes by private interfaces; False
         processes        whether snapshots list processes; True
         arguments        whether processes come with their command lines and parents, which can hold secrets; False
         leases           whether snapshots show leases and the queue; True

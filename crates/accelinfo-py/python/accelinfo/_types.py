@@ -29,6 +29,7 @@ class Options(TypedDict, total=False):
     timeout: Span | None
     wake: bool | None
     metal: bool | None
+    apple_private: bool | None
     processes: bool | None
     arguments: bool | None
     leases: bool | None

@@ -211,7 +211,11 @@ fn failure_note(answer: &RuntimeAnswer, runtime: &Runtime) -> Note {
     match (answer.outcome, answer.error_code) {
         (RuntimeOutcome::NotLoaded, _) => unusable(
             format!("{name}'s library cannot be loaded{detail}"),
-            "install it, or add its folder to LD_LIBRARY_PATH",
+            if cfg!(windows) {
+                "reinstall the graphics driver, which puts it in System32"
+            } else {
+                "install it, or add its folder to LD_LIBRARY_PATH"
+            },
         ),
         (RuntimeOutcome::Hung, _) => unusable(
             format!("{name} hangs as it starts{detail}"),

@@ -1,5 +1,7 @@
 //! Who a process is: its user, its name, and the container or job that it runs in.
 
+use std::collections::HashMap;
+
 use super::job::{Job, job_of};
 use super::pod::{Pod, pod_of};
 use crate::system::{Pass, native};
@@ -7,6 +9,7 @@ use crate::text;
 use crate::text::process_stat::{Stat, TICKS_PER_SECOND};
 
 struct SharesHostPids(bool);
+struct ProcessNames(HashMap<u32, String>);
 
 /// Whether a pid of the host means the same process here.
 pub(crate) fn shares_host_pids(pass: &Pass) -> bool {
@@ -38,6 +41,10 @@ pub(crate) fn identify(pass: &Pass, pid: u32) -> Identity {
     let status = read("status").unwrap_or_default();
     let command = match read("comm") {
         Some(name) => Some(name.trim_end_matches('\n').to_owned()),
+        None if cfg!(windows) && pass.live => {
+            let names = pass.once(|| ProcessNames(native::process_names()));
+            names.0.get(&pid).cloned()
+        }
         None => text::field(&status, "Name", ':').map(str::to_owned),
     };
     let uid = real_uid(&status);

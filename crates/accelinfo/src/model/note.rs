@@ -68,6 +68,8 @@ open_enum! {
         BuildDoubtful = "build_doubtful",
         /// The driver counts memory for a process that has ended.
         ProcessGone = "process_gone",
+        /// The machine has an accelerator of a kind that this release cannot read.
+        UnknownDevice = "unknown_device",
     }
 }
 

@@ -17,6 +17,10 @@ open_enum! {
         Rebellions = "rebellions",
         /// FuriosaAI.
         Furiosa = "furiosa",
+        /// Amazon's Trainium and Inferentia.
+        Aws = "aws",
+        /// Google's TPU.
+        Google = "google",
     }
 }
 
@@ -49,6 +53,14 @@ open_enum! {
         Rbln = "rbln",
         /// FuriosaAI's SDK.
         Furiosa = "furiosa",
+        /// Intel's software for Gaudi.
+        Gaudi = "gaudi",
+        /// AWS Neuron.
+        Neuron = "neuron",
+        /// Google's libtpu.
+        Tpu = "tpu",
+        /// Windows's own stack, by which its AMD and Intel GPUs are found.
+        DirectX = "directx",
     }
 }
 
@@ -74,6 +86,8 @@ impl Vendor {
             Self::Tenstorrent => known("Tenstorrent", Kind::Npu, Backend::TtMetal),
             Self::Rebellions => known("Rebellions", Kind::Npu, Backend::Rbln),
             Self::Furiosa => known("Furiosa", Kind::Npu, Backend::Furiosa),
+            Self::Aws => known("AWS", Kind::Npu, Backend::Neuron),
+            Self::Google => known("Google", Kind::Npu, Backend::Tpu),
             Self::Other(name) => Profile {
                 brand: name.as_str(),
                 kind: Kind::Gpu,

@@ -13,6 +13,7 @@
 //! | source | the search of `/proc/*/fd` | this file | the processes last found |
 //! | monitor | the topology | `topology.rs` | the last one, or else what sysfs tells |
 //! | monitor | who the processes are | `people.rs` | the identities last found |
+//! | monitor | their command lines, if asked for | `people.rs` | those last found |
 //! | monitor | the name service | `people.rs` | the name last found, or else the uid |
 //!
 //! A look starts whatever is due, and waits for any task to end, until nothing is left that is

@@ -14,6 +14,7 @@ pub(super) const LEAST_INTERVAL: Duration = Duration::from_millis(100);
 pub(super) struct DeviceRates {
     taken: Option<Instant>,
     energy_joules: Option<f64>,
+    idle_time: Option<Duration>,
     load: Vec<Counter>,
     /// `None` until there have been two readings.
     rates: Option<Rates>,
@@ -27,21 +28,25 @@ struct Rates {
 
 impl DeviceRates {
     /// Fills in what `reading` lacks. Returns whether that takes another reading.
-    pub fn fill(&mut self, reading: &mut Reading, now: Instant) -> bool {
+    pub fn fill(&mut self, reading: &mut Reading, now: Instant, is_live: bool) -> bool {
         let energy_joules = if reading.power_from_energy {
             reading.sample.energy_joules
         } else {
             None
         };
-        let has_counters = energy_joules.is_some() || !reading.load.is_empty();
+        let has_counters =
+            energy_joules.is_some() || reading.idle_time.is_some() || !reading.load.is_empty();
         let interval = self.taken.map(|taken| now.saturating_duration_since(taken));
         if interval.is_none_or(|interval| interval >= LEAST_INTERVAL) {
             self.rates = interval.map(|interval| Rates {
                 power_watts: self.power(energy_joules, interval),
-                utilization_percent: self.utilization(&reading.load, interval),
+                utilization_percent: self
+                    .utilization(&reading.load, interval)
+                    .or(self.time_awake(reading, interval, is_live)),
             });
             self.taken = Some(now);
             self.energy_joules = energy_joules;
+            self.idle_time = reading.idle_time;
             self.load = std::mem::take(&mut reading.load);
         }
         let Some(rates) = self.rates else {
@@ -57,6 +62,16 @@ impl DeviceRates {
         let joules = energy_joules? - self.energy_joules?;
         // A counter that fell was reset, and says nothing of this interval.
         (joules >= 0.0).then(|| joules / interval.as_secs_f64())
+    }
+
+    fn time_awake(&self, reading: &Reading, interval: Duration, is_live: bool) -> Option<f64> {
+        let idle = reading.idle_time?.checked_sub(self.idle_time?)?;
+        // A counter that stands still means full load, but not in a capture or beside a clock that has stopped.
+        if idle.is_zero() && (!is_live || reading.sample.core_clock_mhz == Some(0.0)) {
+            return None;
+        }
+        let awake = interval.saturating_sub(idle);
+        Some((100.0 * awake.div_duration_f64(interval)).round())
     }
 
     /// A device's load is unknown unless all its counters tell.

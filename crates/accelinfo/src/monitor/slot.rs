@@ -199,7 +199,9 @@ impl Slot {
         let now = pass.now();
         let taken = now.checked_sub(reading.age).unwrap_or(now);
         *lock(&self.history.last_answer) = Some(taken);
-        let mut rates_pending = lock(&self.history.device_rates).fill(&mut reading, taken);
+        let mut rates_pending =
+            lock(&self.history.device_rates).fill(&mut reading, taken, pass.live);
+        rates_pending |= reading.needs_another;
         if !reading.verbatim {
             self.add_pcie_link(&mut reading, pass);
             plausible::drop_impossible(&mut reading, self.device.memory_total_bytes);

@@ -88,6 +88,7 @@ fn by_preference(
     };
     let mut choices: Vec<Choice> = judged(sets.whatever_their_links()).collect();
     choices.extend(judged(sets.by_their_links(enough_room(&choices))));
+    choices.extend(judged(sets.of_neighbours()));
 
     let enough = enough_room(&choices);
     choices.sort_by_cached_key(|choice| {

@@ -72,6 +72,9 @@ pub(crate) fn place(
         placement
             .notes
             .extend(note_on_vendor(&placement, &eligible));
+        placement
+            .notes
+            .extend(note_on_no_mask(&placement, &devices));
         return Ok(placement);
     }
 
@@ -87,6 +90,8 @@ pub(crate) fn place(
     let may_fit_later =
         !driver_notes.is_empty() || choice::best(&outcomes.fitting_later, &setting).is_some();
     let suitable = outcomes.fitting_later.clone();
+    let is_unknown = |note: &&Note| note.kind == NoteKind::UnknownDevice;
+    driver_notes.extend(snapshot.notes.iter().filter(is_unknown).cloned());
     let mut refusal = Refusal {
         count: request.count,
         memory_bytes: request.memory_bytes,
@@ -99,6 +104,22 @@ pub(crate) fn place(
         unlinked::explain(&mut refusal, &suitable, setting.topology);
     }
     Err(refusal)
+}
+
+/// Where a runtime has no mask, the job must keep to its devices by itself.
+fn note_on_no_mask(placement: &Placement, devices: &[Device]) -> Option<Note> {
+    let first = devices
+        .iter()
+        .find(|device| placement.devices.contains(&device.id))?;
+    let is_seen =
+        |device: &&Device| device.runtime_index.is_some() && device.shares_runtime_with(first);
+    if !placement.env.is_empty()
+        || devices.iter().filter(is_seen).count() <= placement.devices.len()
+    {
+        return None;
+    }
+    let message = "its runtime has no mask, so the job will see the other devices too";
+    Some(Note::new(NoteKind::Info, message).with_device(first.id))
 }
 
 /// A job's build suits only one vendor, which a request that names none leaves to chance.

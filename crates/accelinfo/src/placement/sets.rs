@@ -66,19 +66,11 @@ impl Sets<'_> {
 
     /// More sets, of each runtime whose links differ. A device with less than `enough_bytes` of room is tight.
     pub fn by_their_links(&self, enough_bytes: u64) -> Vec<Vec<usize>> {
-        let mut families: BTreeMap<RuntimeKey, Vec<usize>> = BTreeMap::new();
-        for (position, candidate) in self.candidates.iter().enumerate() {
-            families
-                .entry(candidate.device.runtime())
-                .or_default()
-                .push(position);
-        }
         let mut sets = Vec::new();
-        for mut family in families.into_values() {
+        for family in self.families() {
             if !self.links.differ_among(&family) {
                 continue;
             }
-            family.sort_by_key(|&position| self.candidates[position].device.runtime_index);
             if are_few_sets(family.len(), self.count) {
                 self.add_each_set(&mut Vec::new(), &family, &mut sets);
             } else {
@@ -88,6 +80,32 @@ impl Sets<'_> {
             }
         }
         sets
+    }
+
+    /// Each run of devices that follow one another, as some masks take nothing else.
+    pub fn of_neighbours(&self) -> Vec<Vec<usize>> {
+        let mut sets = Vec::new();
+        for family in self.families() {
+            for run in family.windows(self.count.max(1)) {
+                self.add_each_set(&mut Vec::new(), run, &mut sets);
+            }
+        }
+        sets
+    }
+
+    /// The candidates of each runtime, in its order.
+    fn families(&self) -> Vec<Vec<usize>> {
+        let mut families: BTreeMap<RuntimeKey, Vec<usize>> = BTreeMap::new();
+        for (position, candidate) in self.candidates.iter().enumerate() {
+            families
+                .entry(candidate.device.runtime())
+                .or_default()
+                .push(position);
+        }
+        for family in families.values_mut() {
+            family.sort_by_key(|&position| self.candidates[position].device.runtime_index);
+        }
+        families.into_values().collect()
     }
 
     /// Adds each way to complete `set` from `rest`.

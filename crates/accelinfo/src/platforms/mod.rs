@@ -6,10 +6,15 @@ mod amd;
 mod apple;
 mod common;
 mod furiosa;
+mod gaudi;
 mod intel;
+mod neuron;
 mod nvidia;
 mod rebellions;
 mod tenstorrent;
+mod tpu;
+mod unknown;
+mod windows;
 
 pub(crate) use common::checkup::Periodic;
 pub(crate) use common::example::{Example, ProcessDetail, Reported};
@@ -34,6 +39,11 @@ pub(crate) const PLATFORMS: &[Platform] = &[
     tenstorrent::PLATFORM,
     rebellions::PLATFORM,
     furiosa::PLATFORM,
+    gaudi::PLATFORM,
+    neuron::PLATFORM,
+    tpu::PLATFORM,
+    windows::PLATFORM,
+    unknown::PLATFORM,
 ];
 
 /// The platform whose runtime drives `device`. A device from a newer release can have none.

@@ -89,7 +89,10 @@ impl Files {
     }
 
     fn locate(&self, path: &Path, want: Want) -> io::Result<PathBuf> {
-        if self.are_out_of_reach {
+        // On Windows, `/proc` would be a folder of the current drive, which anyone can make.
+        let is_linux_s =
+            cfg!(windows) && self.root.is_none() && path.has_root() && !path.is_absolute();
+        if self.are_out_of_reach || is_linux_s {
             return Err(io::ErrorKind::NotFound.into());
         }
         match &self.root {

@@ -42,6 +42,7 @@ pub(crate) struct System {
     pub timeout: Duration,
     pub wake: bool,
     pub metal: bool,
+    pub apple_private: bool,
     pub processes: bool,
     /// Whether processes come with their command lines and parents.
     pub arguments: bool,
@@ -71,6 +72,7 @@ impl Default for System {
             timeout: Duration::from_secs(5),
             wake: false,
             metal: false,
+            apple_private: false,
             processes: true,
             arguments: false,
             events: false,

@@ -15,6 +15,14 @@ pub(crate) fn excerpt(text: &str) -> String {
     }
 }
 
+/// An error and what lies behind it. On Windows a loader's own words are only "LoadLibraryExW failed".
+pub(crate) fn with_causes(error: &dyn std::error::Error) -> String {
+    match error.source() {
+        Some(cause) => format!("{error}: {}", with_causes(cause)),
+        None => error.to_string(),
+    }
+}
+
 /// The trimmed value of the first line that reads `key`, `separator`, value.
 pub(crate) fn field<'a>(text: &'a str, key: &str, separator: char) -> Option<&'a str> {
     for (name, value) in pairs(text, separator) {

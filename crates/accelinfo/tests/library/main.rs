@@ -18,6 +18,8 @@ mod broken;
 #[cfg(unix)]
 mod capture;
 #[cfg(unix)]
+mod cloud_npus;
+#[cfg(unix)]
 mod damage;
 #[cfg(unix)]
 mod doctor;
@@ -39,11 +41,14 @@ mod nvml;
 mod other_platforms;
 #[cfg(target_os = "linux")]
 mod processes;
-
 #[cfg(unix)]
 mod slow;
 #[cfg(target_os = "linux")]
+mod topology;
+#[cfg(unix)]
+mod unusual_hardware;
+#[cfg(target_os = "linux")]
 mod usage;
 
-#[cfg(target_os = "linux")]
-mod topology;
+#[cfg(windows)]
+mod windows;

@@ -8,7 +8,7 @@ const CUDA: &str = "CUDA_VISIBLE_DEVICES";
 const ROCR: &str = "ROCR_VISIBLE_DEVICES";
 const HIP: &str = "HIP_VISIBLE_DEVICES";
 
-pub const MASKS: [&str; 8] = [
+pub const MASKS: [&str; 11] = [
     CUDA,
     ROCR,
     HIP,
@@ -17,6 +17,9 @@ pub const MASKS: [&str; 8] = [
     "RBLN_VISIBLE_DEVICES",
     "RBLN_DEVICES",
     "FURIOSA_VISIBLE_CHIPS",
+    "HABANA_VISIBLE_MODULES",
+    "NEURON_RT_VISIBLE_CORES",
+    "TPU_VISIBLE_CHIPS",
 ];
 
 /// A saved device, with `extra` keys.
@@ -24,7 +27,7 @@ pub fn saved(id: &str, extra: Value) -> Value {
     let id = self::id(id);
     let kind = if matches!(
         id.vendor,
-        Vendor::Tenstorrent | Vendor::Rebellions | Vendor::Furiosa
+        Vendor::Tenstorrent | Vendor::Rebellions | Vendor::Furiosa | Vendor::Aws | Vendor::Google
     ) {
         "npu"
     } else {

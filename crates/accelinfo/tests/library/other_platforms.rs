@@ -6,12 +6,12 @@ use testkit::nvml::FakeNvml;
 use crate::nvml::monitor_of;
 use crate::support::*;
 
-fn on_host(name: &str) -> Machine {
+pub fn on_host(name: &str) -> Machine {
     Machine::of(&["host", name])
 }
 
 /// Load, temperature, power and clock.
-fn gauges(snapshot: &Snapshot, id: &str) -> [Option<f64>; 4] {
+pub fn gauges(snapshot: &Snapshot, id: &str) -> [Option<f64>; 4] {
     let sample = snapshot.sample(id);
     [
         sample.utilization_percent,
@@ -155,6 +155,37 @@ fn apple_s_use_follows_from_the_host_and_not_from_its_counters() {
 }
 
 #[test]
+fn a_mac_s_processes_are_read_only_on_request_and_their_clients_add_up() {
+    let machine = on_host("apple");
+    let set_times = |first: u64, second: u64| {
+        let client = |pid: u32, nanoseconds| {
+            format!(
+                "+-o AGXDeviceUserClient  <class AGXDeviceUserClient, id 0x1>\n  {{\n    \
+             \"AppUsage\" = ({{\"API\"=\"Metal\",\"accumulatedGPUTime\"={nanoseconds}}})\n    \
+             \"IOUserClientCreator\" = \"pid {pid}, llama-server\"\n  }}\n"
+            )
+        };
+        machine.write(
+            "/tools/clients.txt",
+            client(70, first) + &client(71, 0) + &client(70, second),
+        );
+    };
+    set_times(5, 5);
+    assert_eq!(snapshot(&machine).status("apple:0").processes, None);
+
+    let (clock, probe) = Clock::install(builder(&machine).apple_private(true));
+    let monitor = probe.monitor();
+    assert_eq!(
+        monitor.snapshot().processes("apple:0"),
+        [(70, Some("llama-server"), None)]
+    );
+    clock.advance(2);
+    set_times(500_000_005, 1_000_000_005);
+    let processes = monitor.snapshot().devices.remove(0).processes.unwrap();
+    assert_eq!(processes[0].utilization_percent, Some(75.0));
+}
+
+#[test]
 fn an_intel_mac_has_no_apple_gpu() {
     let machine = on_host("apple");
     machine.write(
@@ -244,6 +275,30 @@ fn intel_s_rates_take_two_readings_and_a_reset_gives_none() {
     clock.advance(2);
     machine.write(energy, "7");
     assert_eq!(monitor.snapshot().sample("intel:0").power_watts, None);
+}
+
+#[test]
+fn an_intel_gpu_s_load_is_the_time_that_it_was_not_idle() {
+    let machine = on_host("intel");
+    let (clock, probe) = Clock::install(builder(&machine));
+    let monitor = probe.monitor();
+    let loads_after = |xe: &str, i915: &str| {
+        machine.write(
+            "/sys/devices/pci0/0000:03:00.0/tile0/gt0/gtidle/idle_residency_ms",
+            xe,
+        );
+        machine.write(
+            "/sys/devices/pci0/0000:00:02.0/drm/card0/gt/gt0/rc6_residency_ms",
+            i915,
+        );
+        clock.advance(2);
+        let snapshot = monitor.snapshot();
+        ["intel:0", "intel:2"].map(|id| snapshot.sample(id).utilization_percent)
+    };
+    assert_eq!(loads_after("50000", "70000"), [None, None]);
+    assert_eq!(loads_after("50500", "72010"), [Some(75.0), Some(0.0)]);
+    // A reset, and an idle state that is turned off.
+    assert_eq!(loads_after("9", "0"), [None, None]);
 }
 
 #[test]

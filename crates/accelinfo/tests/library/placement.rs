@@ -329,7 +329,7 @@ fn any_devices() -> impl Strategy<Value = Vec<Value>> {
             let is_part = split && (1..3).contains(&index);
             let id = if is_part { format!("{vendor}:0.{index}") } else { format!("{vendor}:{index}") };
             let uuid = uuid.map(|uuid| format!("{}-{uuid}", if is_part && vendor == Vendor::Nvidia { "MIG" } else { "GPU" }));
-            card(&id, free, 0, json!({"uuid": uuid, "accessible": accessible, "driver_version": driver, "unified_memory": unified && vendor == Vendor::Intel}))
+            card(&id, free, 0, json!({"uuid": uuid, "accessible": accessible, "driver_version": driver, "detail": {"cores": "2"}, "unified_memory": unified && vendor == Vendor::Intel}))
         });
         devices.collect()
     })
@@ -373,6 +373,8 @@ mod runtime {
                 listed(&pool, &env["RBLN_VISIBLE_DEVICES"])
             }
             "furiosa" => listed(&pool, &env["FURIOSA_VISIBLE_CHIPS"]),
+            "aws" => with_cores(&pool, &env["NEURON_RT_VISIBLE_CORES"]),
+            "google" => listed(&pool, &env["TPU_VISIBLE_CHIPS"]),
             other => panic!("no rule for {other}"),
         };
         seen.iter()
@@ -406,6 +408,13 @@ mod runtime {
             Some(instance) if is_old => vec![instance],
             _ => seen,
         }
+    }
+
+    /// Each device has two.
+    fn with_cores<'a>(pool: &[&'a Value], range: &str) -> Vec<&'a Value> {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        let device_of = |core: &str| core.parse::<usize>().unwrap() / 2;
+        pool[device_of(first)..=device_of(last)].to_vec()
     }
 
     fn parts<'a>(devices: &'a [Value], board: &Value) -> Vec<&'a Value> {
@@ -461,7 +470,9 @@ proptest! {
             Ok(placement) => {
                 prop_assert_eq!(placement.devices.len(), count);
                 prop_assert!(placement.devices.iter().all(|id| visible(&before).contains(id)));
-                if placement.devices[0].vendor != Vendor::Apple {
+                if placement.env.is_empty() {
+                    prop_assert!(placement.devices[0].vendor == Vendor::Apple || visible(&before).len() == count);
+                } else {
                     let mut env = runtime::Env::new();
                     for (name, value) in inherited {
                         env.insert(name.to_owned(), value);
@@ -471,8 +482,8 @@ proptest! {
                     prop_assert_eq!(runtime::sees(&devices, &env), chosen, "under {:?}", env);
                 }
             }
-            // Only a MIG instance can be visible and yet have no name that a mask takes.
-            Err(_) => prop_assert!(visible(&before).len() < count || visible(&before).iter().any(|id| id.vendor == Vendor::Nvidia && id.partition.is_some())),
+            // A MIG instance may have no name that a mask takes, and two masks take only certain sets.
+            Err(_) => prop_assert!(visible(&before).len() < count || (count > 1 && visible(&before).iter().any(|id| matches!(id.vendor, Vendor::Aws | Vendor::Google))) || visible(&before).iter().any(|id| id.vendor == Vendor::Nvidia && id.partition.is_some())),
         }
     }
 }

@@ -5,7 +5,7 @@ use accelinfo::{
 };
 
 use crate::output::text::{Line, Tone};
-use crate::output::{torch, units};
+use crate::output::{devices, torch, units};
 
 /// A line for each runtime that was asked, and one for each device that only it knows.
 pub fn answers(diagnosis: &Diagnosis, width: usize) -> Vec<Line> {
@@ -134,7 +134,7 @@ pub fn verdict(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<
     }
     for family in seen.chunk_by(|a, b| a.device.shares_runtime_with(b.device)) {
         lines.extend(Line::wrapped(
-            &ordinals(family),
+            &ordinals(family, snapshot),
             Tone::Plain,
             "  ",
             "    ",
@@ -160,6 +160,8 @@ fn without_devices(diagnosis: &Diagnosis) -> &'static str {
         .any(|answer| !answer.devices.is_empty())
     {
         "A process started here will see what the runtime lists above."
+    } else if has_note(diagnosis, NoteKind::UnknownDevice) {
+        "Nothing was checked, as accelinfo cannot read this machine's accelerators."
     } else if has_note(diagnosis, NoteKind::OrderUncertain) {
         "No accelerator was found, but a runtime may see one."
     } else {
@@ -172,11 +174,8 @@ fn has_note(diagnosis: &Diagnosis, kind: NoteKind) -> bool {
 }
 
 /// `cuda: 0=nvidia:3  1=nvidia:1`, for the devices of one runtime.
-fn ordinals(family: &[Seen]) -> String {
-    let runtime = match family[0].device.backend {
-        Some(backend) => backend.to_string(),
-        None => family[0].device.vendor.to_string(),
-    };
+fn ordinals(family: &[Seen], snapshot: &Snapshot) -> String {
+    let runtime = devices::runtime_name(family[0].device, snapshot);
     let mut pairs = Vec::new();
     for Seen { examined, .. } in family {
         if let Some(ordinal) = examined.runtime_index {

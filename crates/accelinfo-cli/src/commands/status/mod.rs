@@ -46,7 +46,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     let is_table = !view.json && !view.csv;
     let is_log = options.interval.is_some() || options.samples.is_some();
     let probe = machine
-        .builder()
+        .builder_for_display()
         .arguments(options.arguments || is_table)
         .events(is_log);
     let source = options.cluster.open(machine, probe)?;

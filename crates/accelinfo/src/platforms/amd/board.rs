@@ -14,6 +14,7 @@ use crate::system::{Access, Files, Pass};
 use crate::text::hex;
 
 const DRIVER: &str = "amdgpu";
+const OLDER_DRIVER: &str = "radeon";
 const MI300A: u16 = 0x74a0;
 
 pub(super) struct Board {
@@ -44,7 +45,7 @@ impl Board {
         let mut device = function.device(pass, Vendor::Amd, Kind::Gpu, self.name(pass));
         device.arch = self.arch().cloned();
         if node.is_none() && !function.is_driven(files, &[DRIVER], "drm") {
-            return function.without_driver(device, DRIVER);
+            return self.without_amdgpu(files, device);
         }
 
         let attribute = |name| files.line(function.dir.join(name));
@@ -96,6 +97,20 @@ impl Board {
         }
     }
 
+    /// ROCm cannot use such a card. The older driver still has its sensors in the usual files.
+    fn without_amdgpu(&self, files: &Files, device: Device) -> Found {
+        let function = &self.function;
+        if function.driver.as_deref() != Some(OLDER_DRIVER) {
+            return function.without_driver(device, DRIVER);
+        }
+        let sensor = BoardSensor::new(files, function.clone(), &device, None, None);
+        let note = Note::new(
+            NoteKind::OtherDriver,
+            "it is bound to radeon, the driver of cards that ROCm does not support",
+        );
+        Found::new(device).with_sensor(sensor).barred_by(Some(note))
+    }
+
     fn arch(&self) -> Option<&Arch> {
         self.nodes.first()?.arch.as_ref()
     }
@@ -103,6 +118,9 @@ impl Board {
     fn name(&self, pass: &Pass) -> Option<String> {
         if let Some(name) = names::marketing_name(pass, &self.function) {
             return Some(name);
+        }
+        if let Some(name) = names::of_recent_card(&pass.files, &self.function) {
+            return Some(name.to_owned());
         }
         if let Some(name) = self.function.listed_name(pass, Vendor::Amd) {
             return Some(name);

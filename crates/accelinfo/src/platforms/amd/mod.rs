@@ -23,6 +23,7 @@ use board::Board;
 pub(super) const PLATFORM: Platform = Platform {
     name: "amd",
     vendors: &[Vendor::Amd],
+    pci_vendor_ids: &[GPU_VENDOR_ID, CPU_VENDOR_ID],
     discover,
     runtimes: &[
         Runtime {

@@ -1,16 +1,24 @@
-//! Apple Silicon's GPU, from the I/O Registry. Power and temperature need private interfaces, and are left.
+//! Apple Silicon's GPU, from the I/O Registry. Power, clock, temperature and processes come
+//! from private interfaces, and only if the caller asks.
 
+mod clients;
 mod ioreg;
 #[cfg(target_os = "macos")]
 mod native;
+mod power;
+#[cfg(all(target_os = "macos", feature = "apple-private"))]
+mod private;
+
+use std::sync::Mutex;
 
 use super::common::example::{Example, ProcessDetail, Reported};
 use super::common::found::{Found, new_device};
 use super::common::platform::{Platform, Runtime, ToolScrubber};
 use super::common::sensor::{Reading, Sensor, Usage};
 use crate::model::{Arch, Backend, Kind, Note, NoteKind, Vendor};
-use crate::system::{Contact, Pass, Tool};
+use crate::system::{Contact, Pass, Tool, lock};
 use crate::{Error, host};
+use power::Meter;
 
 pub(super) const PLATFORM: Platform = Platform {
     name: "apple",
@@ -27,8 +35,14 @@ pub(super) const PLATFORM: Platform = Platform {
         memory_mib: 36864,
         unified: true,
         on_pci: false,
-        reports: &[Reported::Memory, Reported::Load],
-        processes: ProcessDetail::Nothing,
+        full_power_watts: 40.0,
+        reports: &[
+            Reported::Memory,
+            Reported::Load,
+            Reported::Temperature,
+            Reported::Power,
+        ],
+        processes: ProcessDetail::Identity,
         ..Example::plain(Vendor::Apple)
     }),
     #[cfg(any(test, fuzzing))]
@@ -92,6 +106,15 @@ mod native {
     }
 }
 
+#[cfg(not(all(target_os = "macos", feature = "apple-private")))]
+mod private {
+    use super::power::Sources;
+
+    pub fn open() -> Option<Box<dyn Sources>> {
+        None
+    }
+}
+
 fn may_call_natively(pass: &Pass) -> bool {
     pass.live && pass.contact >= Contact::Libraries
 }
@@ -104,14 +127,22 @@ fn metal(pass: &Pass) -> Option<Metal> {
     }
 }
 
+fn find_ioreg(pass: &Pass) -> Option<Tool> {
+    Tool::find(
+        pass,
+        "ioreg",
+        cfg!(target_os = "macos"),
+        &["/usr/sbin".into()],
+    )
+}
+
 fn properties(pass: &Pass) -> Result<Option<Properties>, Error> {
     if may_call_natively(pass)
         && let Some(properties) = native::properties()
     {
         return Ok(Some(properties));
     }
-    let is_mac = cfg!(target_os = "macos");
-    let Some(tool) = Tool::find(pass, "ioreg", is_mac, &["/usr/sbin".into()]) else {
+    let Some(tool) = find_ioreg(pass) else {
         return Ok(None);
     };
     let output = tool.stdout(pass, &["-r", "-c", "IOAccelerator", "-d", "1", "-w", "0"])?;
@@ -148,6 +179,9 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     device.unified_memory = Some(true);
 
     let mut found = Found::new(device).with_sensor(Gpu { total_bytes });
+    if pass.apple_private {
+        found = found.with_finder(|pass| clients::holders(pass, &find_ioreg(pass)?));
+    }
     if total_bytes.is_some() && total_bytes == ram_bytes {
         found.notes.push(Note::new(
             NoteKind::Info,
@@ -200,6 +234,10 @@ impl Sensor for Gpu {
         reading.sample.driver_allocated_bytes = properties.allocated_bytes;
         reading.sample.driver_in_use_bytes = properties.in_use_bytes;
         reading.sample.own_allocated_bytes = metal(pass).map(|metal| metal.own_bytes);
+        if pass.apple_private && cfg!(feature = "apple-private") && may_call_natively(pass) {
+            let meter = pass.kept::<Mutex<Meter>>();
+            lock(&meter).fill(&mut reading, private::open);
+        }
         Ok(reading)
     }
 }
@@ -207,6 +245,7 @@ impl Sensor for Gpu {
 #[cfg(any(test, fuzzing))]
 fn parse_as_everything(text: &str) {
     ioreg::parse(text);
+    clients::parse(text);
 }
 
 #[cfg(test)]

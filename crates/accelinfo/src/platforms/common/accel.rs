@@ -26,10 +26,7 @@ pub(crate) fn npu(
     if !function.is_driven(files, &[driver], "accel") {
         return function.without_driver(device, driver);
     }
-    let node_number = files
-        .numbered(function.dir.join("accel"), "accel", "")
-        .first()
-        .map(|(number, _)| *number);
+    let node_number = function.accel_number(files);
     let device = Device {
         node_number,
         driver_version: pci::module_version(files, driver),
@@ -81,13 +78,7 @@ impl Sensor for Npu {
             &mut reading.notes,
         );
         let busy = microseconds.and_then(|time| time.checked_mul(1000));
-        reading.load.extend(busy.map(|busy| Counter {
-            engine: String::new(),
-            source: 0,
-            busy,
-            elapsed: None,
-            capacity: 1,
-        }));
+        reading.load.extend(busy.map(Counter::of_nanoseconds));
         Ok(reading)
     }
 }

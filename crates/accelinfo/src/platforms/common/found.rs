@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use super::nodes;
 use super::sensor::{Holder, Sensor};
 use crate::model::{Device, DeviceId, Kind, Note, Vendor};
 use crate::system::{Pass, Task};
@@ -73,6 +74,18 @@ impl Found {
         self.instruments.finder = Some(Finder {
             search: Box::new(search),
             tells_held: false,
+        });
+        self
+    }
+
+    /// For a device that whoever opens one of these nodes has for themselves.
+    pub fn held_through(mut self, paths: Vec<String>) -> Self {
+        let search = move |pass: &Pass| {
+            nodes::all_holders(pass, |open| paths.iter().any(|path| path == open))
+        };
+        self.instruments.finder = Some(Finder {
+            search: Box::new(search),
+            tells_held: true,
         });
         self
     }

@@ -80,6 +80,21 @@ impl Mask {
         self.invalid(token, problem, "the list stops there")
     }
 
+    /// For a mask that cannot be applied, as `what` is unknown. It returns the whole `pool`.
+    pub fn keep_all_in_doubt<'a>(
+        &self,
+        pool: Vec<&'a Device>,
+        what: &str,
+        notes: &mut Vec<Note>,
+    ) -> Vec<&'a Device> {
+        let message = format!(
+            "{what} is unknown, and so is which devices {} leaves",
+            self.assignment()
+        );
+        notes.push(Note::new(NoteKind::OrderUncertain, message));
+        pool
+    }
+
     pub fn hides(&self, device: &Device) -> Note {
         let fix = if self.value.is_empty() {
             "unset it: an empty value hides every device"
@@ -251,4 +266,14 @@ pub(crate) fn select_by_position(
 ) -> Vec<Variables> {
     let list = position_list(&usable(family), chosen);
     vec![variables(names.iter().map(|&name| (name, list.clone())))]
+}
+
+/// A number that a platform has put in a device's details for its mask.
+pub(crate) fn detail_number(device: &Device, key: &str) -> Option<u32> {
+    device.detail.get(key)?.parse().ok()
+}
+
+/// The choice of setting nothing, which serves a job that takes all that it would see anyway.
+pub(crate) fn as_inherited() -> Variables {
+    Variables::new()
 }

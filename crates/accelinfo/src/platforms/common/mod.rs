@@ -20,10 +20,12 @@ pub(super) mod platform;
 pub(super) mod pseudonyms;
 pub(super) mod sensor;
 pub(super) mod tally;
+pub(super) mod wddm;
 
 #[cfg(any(test, fuzzing))]
 pub(super) fn parse_as_everything(text: &str) {
     drm::Client::parse(1, text);
+    wddm::parse_as_everything(text);
     pcie::generation_of(text);
     pcie::total_errors(text, "TOTAL_ERR_COR");
     pci_names::look_up(text, 0x10de, 0x2330);

@@ -15,6 +15,7 @@ pub(crate) mod class {
     pub const GRAPHICS_3D: u16 = 0x0302;
     pub const OTHER_DISPLAY: u16 = 0x0380;
     pub const DISPLAY: &[u16] = &[VGA, GRAPHICS_3D, OTHER_DISPLAY];
+    pub const COPROCESSOR: u16 = 0x0b40;
     pub const SIGNAL_PROCESSOR: u16 = 0x1180;
     pub const ACCELERATOR: u16 = 0x1200;
 }
@@ -31,18 +32,25 @@ pub(crate) struct Function {
 
 struct Bus(Vec<Function>);
 
+/// The makers of chipsets, whose hundreds of functions are of interest only in a class that computes.
+const CHIPSET_VENDOR_IDS: [u16; 2] = [0x8086, 0x1022];
+
+/// Every function that could be an accelerator, by address.
+pub(crate) fn candidates(pass: &Pass) -> Vec<Function> {
+    pass.once(|| scan(&pass.files)).0.clone()
+}
+
+/// One vendor's functions of any class, for a device whose class says nothing.
+pub(crate) fn functions_of(pass: &Pass, vendor_id: u16) -> Vec<Function> {
+    let bus = pass.once(|| scan(&pass.files));
+    let is_theirs = |function: &&Function| function.vendor_id == Some(vendor_id);
+    bus.0.iter().filter(is_theirs).cloned().collect()
+}
+
 /// One vendor's functions of these classes, by address.
 pub(crate) fn functions(pass: &Pass, vendor_id: u16, classes: &[u16]) -> Vec<Function> {
-    let bus = pass.once(|| scan(&pass.files));
-    let mut functions = Vec::new();
-    for function in &bus.0 {
-        if function.vendor_id == Some(vendor_id)
-            && let Some(class) = function.class
-            && classes.contains(&class)
-        {
-            functions.push(function.clone());
-        }
-    }
+    let mut functions = functions_of(pass, vendor_id);
+    functions.retain(|function| function.class.is_some_and(|class| classes.contains(&class)));
     functions
 }
 
@@ -52,14 +60,22 @@ fn scan(files: &Files) -> Bus {
     });
     let mut functions = Vec::new();
     for (address, dir) in entries {
-        // A server has hundreds of functions, and most are dismissed by one read.
-        if let Some(text) = files.line(dir.join("class"))
-            && let Some(class) = class_of(&text)
-            && !may_compute(class)
-        {
-            continue;
+        // A server has hundreds of functions, and most are dismissed by one or two reads.
+        let class = files
+            .line(dir.join("class"))
+            .and_then(|text| class_of(&text));
+        let is_of_a_chipset = || {
+            let vendor_id = files.line(dir.join("vendor")).and_then(|text| id_of(&text));
+            vendor_id.is_some_and(|id| CHIPSET_VENDOR_IDS.contains(&id))
+        };
+        let is_candidate = match class {
+            Some(class) if is_catch_all(class) => !is_of_a_chipset(),
+            Some(class) => may_compute(class),
+            None => true,
+        };
+        if is_candidate {
+            functions.push(Function::at(files, address));
         }
-        functions.push(Function::at(files, address));
     }
     Bus(functions)
 }
@@ -68,6 +84,11 @@ fn may_compute(class: u16) -> bool {
     class::DISPLAY.contains(&class)
         || class == class::SIGNAL_PROCESSOR
         || class == class::ACCELERATOR
+}
+
+/// Unclassified devices, system peripherals, processors, and those of no assigned class.
+fn is_catch_all(class: u16) -> bool {
+    matches!(class >> 8, 0x00 | 0x08 | 0x0b | 0xff)
 }
 
 fn class_of(text: &str) -> Option<u16> {
@@ -140,9 +161,20 @@ impl Function {
         Ok(())
     }
 
-    /// The name in the system's `pci.ids`, with the vendor's in front.
+    /// The name in the system's `pci.ids`.
+    pub fn product_name(&self, pass: &Pass) -> Option<String> {
+        pci_names::find(pass, self.vendor_id?, self.device_id?)
+    }
+
+    /// The `N` of its entry `accelN` in the kernel's class of that name.
+    pub fn accel_number(&self, files: &Files) -> Option<u32> {
+        let entries = files.numbered(self.dir.join("accel"), "accel", "");
+        entries.first().map(|(number, _)| *number)
+    }
+
+    /// The product's name, with the vendor's in front.
     pub fn listed_name(&self, pass: &Pass, vendor: Vendor) -> Option<String> {
-        let name = pci_names::find(pass, self.vendor_id?, self.device_id?)?;
+        let name = self.product_name(pass)?;
         if name.starts_with(vendor.brand()) {
             return Some(name);
         }

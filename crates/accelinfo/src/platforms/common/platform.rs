@@ -15,6 +15,8 @@ pub(crate) struct Platform {
     pub name: &'static str,
     /// The vendors whose devices it may list.
     pub vendors: &'static [Vendor],
+    /// The PCI vendors whose accelerators it accounts for. One of any other gets a note.
+    pub pci_vendor_ids: &'static [u16],
     /// Returns the boards in the vendor's own order, GPUs first. The notes are about no one device.
     pub discover: fn(&Pass, &mut Vec<Note>) -> Vec<Found>,
     /// What makes its driver start sooner, if anything does.
@@ -98,6 +100,7 @@ impl Platform {
     pub const PLAIN: Self = Self {
         name: "",
         vendors: &[],
+        pci_vendor_ids: &[],
         discover: |_, _| Vec::new(),
         slow_start_fix: None,
         runtimes: &[],

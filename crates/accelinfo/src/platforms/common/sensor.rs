@@ -56,6 +56,10 @@ pub(crate) struct Reading {
     pub signals: Signals,
     /// Counters that give the utilisation, where the platform has no gauge for it.
     pub load: Vec<Counter>,
+    /// The time that it has spent idle since some start, which gives the utilisation where nothing else does.
+    pub idle_time: Option<Duration>,
+    /// Whether a second reading would have values that this one lacks.
+    pub needs_another: bool,
     /// Counters that give the throttle reasons, where the platform has no flags for them.
     pub throttling: Vec<ThrottleCounter>,
     /// Whether power must come from the growth of energy.
@@ -109,6 +113,8 @@ impl From<Sample> for Reading {
             signals: Signals::default(),
             load: Vec::new(),
             throttling: Vec::new(),
+            idle_time: None,
+            needs_another: false,
             power_from_energy: false,
             holders: None,
             notes: Vec::new(),
@@ -129,6 +135,19 @@ pub(crate) struct Counter {
     pub elapsed: Option<u64>,
     /// How many units like this one the engine has.
     pub capacity: u32,
+}
+
+impl Counter {
+    /// For a device, or a process, with one engine and one counter.
+    pub fn of_nanoseconds(busy: u64) -> Self {
+        Self {
+            engine: String::new(),
+            source: 0,
+            busy,
+            elapsed: None,
+            capacity: 1,
+        }
+    }
 }
 
 /// For how many cycles one cause has held the clock down. Both counts wrap.

@@ -14,13 +14,14 @@ use super::common::pci::{self, Function, class};
 use super::common::platform::{Platform, Runtime};
 use super::common::{accel, drm, nodes};
 use crate::host;
-use crate::model::{Backend, Kind, Note, PciAddress, Vendor};
+use crate::model::{Backend, Kind, Note, NoteKind, PciAddress, Vendor};
 use crate::system::{Files, Pass};
 use sensor::GpuSensor;
 
 pub(super) const PLATFORM: Platform = Platform {
     name: "intel",
     vendors: &[Vendor::Intel],
+    pci_vendor_ids: &[VENDOR_ID],
     discover,
     runtimes: &[
         Runtime {
@@ -36,7 +37,7 @@ pub(super) const PLATFORM: Platform = Platform {
         name: "Intel Arc B580",
         memory_mib: 12216,
         full_power_watts: 190.0,
-        reports: &[Memory, Temperature, Power, PowerLimit],
+        reports: &[Memory, Load, Temperature, Power, PowerLimit],
         ..Example::plain(Vendor::Intel)
     }),
     #[cfg(any(test, fuzzing))]
@@ -113,7 +114,12 @@ fn gpu(pass: &Pass, function: Function) -> Found {
         vram.map(|vram| vram.total_bytes)
     };
 
-    let obstacle = node.as_ref().and_then(|node| nodes::obstacle(files, node));
+    let mut obstacle = node.as_ref().and_then(|node| nodes::obstacle(files, node));
+    if function.device_id.is_some_and(level_zero::is_too_old) {
+        device.backend = None;
+        let message = "it is of generation 7 or older, for which there is no Level Zero";
+        obstacle = Some(Note::new(NoteKind::DriverMissing, message));
+    }
     let sensor = GpuSensor::new(files, function.clone(), driver, node, integrated, asleep);
     let mut found = Found::new(device)
         .barred_by(obstacle)

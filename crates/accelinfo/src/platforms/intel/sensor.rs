@@ -1,11 +1,13 @@
-//! Live readings of an Intel GPU. Neither driver has a load percentage or a power gauge.
+//! Live readings of an Intel GPU. Neither driver has a load percentage or a power gauge, so
+//! those come from the time that it is awake and from its energy.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::{Driver, vram};
 use crate::Error;
 use crate::platforms::common::drm::{self, Regions};
-use crate::platforms::common::gauges::{Gauge, Gauges};
+use crate::platforms::common::gauges::{self, Gauge, Gauges};
 use crate::platforms::common::hwmon::Hwmon;
 use crate::platforms::common::pci::Function;
 use crate::platforms::common::sensor::{Holder, Reading, Sensor, Usage};
@@ -18,6 +20,7 @@ pub(super) struct GpuSensor {
     integrated: bool,
     found_asleep: bool,
     gauges: Gauges,
+    idle_milliseconds: Option<PathBuf>,
 }
 
 impl GpuSensor {
@@ -37,21 +40,19 @@ impl GpuSensor {
                 found_asleep || files.number::<u64>(path).is_some_and(|value| value > 0)
             })
         };
-        let (temperature, clock) = match driver {
+        let cards = files.numbered(function.dir.join("drm"), "card", "");
+        let card = cards.first().map(|(_, dir)| dir);
+        let (temperature, clock, idle_milliseconds) = match driver {
             Driver::Xe => (
                 hwmon.labelled("temp", &["pkg"], "input"),
                 Some(function.dir.join("tile0/gt0/freq0/act_freq")),
+                Some(function.dir.join("tile0/gt0/gtidle/idle_residency_ms")),
             ),
-            Driver::I915 => {
-                let card = files
-                    .numbered(function.dir.join("drm"), "card", "")
-                    .into_iter()
-                    .next();
-                (
-                    hwmon.file("temp1_input"),
-                    card.map(|(_, dir)| dir.join("gt_act_freq_mhz")),
-                )
-            }
+            Driver::I915 => (
+                hwmon.file("temp1_input"),
+                card.map(|dir| dir.join("gt_act_freq_mhz")),
+                card.map(|dir| dir.join("gt/gt0/rc6_residency_ms")),
+            ),
         };
         let gauges = Gauges::default()
             .with(Gauge::Millidegrees, temperature)
@@ -72,6 +73,7 @@ impl GpuSensor {
             integrated,
             found_asleep,
             gauges,
+            idle_milliseconds,
         }
     }
 }
@@ -96,6 +98,12 @@ impl Sensor for GpuSensor {
         let mut reading = Reading::new(self.memory(pass)?);
         self.gauges.read(&pass.files, &mut reading)?;
         reading.power_from_energy = true;
+        if let Some(path) = &self.idle_milliseconds
+            // It stays at 0 where the idle state is turned off, which would read as full load.
+            && let Some(idle @ 1..) = gauges::number(&pass.files, path, &mut reading.notes)
+        {
+            reading.idle_time = Some(Duration::from_millis(idle));
+        }
         Ok(reading)
     }
 

@@ -117,12 +117,34 @@ pub(super) fn beside_a_sleeping_gpu() -> Note {
     .with_fix("set `wake`")
 }
 
+/// On Windows the library, the tool and the kernel's part come in one installer.
+pub(super) fn fix_for_this_system(on_linux: &'static str) -> &'static str {
+    if cfg!(windows) {
+        "look at the GPU in Device Manager, reinstall NVIDIA's driver, and restart Windows"
+    } else {
+        on_linux
+    }
+}
+
+pub(super) fn cannot_load(library: &std::path::Path, cause: &str) -> Note {
+    // Linux's loader names the file itself.
+    let message = if cfg!(windows) {
+        format!("cannot load NVML from {}: {cause}", library.display())
+    } else {
+        format!("cannot load NVML: {cause}")
+    };
+    Note::new(NoteKind::ToolFailed, message)
+        .with_fix(fix_for_this_system("name a working libnvidia-ml.so.1"))
+}
+
 pub(super) fn version_mismatch() -> Note {
     Note::new(
         NoteKind::DriverMismatch,
         "driver/library version mismatch: NVIDIA's library differs from its kernel module",
     )
-    .with_fix("reboot, or reload the nvidia modules, to finish the upgrade")
+    .with_fix(fix_for_this_system(
+        "reboot, or reload the nvidia modules, to finish the upgrade",
+    ))
 }
 
 pub(super) fn driver_not_loaded() -> Note {
@@ -130,7 +152,9 @@ pub(super) fn driver_not_loaded() -> Note {
         NoteKind::DriverMissing,
         "NVIDIA's software is installed, but its driver is not loaded or has no GPU",
     )
-    .with_fix("run `modprobe nvidia`; after a kernel upgrade, rebuild the module")
+    .with_fix(fix_for_this_system(
+        "run `modprobe nvidia`; after a kernel upgrade, rebuild the module",
+    ))
 }
 
 pub(super) fn no_permission() -> Note {
@@ -138,7 +162,9 @@ pub(super) fn no_permission() -> Note {
         NoteKind::PermissionDenied,
         "NVIDIA's driver refuses this process",
     )
-    .with_fix("check the modes of /dev/nvidia*, and that the job or container was granted the GPU")
+    .with_fix(fix_for_this_system(
+        "check the modes of /dev/nvidia*, and that the job or container was granted the GPU",
+    ))
 }
 
 pub(super) fn not_shown() -> Note {
@@ -154,7 +180,9 @@ pub(super) fn access_lost() -> Note {
         NoteKind::DeviceWithheld,
         "NVIDIA's driver fails to start with an unknown error",
     )
-    .with_fix("a container that lost its devices in a systemd reload must be recreated")
+    .with_fix(fix_for_this_system(
+        "a container that lost its devices in a systemd reload must be recreated",
+    ))
 }
 
 pub(super) fn blocked_by_system() -> Note {

@@ -6,12 +6,14 @@ mod exclusive;
 mod facts;
 mod join;
 mod mask;
+mod numa;
 mod nvml;
 mod procfs;
 mod scrub;
 mod sensors;
 mod smi;
 mod tegra;
+mod wddm;
 mod xids;
 
 use super::common::example::{Example, Reported::*};
@@ -27,6 +29,7 @@ use tegra::Tegra;
 pub(super) const PLATFORM: Platform = Platform {
     name: "nvidia",
     vendors: &[Vendor::Nvidia],
+    pci_vendor_ids: &[VENDOR_ID],
     discover,
     slow_start_fix: Some(facts::SLOW_START_FIX),
     runtimes: &[Runtime {
@@ -81,7 +84,9 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
         allow_for_rail_gating(&mut boards, address);
     }
     let module_version = procfs::module_version(&pass.files);
-    let has_driver = module_version.is_some() || boards.iter().any(Board::has_driver);
+    let adapters = wddm::adapters(pass);
+    let has_driver =
+        module_version.is_some() || boards.iter().any(Board::has_driver) || !adapters.is_empty();
 
     let mut stack = Stack {
         answered: false,
@@ -119,10 +124,13 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     }
     // With the driver's boards first, an index is the one that nvidia-smi shows.
     boards.sort_by_key(|board| !board.has_driver());
-    boards
-        .into_iter()
-        .map(|board| board.describe(pass, &stack))
-        .collect()
+    notes.extend(numa::note(&pass.files, &boards));
+    let mut found = Vec::new();
+    for board in boards {
+        found.push(board.describe(pass, &stack));
+    }
+    wddm::join(&mut found, &adapters, &stack);
+    found
 }
 
 /// Whether what stopped NVML or `nvidia-smi` will stop CUDA too.

@@ -51,6 +51,15 @@ impl Information {
     }
 }
 
+/// The NUMA node as which the kernel uses a GPU's own memory, if it does.
+pub(super) fn online_numa_node(files: &Files, address: PciAddress) -> Option<u32> {
+    let status = files.text(format!("{GPUS}/{address}/numa_status"))?;
+    if text::field(&status, "Status", ':')? != "online" {
+        return None;
+    }
+    text::field(&status, "Node", ':')?.parse().ok()
+}
+
 pub(super) fn module_version(files: &Files) -> Option<String> {
     pci::module_version(files, "nvidia")
         .or_else(|| version_in(&files.text(VERSION)?).map(str::to_owned))

@@ -16,7 +16,9 @@ pub(crate) use macos::{cpu_packages, memory, sysctl_number};
 #[cfg(unix)]
 pub(crate) use unix::{fork_generation, host_name, user_name};
 #[cfg(windows)]
-pub(crate) use windows::{cpu_packages, fork_generation, host_name, memory, user_name};
+pub(crate) use windows::{
+    cpu_packages, fork_generation, from_wide, host_name, memory, process_names, user_name,
+};
 
 #[cfg(not(any(target_os = "macos", windows)))]
 pub(crate) fn memory() -> Option<crate::model::HostMemory> {
@@ -26,6 +28,11 @@ pub(crate) fn memory() -> Option<crate::model::HostMemory> {
 #[cfg(not(any(target_os = "macos", windows)))]
 pub(crate) fn cpu_packages() -> Option<u32> {
     None
+}
+
+#[cfg(not(windows))]
+pub(crate) fn process_names() -> std::collections::HashMap<u32, String> {
+    Default::default()
 }
 
 #[cfg(not(target_os = "linux"))]

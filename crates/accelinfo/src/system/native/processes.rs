@@ -10,6 +10,9 @@ const MOST_GENERATIONS: usize = 256;
 
 /// After `unshare --pid`, `/proc` can still be the host's, where our pids name other processes.
 fn read(pid: u32, file: &str) -> Option<String> {
+    if cfg!(windows) {
+        return None;
+    }
     let own_entry = fs::read_link("/proc/self").ok()?;
     if own_entry.to_str()?.parse() != Ok(std::process::id()) {
         return None;

@@ -2,6 +2,12 @@
 
 #![allow(unsafe_code)]
 
+use std::collections::HashMap;
+use std::os::windows::io::{FromRawHandle, OwnedHandle};
+
+use windows::Win32::System::Diagnostics::ToolHelp::{
+    CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
+};
 use windows_sys::Win32::System::SystemInformation::{
     GetLogicalProcessorInformationEx, GlobalMemoryStatusEx, MEMORYSTATUSEX,
     RelationProcessorPackage,
@@ -40,6 +46,35 @@ pub(crate) fn cpu_packages() -> Option<u32> {
         packages += 1;
     }
     Some(packages)
+}
+
+/// The program of every process, by pid. Unlike opening each, this needs no right to any.
+pub(crate) fn process_names() -> HashMap<u32, String> {
+    let mut names = HashMap::new();
+    // SAFETY: the call takes no pointer.
+    let Ok(list) = (unsafe { CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0) }) else {
+        return names;
+    };
+    // SAFETY: the handle is ours, and nothing else closes it.
+    let _owner = unsafe { OwnedHandle::from_raw_handle(list.0) };
+    let mut entry = PROCESSENTRY32W {
+        dwSize: size_of::<PROCESSENTRY32W>() as u32,
+        ..Default::default()
+    };
+    // SAFETY: the list is open, and `entry` has its size set.
+    let mut outcome = unsafe { Process32FirstW(list, &mut entry) };
+    while outcome.is_ok() {
+        names.insert(entry.th32ProcessID, from_wide(&entry.szExeFile));
+        // SAFETY: as above.
+        outcome = unsafe { Process32NextW(list, &mut entry) };
+    }
+    names
+}
+
+/// The text before the first NUL.
+pub(crate) fn from_wide(units: &[u16]) -> String {
+    let text = units.split(|&unit| unit == 0).next();
+    String::from_utf16_lossy(text.unwrap_or_default())
 }
 
 pub(crate) fn host_name() -> Option<String> {

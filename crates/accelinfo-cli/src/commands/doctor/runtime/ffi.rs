@@ -2,7 +2,9 @@
 
 #![allow(unsafe_code)]
 
+use std::error::Error;
 use std::ffi::{CStr, c_char, c_int, c_uint};
+use std::io;
 
 use accelinfo::{RuntimeAnswer, RuntimeDevice, RuntimeOutcome};
 use libloading::{Library, Symbol};
@@ -56,16 +58,13 @@ impl Runtime {
                     let library = Box::leak(Box::new(library));
                     return Ok(Self { api, library });
                 }
-                Err(cause) => causes.push(Refusal {
-                    file,
-                    cause: cause.to_string(),
-                }),
+                Err(cause) => causes.push(Refusal::new(file, &cause)),
             }
         }
         // A file that is there and will not load says more than one that is absent.
         let telling = causes
             .iter()
-            .find(|refusal| !refusal.is_for_absence())
+            .find(|refusal| !refusal.is_for_absence)
             .or(causes.first());
         Err(Fault::NotLoaded(
             telling
@@ -138,14 +137,29 @@ impl Runtime {
 
 /// Why the loader did not load a file.
 struct Refusal {
-    file: String,
     cause: String,
+    is_for_absence: bool,
 }
 
 impl Refusal {
-    fn is_for_absence(&self) -> bool {
-        self.cause
-            .starts_with(&format!("{}: cannot open", self.file))
+    fn new(file: String, error: &libloading::Error) -> Self {
+        const MODULE_NOT_FOUND: i32 = 126;
+        // Windows's reason is behind the error, and does not name the file.
+        match error
+            .source()
+            .and_then(|cause| cause.downcast_ref::<io::Error>())
+        {
+            Some(reason) => Self {
+                cause: format!("{file}: {reason}"),
+                is_for_absence: reason.raw_os_error() == Some(MODULE_NOT_FOUND),
+            },
+            None => Self {
+                cause: error.to_string(),
+                is_for_absence: error
+                    .to_string()
+                    .starts_with(&format!("{file}: cannot open")),
+            },
+        }
     }
 }
 

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::facts::{self, Listing};
-use crate::model::{Note, NoteKind};
+use crate::model::Note;
 use crate::platforms::common::found::MAX_DEVICES;
 use crate::platforms::common::pci::Function;
 use crate::system::{Contact, Pass};
@@ -51,14 +51,21 @@ fn load(pass: &Pass) -> Option<Result<Arc<Library>, Note>> {
         return None;
     }
     match &pass.nvml {
-        Some(path) => Some(Library::load(path).map_err(|cause| {
-            Note::new(NoteKind::ToolFailed, format!("cannot load NVML: {cause}"))
-                .with_fix("name a working libnvidia-ml.so.1")
-        })),
-        None if pass.live => usual_paths(pass)
-            .iter()
-            .find_map(|path| Library::load(path).ok())
-            .map(Ok),
+        Some(path) => Some(Library::load(path).map_err(|cause| facts::cannot_load(path, &cause))),
+        None if pass.live => {
+            let mut failure = None;
+            for path in usual_paths(pass) {
+                match Library::load(&path) {
+                    Ok(library) => return Some(Ok(library)),
+                    // One that is there and does not load is worth a word.
+                    Err(cause) if cfg!(windows) && pass.files.exists(&path) => {
+                        failure = Some(Err(facts::cannot_load(&path, &cause)));
+                    }
+                    Err(_) => {}
+                }
+            }
+            failure
+        }
         None => None,
     }
 }

@@ -72,7 +72,9 @@ impl Status {
                 NoteKind::ToolFailed,
                 format!("NVML failed to start with error {code}"),
             )
-            .with_fix("run `nvidia-smi`, and look for NVRM lines in `dmesg`"),
+            .with_fix(facts::fix_for_this_system(
+                "run `nvidia-smi`, and look for NVRM lines in `dmesg`",
+            )),
         }
     }
 }

@@ -36,7 +36,9 @@ pub(super) fn list(pass: &Pass, may_have_gpus: bool) -> Result<Listing, Note> {
             NoteKind::ToolMissing,
             "nvidia-smi was not found, so memory and architecture are unknown",
         );
-        return Err(note.with_fix("install the driver's utilities; in a container, use --gpus"));
+        return Err(note.with_fix(facts::fix_for_this_system(
+            "install the driver's utilities; in a container, use --gpus",
+        )));
     };
     let smi = Arc::new(Smi::new(tool));
     let rows = smi

@@ -93,7 +93,8 @@ impl Api {
     /// The library is never unloaded, as it starts threads of its own.
     pub fn load(path: &Path) -> Result<&'static Self, String> {
         // SAFETY: loading runs the library's initialisers. It is NVIDIA's, or one that the caller named.
-        let library = unsafe { sys::NvmlLib::new(path) }.map_err(|cause| cause.to_string())?;
+        let library =
+            unsafe { sys::NvmlLib::new(path) }.map_err(|cause| crate::text::with_causes(&cause))?;
         Ok(Box::leak(Box::new(Self(library))))
     }
 }

@@ -1,0 +1,91 @@
+//! IOReport, the SMC and the HID sensors, through the `macmon` crate. Its `Sampler` gives 0 W for a
+//! channel that is missing, so its lower layer is used.
+
+#![allow(unsafe_code)]
+
+use std::time::Duration;
+
+use macmon::sources::{self, IOHIDSensors, IOReport, SMC};
+
+use super::power::{Sources, Window};
+
+const ENERGY_GROUP: &str = "Energy Model";
+const STATES: (&str, Option<&str>) = ("GPU Stats", Some("GPU Performance States"));
+
+struct Mac {
+    report: Option<IOReport>,
+    megahertz: Vec<u32>,
+    smc: Option<SMC>,
+    /// Their names change with each chip.
+    temperature_keys: Vec<String>,
+}
+
+// SAFETY: these are Core Foundation objects and a Mach port, which belong to no thread. `&mut` keeps
+// two threads from using them at once.
+unsafe impl Send for Mac {}
+
+pub(super) fn open() -> Option<Box<dyn Sources>> {
+    let mut smc = SMC::new().ok();
+    let mut keys = smc
+        .as_mut()
+        .and_then(|smc| smc.read_all_keys().ok())
+        .unwrap_or_default();
+    keys.retain(|key| key.starts_with("Tg"));
+    Some(Box::new(Mac {
+        report: IOReport::new(vec![(ENERGY_GROUP, None), STATES]).ok(),
+        megahertz: sources::get_soc_info()
+            .map(|chip| chip.gpu_freqs)
+            .unwrap_or_default(),
+        smc,
+        temperature_keys: keys,
+    }))
+}
+
+impl Mac {
+    fn temperatures(&mut self) -> Vec<f32> {
+        let mut celsius = Vec::new();
+        if let Some(smc) = &mut self.smc {
+            celsius.extend(
+                self.temperature_keys
+                    .iter()
+                    .flat_map(|key| smc.read_float_val(key)),
+            );
+        }
+        // Before macOS 14 the SMC has no such keys.
+        if celsius.is_empty()
+            && let Ok(sensors) = IOHIDSensors::new()
+        {
+            for (name, value) in sensors.get_metrics() {
+                if name.starts_with("GPU MTR Temp Sensor") {
+                    celsius.push(value);
+                }
+            }
+        }
+        celsius
+    }
+}
+
+impl Sources for Mac {
+    fn window(&mut self, at_least: Duration) -> Window {
+        let mut window = Window {
+            megahertz: self.megahertz.clone(),
+            ..Window::default()
+        };
+        if let Some(report) = &mut self.report
+            && let Some((mut channels, milliseconds)) =
+                report.get_samples(at_least.as_millis() as u64, 1).pop()
+        {
+            window.length = Duration::from_millis(milliseconds);
+            for channel in &mut channels {
+                // Other channels, such as `GPU0`, count the same energy again.
+                if channel.group == ENERGY_GROUP && channel.channel == "GPU Energy" {
+                    window.energy = Some((sources::cfio_integer_value(channel.item), channel.unit));
+                } else if channel.channel == "GPUPH" {
+                    window.residencies = sources::cfio_get_residencies(channel.item);
+                }
+            }
+        }
+        window.celsius = self.temperatures();
+        window
+    }
+}

@@ -1,0 +1,88 @@
+//! `NEURON_RT_VISIBLE_CORES`. It counts cores across the devices that are present, so it can grant part of one.
+
+use std::ops::Range;
+
+use crate::model::{Device, Note, NoteKind};
+use crate::platforms::common::mask::{self, Family, Mask, MaskRule, Variables};
+use crate::system::Env;
+use crate::text::cpu_list;
+
+pub(super) const CORES_DETAIL: &str = "cores";
+const MASK: &str = "NEURON_RT_VISIBLE_CORES";
+
+pub(super) const RULE: MaskRule = MaskRule {
+    variables: &[MASK],
+    resolve,
+    select,
+};
+
+/// The numbers of each device's cores. `None` unless every count is known.
+fn cores_of(pool: &[&Device]) -> Option<Vec<Range<u32>>> {
+    let mut ranges = Vec::new();
+    let mut first: u32 = 0;
+    for device in pool {
+        let end = first.checked_add(mask::detail_number(device, CORES_DETAIL)?)?;
+        if end > cpu_list::MOST_CPUS {
+            return None;
+        }
+        ranges.push(first..end);
+        first = end;
+    }
+    Some(ranges)
+}
+
+fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>) -> Vec<&'a Device> {
+    let pool = mask::usable(family);
+    let Some(mask) = Mask::read_unless_empty(env, MASK) else {
+        return pool;
+    };
+    let Some(ranges) = cores_of(&pool) else {
+        return mask.keep_all_in_doubt(pool, "a device's number of cores", notes);
+    };
+    let total = ranges.last().map_or(0, |range| range.end);
+    let mut named = cpu_list::parse(&mask.value).unwrap_or_default();
+    if named.last().is_none_or(|&last| last >= total) {
+        let problem = format!("is no list of numbers below {total}, the count of cores");
+        let note = mask.invalid(&mask.value, &problem, "the runtime is assumed not to start");
+        notes.push(note.with_fix(format!("name cores and not devices, as in {MASK}=0-1")));
+        named.clear();
+    }
+    let mut positions = Vec::new();
+    for (position, range) in ranges.into_iter().enumerate() {
+        let granted = named.iter().filter(|core| range.contains(core)).count();
+        if granted > 0 {
+            positions.push(position);
+        }
+        if (1..range.len()).contains(&granted) {
+            let message = format!("{MASK} leaves {granted} of its {} cores", range.len());
+            notes.push(Note::new(NoteKind::OrderUncertain, message).with_device(pool[position].id));
+        }
+    }
+    mask.keep(&pool, &positions, notes)
+}
+
+/// Only a single range is written, as that is all that the runtime's manual promises.
+fn select(family: &Family, chosen: &[&Device], env: &Env) -> Vec<Variables> {
+    let pool = mask::usable(family);
+    let Some(ranges) = cores_of(&pool) else {
+        return vec![mask::as_inherited()];
+    };
+    let mut cores = Vec::new();
+    for (device, range) in pool.iter().zip(ranges) {
+        if chosen.iter().any(|one| one.id == device.id) {
+            cores.extend(range);
+        }
+    }
+    if let Some(inherited) = Mask::read_unless_empty(env, MASK) {
+        let granted = cpu_list::parse(&inherited.value).unwrap_or_default();
+        cores.retain(|core| granted.contains(core));
+    }
+    let range = match cores[..] {
+        [only] => only.to_string(),
+        [first, .., last] if (last - first) as usize + 1 == cores.len() => {
+            format!("{first}-{last}")
+        }
+        _ => return vec![mask::as_inherited()],
+    };
+    vec![mask::variables([(MASK, range)])]
+}

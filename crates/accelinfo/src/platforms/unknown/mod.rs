@@ -1,0 +1,62 @@
+//! PCI accelerators that no other platform accounts for. Each model gets a note, and is not listed.
+
+use std::collections::BTreeMap;
+
+use super::PLATFORMS;
+use super::common::found::Found;
+use super::common::pci::{self, Function, class};
+use super::common::platform::Platform;
+use crate::model::{Note, NoteKind};
+use crate::system::Pass;
+use crate::text::excerpt;
+
+pub(super) const PLATFORM: Platform = Platform {
+    name: "PCI",
+    discover,
+    ..Platform::PLAIN
+};
+
+const CLASSES: [u16; 3] = [class::ACCELERATOR, class::COPROCESSOR, class::GRAPHICS_3D];
+
+/// Microsoft's and virtio's display functions, which stand for a GPU of the host.
+const HYPERVISOR_VENDOR_IDS: [u16; 2] = [0x1414, 0x1af4];
+
+const MOST_MODELS: usize = 16;
+
+fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
+    let mut models: BTreeMap<(u16, u16), Vec<Function>> = BTreeMap::new();
+    for function in pci::candidates(pass) {
+        if let (Some(vendor_id), Some(device_id)) = (function.vendor_id, function.device_id)
+            && function.class.is_some_and(|class| CLASSES.contains(&class))
+            && !is_accounted_for(vendor_id)
+        {
+            models
+                .entry((vendor_id, device_id))
+                .or_default()
+                .push(function);
+        }
+    }
+    for ((vendor_id, device_id), functions) in models.into_iter().take(MOST_MODELS) {
+        let ids = format!("{vendor_id:04x}:{device_id:04x}");
+        let name = match functions[0].product_name(pass) {
+            Some(name) => format!("{} ({ids})", excerpt(&name)),
+            None => format!("the PCI device {ids}"),
+        };
+        let others = match functions.len() - 1 {
+            0 => String::new(),
+            count => format!(", with {count} more like it,"),
+        };
+        let address = functions[0].address;
+        let message =
+            format!("{name} at {address}{others} is an accelerator that accelinfo cannot read");
+        notes.push(Note::new(NoteKind::UnknownDevice, message));
+    }
+    Vec::new()
+}
+
+fn is_accounted_for(vendor_id: u16) -> bool {
+    HYPERVISOR_VENDOR_IDS.contains(&vendor_id)
+        || PLATFORMS
+            .iter()
+            .any(|platform| platform.pci_vendor_ids.contains(&vendor_id))
+}

@@ -1,0 +1,201 @@
+//! Gaudi, Trainium and TPU.
+
+use accelinfo::{Backend, Kind, NoteKind, Probe, Refusal, Request, State};
+use proptest::prelude::*;
+use testkit::Machine;
+
+use crate::other_platforms::{gauges, on_host};
+use crate::support::*;
+
+fn under(machine: &Machine, env: &[(&str, &str)]) -> Probe {
+    builder(machine).env(env.iter().copied()).build().unwrap()
+}
+
+/// The variables that a job gets, as `A=1 B=2`.
+fn written(probe: &Probe, request: Request) -> Result<String, Refusal> {
+    let placement = probe.place(&probe.monitor().snapshot(), &request.kind(Kind::Npu))?;
+    let pairs = placement
+        .env
+        .iter()
+        .map(|(name, value)| format!("{name}={value}"));
+    Ok(pairs.collect::<Vec<_>>().join(" "))
+}
+
+#[test]
+fn a_gaudi_s_row_is_found_by_address_in_one_run() {
+    let machine = on_host("gaudi");
+    let snapshot = snapshot(&machine);
+    let card = snapshot.device("intel:0");
+    assert_eq!(
+        (card.name.as_str(), card.backend),
+        ("Intel Gaudi 3 HL-325L", Some(Backend::Gaudi))
+    );
+    assert_eq!(
+        (card.uuid.as_deref(), card.memory_total_bytes),
+        (Some("01P4-A"), Some(128 * GIB))
+    );
+    assert_eq!(
+        gauges(&snapshot, "intel:0"),
+        [Some(91.0), Some(61.0), Some(640.0), None]
+    );
+    let sample = snapshot.sample("intel:0");
+    assert_eq!(
+        (sample.memory_used_bytes, sample.power_limit_watts),
+        (Some(64 * GIB), None)
+    );
+    assert_eq!(
+        snapshot.processes("intel:0"),
+        [(4242, Some("secret-job"), None)]
+    );
+    assert_eq!(machine.tool_runs("hl-smi").len(), 1);
+}
+
+#[test]
+fn gaudi_s_mask_holds_module_ids_and_level_zero_s_leaves_it_alone() {
+    let machine = Machine::of(&["host", "gaudi"]);
+    machine.add(
+        "pci 0000:03:00.0 8086:e20b 030000 xe\ndrm/renderD128/dev = 226:128\nnodes dri/renderD128",
+    );
+    let seen = |env| ids(&under(&machine, env).survey_visible());
+    assert_eq!(seen(&[("ZE_AFFINITY_MASK", "5")]), "intel:1 intel:2");
+    assert_eq!(seen(&[("HABANA_VISIBLE_MODULES", "2")]), "intel:0 intel:2");
+    assert_eq!(seen(&[("HABANA_VISIBLE_MODULES", "0,1")]), "intel:0");
+    // The 672 MiB of an idle card do not make it busy.
+    let idle = written(&under(&machine, &[]), Request::new(1).idle(true));
+    assert_eq!(idle.unwrap(), "HABANA_VISIBLE_MODULES=2");
+}
+
+#[test]
+fn a_gaudi_is_listed_without_its_tool_and_fails_by_its_status() {
+    let machine = on_host("gaudi");
+    machine.remove("/tools/hl-smi");
+    machine.write("/sys/devices/pci0/0000:3b:00.0/status", "Needs reset\n");
+    let snapshot = snapshot(&machine);
+    assert_has(notes(&snapshot, NoteKind::ToolMissing), "hl-smi");
+    assert_eq!(gauges(&snapshot, "intel:0"), [None; 4]);
+    assert_eq!(snapshot.status("intel:1").state, State::Failed);
+}
+
+#[test]
+fn a_trainium_s_use_is_the_sum_of_its_cores() {
+    let snapshot = snapshot(&on_host("neuron"));
+    assert_eq!(ids(&snapshot), "aws:0 aws:1 aws:2");
+    let device = snapshot.device("aws:1");
+    assert_eq!(
+        (device.name.as_str(), device.memory_total_bytes),
+        ("AWS Trainium1", Some(32 * GIB))
+    );
+    assert_eq!(device.pci_address, "0000:10:1d.0".parse().ok());
+    let used = ["aws:0", "aws:1", "aws:2"].map(|id| snapshot.sample(id).memory_used_bytes);
+    assert_eq!(used, [Some(3 * GIB), Some(0), None]);
+    assert_eq!(
+        snapshot.processes("aws:0"),
+        [(4242, Some("secret-job"), None)]
+    );
+    assert_eq!(gauges(&snapshot, "aws:0"), [None; 4]);
+}
+
+#[test]
+fn without_its_tool_a_trainium_is_listed_once_and_its_holder_is_found() {
+    let machine = on_host("neuron");
+    machine.remove("/tools/neuron-ls");
+    let snapshot = snapshot(&machine);
+    assert_eq!(ids(&snapshot), "aws:0 aws:1 aws:2");
+    assert_eq!(snapshot.device("aws:0").memory_total_bytes, None);
+    assert_eq!(snapshot.sample("aws:0").held, Some(true));
+}
+
+#[test]
+fn neuron_s_mask_counts_cores() {
+    const MASK: &str = "NEURON_RT_VISIBLE_CORES";
+    let machine = on_host("neuron");
+    let seen = |mask| under(&machine, &[(MASK, mask)]).survey_visible();
+    assert_eq!(ids(&seen("0-1")), "aws:0");
+    assert_eq!(ids(&seen("3-5")), "aws:1 aws:2");
+    assert_has(
+        notes(&seen("3-5"), NoteKind::OrderUncertain),
+        "leaves 1 of its 2 cores",
+    );
+    assert_eq!(ids(&seen("4-6")), "");
+    let pair = |env| written(&under(&machine, env), Request::new(2)).unwrap();
+    assert_eq!(pair(&[]), format!("{MASK}=2-5"));
+    assert_eq!(pair(&[(MASK, "3-5")]), format!("{MASK}=3-5"));
+}
+
+#[test]
+fn a_tpu_has_a_size_and_holders_and_no_load() {
+    let machine = on_host("tpu");
+    let snapshot = snapshot(&machine);
+    assert_eq!(ids(&snapshot), "google:0 google:1 google:2 google:3");
+    let chip = snapshot.device("google:1");
+    assert_eq!(
+        (chip.name.as_str(), chip.memory_total_bytes),
+        ("Google TPU v5e", Some(16 * GIB))
+    );
+    assert_eq!(
+        (
+            gauges(&snapshot, "google:1"),
+            snapshot.sample("google:1").memory_used_bytes
+        ),
+        ([None; 4], None)
+    );
+    assert_eq!(
+        snapshot.processes("google:1"),
+        [(4242, Some("secret-job"), None)]
+    );
+    assert_eq!(snapshot.processes("google:0"), []);
+    assert_eq!(snapshot.notes, []);
+    assert_eq!(
+        ids(&under(&machine, &[("TPU_VISIBLE_CHIPS", "2,3")]).survey_visible()),
+        "google:2 google:3"
+    );
+}
+
+#[test]
+fn a_job_on_part_of_a_tpu_host_gets_a_shape_that_works() {
+    let machine = on_host("tpu");
+    let of = |count| written(&under(&machine, &[]), Request::new(count));
+    assert_eq!(
+        of(2).unwrap(),
+        "TPU_CHIPS_PER_HOST_BOUNDS=1,2,1 TPU_HOST_BOUNDS=1,1,1 TPU_VISIBLE_CHIPS=2,3"
+    );
+    assert!(of(3).is_err());
+    machine.remove("/proc/4242/fd/5");
+    assert_eq!(of(4).unwrap(), "");
+}
+
+#[test]
+fn the_two_functions_of_a_tpu_chip_are_one_device() {
+    let machine = Machine::of(&["host"]);
+    machine.add(
+        "pci 0000:00:04.0 1ae0:0076 ff0000 vfio-pci\niommu_group -> ../0
+         pci 0000:00:04.1 1ae0:0076 ff0000 vfio-pci\niommu_group -> ../1
+         nodes vfio/0 vfio/1\n[/proc/4242]\nfd/5 -> /dev/vfio/1",
+    );
+    let snapshot = snapshot(&machine);
+    assert_eq!(ids(&snapshot), "google:0");
+    assert_eq!(snapshot.sample("google:0").held, Some(true));
+}
+
+proptest! {
+    #![proptest_config(testkit::seeded(60))]
+
+    #[test]
+    fn a_bad_cell_of_hl_smi_costs_only_itself(cell in "(N/A|-|[0-9]{1,22}| |é|MiB|nan){0,3}", watts in 1..900u32) {
+        let machine = on_host("gaudi");
+        let row = format!("0, 0000:19:00.0, 6, A, HL, 1, 9 MiB, {cell}, 1 MiB, {cell}, {cell}, {watts} W, {cell}");
+        machine.write("/tools/hl-smi.csv", format!("{cell}\n{row}\r\n"));
+        prop_assert_eq!(gauges(&snapshot(&machine), "intel:0"), [None, None, Some(watts.into()), None]);
+    }
+
+    #[test]
+    fn a_bad_value_of_neuron_ls_costs_only_itself(value in r#"null|-1|1e99|"é"|\[7\]|\{\}"#, gibibytes in 1..99u64) {
+        let machine = on_host("neuron");
+        let size = gibibytes * GIB;
+        let entry = format!(r#"{{"neuron_device":1,"bdf":{value},"nc_count":{value},"memory_size":{size},"neuron_processes":{value}}}"#);
+        machine.write("/tools/neuron-ls.json", format!("[{value},{entry}]"));
+        let snapshot = snapshot(&machine);
+        prop_assert_eq!(ids(&snapshot), "aws:0 aws:1 aws:2");
+        prop_assert_eq!((snapshot.device("aws:1").memory_total_bytes, snapshot.sample("aws:1").held), (Some(size), None));
+    }
+}

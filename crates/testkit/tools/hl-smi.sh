@@ -1,0 +1,1 @@
+cat "$here/hl-smi.csv"

@@ -1,0 +1,1 @@
+cat "$here/neuron-ls.json"
