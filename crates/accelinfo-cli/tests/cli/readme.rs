@@ -1,6 +1,11 @@
-//! The README's commands do what it shows.
+//! The commands of the README and of its page of tasks do what they show.
 
 use crate::support::*;
+
+fn pages() -> String {
+    let read = |page| std::fs::read_to_string(repository().join(page)).unwrap();
+    read("README.md") + &read("docs/tasks.md")
+}
 
 /// Each `$ command` of the `console` blocks, with the lines under it.
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
@@ -18,7 +23,7 @@ fn transcripts(readme: &str) -> impl Iterator<Item = (&str, &str)> {
 #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
 #[test]
 fn each_transcript_is_real_output() {
-    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    let readme = pages();
     let path = format!(
         "{}:/usr/bin:/bin",
         text(std::path::Path::new(BINARY).parent().unwrap())
@@ -45,7 +50,7 @@ fn each_transcript_is_real_output() {
 /// These run until they are stopped, or need other machines, so only their flags are checked here.
 #[test]
 fn each_other_command_is_understood() {
-    let readme = std::fs::read_to_string(repository().join("README.md")).unwrap();
+    let readme = pages();
     let commands: Vec<&str> = readme
         .lines()
         .filter_map(|line| line.strip_prefix("accelinfo "))
