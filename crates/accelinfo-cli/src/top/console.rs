@@ -1,7 +1,7 @@
 //! The terminal: taken from the shell, lent back during a suspension, and returned at the end.
 
-use std::io;
 use std::mem::ManuallyDrop;
+use std::{io, panic, thread};
 
 use ratatui::crossterm::execute;
 use ratatui::crossterm::terminal::{self, LeaveAlternateScreen};
@@ -17,10 +17,13 @@ impl Console {
     pub fn take() -> io::Result<Self> {
         // This also installs a panic hook that restores the terminal's modes.
         match ratatui::try_init() {
-            Ok(terminal) => Ok(Self {
-                terminal: ManuallyDrop::new(terminal),
-                is_ours: true,
-            }),
+            Ok(terminal) => {
+                keep_the_screen_through_other_threads_panics();
+                Ok(Self {
+                    terminal: ManuallyDrop::new(terminal),
+                    is_ours: true,
+                })
+            }
             Err(cause) => {
                 ratatui::try_restore()?;
                 Err(cause)
@@ -57,6 +60,16 @@ impl Console {
         let size = self.terminal.size()?;
         self.terminal.resize(size.into())
     }
+}
+
+/// The library survives the panic of a reader that it does not own, and drawing then goes on.
+fn keep_the_screen_through_other_threads_panics() {
+    let (restore, drawing) = (panic::take_hook(), thread::current().id());
+    panic::set_hook(Box::new(move |details| {
+        if thread::current().id() == drawing {
+            restore(details);
+        }
+    }));
 }
 
 /// For the way out that a panic takes.

@@ -73,7 +73,7 @@ pub(super) fn checks(status: &DeviceStatus, notes: &[Note], vendor: Option<Vendo
     } else if has_driver && !versions_differ {
         checks.access = Some(device.accessible && !is_held_exclusively(status));
     }
-    if device.accessible && !device.partitioned {
+    if device.accessible && !device.partitioned && !is_noted(NoteKind::MaskUnresolved) {
         checks.mask = Some(device.runtime_index.is_some());
     }
 

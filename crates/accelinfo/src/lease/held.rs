@@ -56,21 +56,13 @@ impl Lease {
         &self.busy
     }
 
-    /// Returns what the user should know: the placement's notes, and whether the devices have other
-    /// work or cannot be selected by a variable.
+    /// Returns what the user should know: the placement's notes, and whether the devices have other work.
     pub fn notes(&self) -> Vec<Note> {
         let mut notes = self.placement.notes.clone();
         if !self.busy.is_empty() {
             let message = format!("sharing {} with other work", listed(&self.busy));
             let note = Note::new(NoteKind::Info, message);
             notes.push(note.with_fix("set `idle` to take only idle devices"));
-        }
-        if self.placement.env.is_empty() {
-            let message = format!(
-                "no variable selects {}: it is leased, but the job may see others too",
-                listed(&self.placement.devices)
-            );
-            notes.push(Note::new(NoteKind::Info, message));
         }
         notes
     }

@@ -1,6 +1,6 @@
 //! The one meaning of idle, for tables and for placement.
 
-use super::{DeviceStatus, Sample, Snapshot, State};
+use super::{DeviceStatus, Kind, Sample, Snapshot, State};
 
 /// Less of a device's time or memory than this is no work.
 pub(crate) const IDLE_PERCENT: f64 = 5.0;
@@ -51,7 +51,7 @@ impl DeviceStatus {
     fn is_in_use(&self, sample: &Sample) -> Option<bool> {
         let desktop_bytes = match (sample.graphics_memory_bytes, sample.compute_processes) {
             (Some(bytes), _) => bytes,
-            (None, Some(0)) => DESKTOP_BYTES,
+            (None, Some(0)) if self.device.kind == Kind::Gpu => DESKTOP_BYTES,
             _ => 0,
         };
         let least_load = if desktop_bytes > 0 {

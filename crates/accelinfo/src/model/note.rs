@@ -70,6 +70,8 @@ open_enum! {
         ProcessGone = "process_gone",
         /// The machine has an accelerator of a kind that this release cannot read.
         UnknownDevice = "unknown_device",
+        /// A mask is set, but whether it leaves this device cannot be told.
+        MaskUnresolved = "mask_unresolved",
     }
 }
 
@@ -79,7 +81,12 @@ impl NoteKind {
         use NoteKind::*;
         matches!(
             self,
-            MaskApplied | MaskInvalid | OrderUncertain | MigRestricted | VendorMismatch
+            MaskApplied
+                | MaskInvalid
+                | MaskUnresolved
+                | OrderUncertain
+                | MigRestricted
+                | VendorMismatch
         )
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use crate::platforms::{Counter, Holder, Reading};
+use crate::platforms::{Counter, Holder, IdleTime, Reading};
 
 /// Over less than this a counter may not have moved, or has just jumped. A reading that comes
 /// sooner, as from another clone of the monitor, gets the last rates again.
@@ -14,7 +14,7 @@ pub(super) const LEAST_INTERVAL: Duration = Duration::from_millis(100);
 pub(super) struct DeviceRates {
     taken: Option<Instant>,
     energy_joules: Option<f64>,
-    idle_time: Option<Duration>,
+    idle_times: Vec<Option<IdleTime>>,
     load: Vec<Counter>,
     /// `None` until there have been two readings.
     rates: Option<Rates>,
@@ -34,8 +34,9 @@ impl DeviceRates {
         } else {
             None
         };
-        let has_counters =
-            energy_joules.is_some() || reading.idle_time.is_some() || !reading.load.is_empty();
+        let has_counters = energy_joules.is_some()
+            || reading.idle_times.iter().any(Option::is_some)
+            || !reading.load.is_empty();
         let interval = self.taken.map(|taken| now.saturating_duration_since(taken));
         if interval.is_none_or(|interval| interval >= LEAST_INTERVAL) {
             self.rates = interval.map(|interval| Rates {
@@ -46,7 +47,7 @@ impl DeviceRates {
             });
             self.taken = Some(now);
             self.energy_joules = energy_joules;
-            self.idle_time = reading.idle_time;
+            self.idle_times = std::mem::take(&mut reading.idle_times);
             self.load = std::mem::take(&mut reading.load);
         }
         let Some(rates) = self.rates else {
@@ -64,13 +65,20 @@ impl DeviceRates {
         (joules >= 0.0).then(|| joules / interval.as_secs_f64())
     }
 
+    /// The busiest part counts.
     fn time_awake(&self, reading: &Reading, interval: Duration, is_live: bool) -> Option<f64> {
-        let idle = reading.idle_time?.checked_sub(self.idle_time?)?;
-        // A counter that stands still means full load, but not in a capture or beside a clock that has stopped.
-        if idle.is_zero() && (!is_live || reading.sample.core_clock_mhz == Some(0.0)) {
-            return None;
+        let mut idle_spans = Vec::new();
+        for pair in self.idle_times.iter().zip(&reading.idle_times) {
+            let (Some(before), Some(now)) = pair else {
+                continue;
+            };
+            let idle = now.total.checked_sub(before.total)?;
+            // A counter that stands still means full load, but not in a capture or beside a clock that has stopped.
+            if !idle.is_zero() || (is_live && !now.clock_has_stopped) {
+                idle_spans.push(idle);
+            }
         }
-        let awake = interval.saturating_sub(idle);
+        let awake = interval.saturating_sub(idle_spans.into_iter().min()?);
         Some((100.0 * awake.div_duration_f64(interval)).round())
     }
 

@@ -100,6 +100,17 @@ pub(crate) fn place(
         notes: driver_notes,
         may_fit_later,
     };
+    if refusal
+        .rejections
+        .iter()
+        .any(|rejection| rejection.kind == RejectionKind::NoMask)
+    {
+        // A mask can need numbers that only a vendor's tool gives.
+        let is_missing_tool = |note: &&Note| note.kind == NoteKind::ToolMissing;
+        refusal
+            .notes
+            .extend(snapshot.notes.iter().filter(is_missing_tool).cloned());
+    }
     if request.must_be_linked && (2..=suitable.len()).contains(&request.count) {
         unlinked::explain(&mut refusal, &suitable, setting.topology);
     }
@@ -118,7 +129,7 @@ fn note_on_no_mask(placement: &Placement, devices: &[Device]) -> Option<Note> {
     {
         return None;
     }
-    let message = "its runtime has no mask, so the job will see the other devices too";
+    let message = "no variable selects it, so the job will see the other devices too";
     Some(Note::new(NoteKind::Info, message).with_device(first.id))
 }
 
@@ -302,8 +313,12 @@ impl<'a> Outcomes<'a> {
                     format!("fits, but only {alike} of its vendor and kind {verb}"),
                 )
             } else {
-                let reason =
-                    "fits, but shares its memory with another, or no mask selects just these";
+                let reason = match candidate.device.mig {
+                    Some(_) => {
+                        "fits, but shares its memory with another, or no mask selects just these"
+                    }
+                    None => "fits, but no mask selects just these",
+                };
                 candidate.rejected(RejectionKind::NoMask, reason)
             };
             self.rejections.push(rejection);

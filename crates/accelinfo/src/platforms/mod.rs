@@ -25,7 +25,7 @@ pub(crate) use common::pcie::PcieLink;
 pub(crate) use common::platform::{Platform, Runtime};
 pub(crate) use common::pseudonyms::{Pseudonyms, Secret};
 pub(crate) use common::sensor::{
-    Counter, Holder, PidSpace, Reading, Sensor, ThrottleCounter, Usage,
+    Counter, Holder, IdleTime, PidSpace, Reading, Sensor, ThrottleCounter, Usage,
 };
 
 use crate::model::{Device, Vendor};

@@ -77,6 +77,29 @@ fn a_gaudi_is_listed_without_its_tool_and_fails_by_its_status() {
 }
 
 #[test]
+fn a_gaudi_that_its_tool_cannot_read_is_neither_healthy_nor_picked() {
+    let machine = on_host("gaudi");
+    let listed = "0, 0000:19:00.0, 6, A, HL, 1, 9 MiB, 1 MiB, 8 MiB, 0 %, 30 C, 9 W, 90 W";
+    machine.write(
+        "/tools/hl-smi.csv",
+        format!("{listed}\n1{}\n", ", N/A".repeat(12)),
+    );
+    let partial = snapshot(&machine);
+    assert_eq!(ids(&partial), "intel:0 intel:1");
+    assert_eq!(partial.sample("intel:0").held, Some(true));
+    assert_has(
+        partial.notes.last().unwrap(),
+        "intel:1: hl-smi does not list it",
+    );
+
+    machine.tool("hl-smi", "echo 'no AIPs available'; exit 1");
+    for device in snapshot(&machine).diagnose(None).devices {
+        assert_ne!(device.checks.health, Some(true));
+    }
+    assert!(written(&under(&machine, &[]), Request::new(1)).is_err());
+}
+
+#[test]
 fn a_trainium_s_use_is_the_sum_of_its_cores() {
     let snapshot = snapshot(&on_host("neuron"));
     assert_eq!(ids(&snapshot), "aws:0 aws:1 aws:2");
@@ -103,6 +126,38 @@ fn without_its_tool_a_trainium_is_listed_once_and_its_holder_is_found() {
     assert_eq!(ids(&snapshot), "aws:0 aws:1 aws:2");
     assert_eq!(snapshot.device("aws:0").memory_total_bytes, None);
     assert_eq!(snapshot.sample("aws:0").held, Some(true));
+
+    machine.add("pci 0000:a0:1d.0 1d0f:7164 088000");
+    assert!(!self::snapshot(&machine).device("aws:3").accessible);
+}
+
+#[test]
+fn a_mask_whose_cores_cannot_be_counted_is_not_ok_and_grants_nothing() {
+    let machine = on_host("neuron");
+    machine.remove("/tools/neuron-ls").remove("/proc/4242/fd/5");
+    let probe = under(&machine, &[("NEURON_RT_VISIBLE_CORES", "0")]);
+    assert_eq!(
+        probe.monitor().snapshot().diagnose(None).devices[0]
+            .checks
+            .mask,
+        None
+    );
+    assert_has(
+        written(&probe, Request::new(3)).unwrap_err(),
+        "neuron-ls was not found",
+    );
+    assert_eq!(
+        ids(&under(&machine, &[("NEURON_RT_VISIBLE_CORES", "x")]).survey_visible()),
+        ""
+    );
+}
+
+#[test]
+fn memory_in_use_on_an_npu_is_never_taken_for_a_desktop_s() {
+    let machine = on_host("neuron");
+    let entry = r#"[{"neuron_device":0,"memory_size":34359738368,"neuron_processes":[]}]"#;
+    machine.write("/tools/neuron-ls.json", entry);
+    assert_eq!(snapshot(&machine).status("aws:0").is_idle(), Some(false));
 }
 
 #[test]
@@ -117,9 +172,9 @@ fn neuron_s_mask_counts_cores() {
         "leaves 1 of its 2 cores",
     );
     assert_eq!(ids(&seen("4-6")), "");
-    let pair = |env| written(&under(&machine, env), Request::new(2)).unwrap();
-    assert_eq!(pair(&[]), format!("{MASK}=2-5"));
-    assert_eq!(pair(&[(MASK, "3-5")]), format!("{MASK}=3-5"));
+    let pair = |env| written(&under(&machine, env), Request::new(2));
+    assert_eq!(pair(&[]).unwrap(), format!("{MASK}=2-5"));
+    assert!(pair(&[(MASK, "3-5")]).is_err());
 }
 
 #[test]
@@ -162,6 +217,8 @@ fn a_job_on_part_of_a_tpu_host_gets_a_shape_that_works() {
     assert!(of(3).is_err());
     machine.remove("/proc/4242/fd/5");
     assert_eq!(of(4).unwrap(), "");
+    machine.remove("/dev/vfio/vfio");
+    assert_has(of(1).unwrap_err(), "/dev/vfio/vfio is missing");
 }
 
 #[test]
@@ -170,7 +227,7 @@ fn the_two_functions_of_a_tpu_chip_are_one_device() {
     machine.add(
         "pci 0000:00:04.0 1ae0:0076 ff0000 vfio-pci\niommu_group -> ../0
          pci 0000:00:04.1 1ae0:0076 ff0000 vfio-pci\niommu_group -> ../1
-         nodes vfio/0 vfio/1\n[/proc/4242]\nfd/5 -> /dev/vfio/1",
+         nodes vfio/vfio vfio/0 vfio/1\n[/proc/4242]\nfd/5 -> /dev/vfio/1",
     );
     let snapshot = snapshot(&machine);
     assert_eq!(ids(&snapshot), "google:0");

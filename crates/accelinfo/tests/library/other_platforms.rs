@@ -302,6 +302,26 @@ fn an_intel_gpu_s_load_is_the_time_that_it_was_not_idle() {
 }
 
 #[test]
+fn the_busiest_tile_gives_an_intel_gpu_s_load() {
+    let machine = on_host("intel");
+    let set_idle = |tile: u32, milliseconds: &str| {
+        let gt = format!("/sys/devices/pci0/0000:03:00.0/tile{tile}/gt{tile}");
+        machine.write(format!("{gt}/gtidle/idle_residency_ms"), milliseconds);
+    };
+    set_idle(1, "1000");
+    let (clock, probe) = Clock::install(builder(&machine));
+    let monitor = probe.monitor();
+    monitor.snapshot();
+    clock.advance(2);
+    set_idle(0, "52000");
+    set_idle(1, "1200");
+    assert_eq!(
+        monitor.snapshot().sample("intel:0").utilization_percent,
+        Some(90.0)
+    );
+}
+
+#[test]
 fn a_clone_that_reads_right_after_another_gets_the_same_rates() {
     let machine = on_host("intel");
     let (clock, probe) = Clock::install(builder(&machine));

@@ -483,7 +483,7 @@ proptest! {
                 }
             }
             // A MIG instance may have no name that a mask takes, and two masks take only certain sets.
-            Err(_) => prop_assert!(visible(&before).len() < count || (count > 1 && visible(&before).iter().any(|id| matches!(id.vendor, Vendor::Aws | Vendor::Google))) || visible(&before).iter().any(|id| id.vendor == Vendor::Nvidia && id.partition.is_some())),
+            Err(_) => prop_assert!(visible(&before).len() < count || visible(&before).iter().any(|id| id.vendor == Vendor::Aws || (id.vendor == Vendor::Google && count > 1)) || visible(&before).iter().any(|id| id.vendor == Vendor::Nvidia && id.partition.is_some())),
         }
     }
 }

@@ -18,6 +18,7 @@ fn an_unknown_accelerator_is_named_in_a_note_and_in_a_refusal() {
         "pci 0001:01:00.0 1e60:2864 0b4000 hailo
          pci 0002:01:00.0 1e60:2864 0b4000 hailo
          pci 0000:6b:00.0 8086:4940 0b4000 4xxx
+         pci 0000:75:00.0 19e5:a250 120000 hisi_zip
          pci 0000:02:00.0 1a03:2000 030000 ast",
     );
     let probe = builder(&machine).build().unwrap();
@@ -31,6 +32,16 @@ fn an_unknown_accelerator_is_named_in_a_note_and_in_a_refusal() {
         probe.place(&snapshot, &Request::new(1)).unwrap_err(),
         "1e60:2864",
     );
+}
+
+#[test]
+fn an_accelerator_of_a_known_vendor_or_of_an_odd_class_is_named_too() {
+    let snapshot = snapshot(&with(
+        "pci 0000:01:00.0 1ae0:0099 120000\npci 0000:02:00.0 1ac1:089a 0880ff apex",
+    ));
+    for ids in ["1ae0:0099", "1ac1:089a"] {
+        assert_has(notes(&snapshot, NoteKind::UnknownDevice), ids);
+    }
 }
 
 #[test]

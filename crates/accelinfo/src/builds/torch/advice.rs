@@ -204,6 +204,7 @@ pub(crate) fn advise(survey: &Survey, request: &TorchRequest) -> TorchAdvice {
         ));
     }
     advice.name(for_cpu);
+    advice.notes.extend(explain::npus(&survey.devices));
     advice
         .notes
         .extend(explain::needs(for_cpu, platform, request.python));

@@ -6,7 +6,7 @@ use super::choice::Choice;
 use super::{Flavour, PythonVersion, TorchPlatform, TorchVersion, Wheel, table};
 use crate::builds::contents::is_jetson_before_thor;
 use crate::builds::{Compatibility, driver};
-use crate::model::{Device, Note, NoteKind, Vendor};
+use crate::model::{Backend, Device, Kind, Note, NoteKind, Vendor};
 
 pub(crate) const OVERRIDE: &str = "HSA_OVERRIDE_GFX_VERSION";
 
@@ -181,6 +181,12 @@ pub(super) fn no_build(
                 info("this Jetson needs NVIDIA's own builds of PyTorch")
                     .with_fix("take the one that NVIDIA gives for your JetPack")
             }
+            _ if gpu.vendor == Vendor::Amd && gpu.backend == Some(Backend::DirectX) => {
+                info("Windows does not tell its architecture, so no build can be chosen for it")
+                    .with_fix(
+                        "look the card up in AMD's list of those that PyTorch supports on Windows",
+                    )
+            }
             _ if gpu.arch.is_none() && matches!(gpu.vendor, Vendor::Nvidia | Vendor::Amd) => {
                 info("its architecture is unknown, so no build can be chosen for it")
                     .with_fix("`accelinfo doctor` says what is wrong with its driver")
@@ -245,5 +251,16 @@ pub(super) fn needs(
         "torch {} needs {}, which was not checked",
         wheel.version,
         needs.join(" and ")
+    )))
+}
+
+/// So that the CPU's build does not seem to be all that such a machine can run.
+pub(super) fn npus(devices: &[Device]) -> Option<Note> {
+    let npu = devices
+        .iter()
+        .find(|device| device.kind == Kind::Npu && !device.is_unified())?;
+    Some(info(format!(
+        "no build in the table uses {}, which needs its vendor's own packages",
+        npu.name
     )))
 }

@@ -23,7 +23,7 @@ use board::Board;
 pub(super) const PLATFORM: Platform = Platform {
     name: "amd",
     vendors: &[Vendor::Amd],
-    pci_vendor_ids: &[GPU_VENDOR_ID, CPU_VENDOR_ID],
+    accounts_for: |_, function| function.is_from(GPU_VENDOR_ID) || function.is_from(CPU_VENDOR_ID),
     discover,
     runtimes: &[
         Runtime {

@@ -52,11 +52,10 @@ impl Meter {
                 }
                 Some(self.sources.as_mut()?.window(WINDOW).sample())
             };
-            // The crate behind the sources asserts what it expects of a chip, and a new chip may differ.
-            let sample = catch_unwind(AssertUnwindSafe(measure)).unwrap_or_else(|_| {
+            let sample = catching(measure);
+            if sample.is_none() {
                 self.sources = None;
-                None
-            });
+            }
             self.latest = Some((Instant::now(), sample.unwrap_or_default()));
         }
         match &self.latest {
@@ -70,6 +69,32 @@ impl Meter {
         // The loads of processes take two readings.
         reading.needs_another |= is_first;
     }
+}
+
+/// The crate behind the sources asserts what it expects of a chip, and a new chip may differ.
+pub(super) fn catching<T>(call: impl FnOnce() -> Option<T>) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(call)).ok()?
+}
+
+/// The SMC's keys for the GPU's temperatures. Its table is sorted, and has thousands that each take a call.
+#[cfg(any(test, all(target_os = "macos", feature = "apple-private")))]
+pub(super) fn temperature_keys(
+    count: u32,
+    mut key_at: impl FnMut(u32) -> Option<String>,
+) -> Option<Vec<String>> {
+    const PREFIX: &str = "Tg";
+    const MOST_KEYS: usize = 256;
+    let (mut first, mut end) = (0, count);
+    while first < end {
+        let middle = first.midpoint(end);
+        if key_at(middle)?.as_str() < PREFIX {
+            first = middle + 1;
+        } else {
+            end = middle;
+        }
+    }
+    let keys = (first..count).take(MOST_KEYS).map_while(key_at);
+    Some(keys.take_while(|key| key.starts_with(PREFIX)).collect())
 }
 
 impl Window {
@@ -178,6 +203,16 @@ mod tests {
         assert_eq!(sample(0, "mJ", &[5.0]), (Some(0.0), None));
         assert_eq!(sample(-1, "mJ", &[]), (None, None));
         assert_eq!(sample(1, "ticks", &[]), (None, None));
+    }
+
+    #[test]
+    fn the_gpu_s_keys_are_found_among_the_others() {
+        let table = ["#KEY", "TG0D", "Te05", "Tg05", "Tg0j", "Tp01", "zSPi"];
+        let found = |count| {
+            temperature_keys(count, |index| Some(table[index as usize].to_owned())).unwrap()
+        };
+        assert_eq!(found(7), ["Tg05", "Tg0j"]);
+        assert!(found(3).is_empty());
     }
 
     struct OnlyHeat;

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use macmon::sources::{self, IOHIDSensors, IOReport, SMC};
 
-use super::power::{Sources, Window};
+use super::power::{Sources, Window, catching, temperature_keys};
 
 const ENERGY_GROUP: &str = "Energy Model";
 const STATES: (&str, Option<&str>) = ("GPU Stats", Some("GPU Performance States"));
@@ -18,6 +18,8 @@ struct Mac {
     smc: Option<SMC>,
     /// Their names change with each chip.
     temperature_keys: Vec<String>,
+    /// Before macOS 14 the SMC has no such keys. `None` once this has had none either.
+    hid: Option<IOHIDSensors>,
 }
 
 // SAFETY: these are Core Foundation objects and a Mach port, which belong to no thread. `&mut` keeps
@@ -26,19 +28,19 @@ unsafe impl Send for Mac {}
 
 pub(super) fn open() -> Option<Box<dyn Sources>> {
     let mut smc = SMC::new().ok();
-    let mut keys = smc
-        .as_mut()
-        .and_then(|smc| smc.read_all_keys().ok())
-        .unwrap_or_default();
-    keys.retain(|key| key.starts_with("Tg"));
+    let keys = smc.as_mut().and_then(|smc| catching(|| gpu_keys(smc)));
     Some(Box::new(Mac {
         report: IOReport::new(vec![(ENERGY_GROUP, None), STATES]).ok(),
-        megahertz: sources::get_soc_info()
-            .map(|chip| chip.gpu_freqs)
-            .unwrap_or_default(),
+        megahertz: catching(|| Some(sources::get_soc_info().ok()?.gpu_freqs)).unwrap_or_default(),
         smc,
-        temperature_keys: keys,
+        temperature_keys: keys.unwrap_or_default(),
+        hid: IOHIDSensors::new().ok(),
     }))
+}
+
+fn gpu_keys(smc: &mut SMC) -> Option<Vec<String>> {
+    let count = smc.key_count().ok()?;
+    temperature_keys(count, |index| smc.key_by_index(index).ok())
 }
 
 impl Mac {
@@ -51,14 +53,17 @@ impl Mac {
                     .flat_map(|key| smc.read_float_val(key)),
             );
         }
-        // Before macOS 14 the SMC has no such keys.
-        if celsius.is_empty()
-            && let Ok(sensors) = IOHIDSensors::new()
+        if self.temperature_keys.is_empty()
+            && let Some(sensors) = &self.hid
         {
             for (name, value) in sensors.get_metrics() {
                 if name.starts_with("GPU MTR Temp Sensor") {
                     celsius.push(value);
                 }
+            }
+            // Each fruitless call leaks a client.
+            if celsius.is_empty() {
+                self.hid = None;
             }
         }
         celsius

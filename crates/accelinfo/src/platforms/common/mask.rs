@@ -91,7 +91,9 @@ impl Mask {
             "{what} is unknown, and so is which devices {} leaves",
             self.assignment()
         );
-        notes.push(Note::new(NoteKind::OrderUncertain, message));
+        for device in &pool {
+            notes.push(Note::new(NoteKind::MaskUnresolved, &message).with_device(device.id));
+        }
         pool
     }
 
@@ -276,4 +278,12 @@ pub(crate) fn detail_number(device: &Device, key: &str) -> Option<u32> {
 /// The choice of setting nothing, which serves a job that takes all that it would see anyway.
 pub(crate) fn as_inherited() -> Variables {
     Variables::new()
+}
+
+/// For a mask that cannot be resolved. What it leaves is then unknown, and so there is no choice at all.
+pub(crate) fn as_inherited_unless_set(env: &Env, name: &'static str) -> Vec<Variables> {
+    match Mask::read_unless_empty(env, name) {
+        Some(_) => Vec::new(),
+        None => vec![as_inherited()],
+    }
 }

@@ -43,7 +43,7 @@ pub(crate) fn candidates(pass: &Pass) -> Vec<Function> {
 /// One vendor's functions of any class, for a device whose class says nothing.
 pub(crate) fn functions_of(pass: &Pass, vendor_id: u16) -> Vec<Function> {
     let bus = pass.once(|| scan(&pass.files));
-    let is_theirs = |function: &&Function| function.vendor_id == Some(vendor_id);
+    let is_theirs = |function: &&Function| function.is_from(vendor_id);
     bus.0.iter().filter(is_theirs).cloned().collect()
 }
 
@@ -130,6 +130,10 @@ impl Function {
 
     pub fn id(&self, files: &Files, name: &str) -> Option<u16> {
         id_of(&files.line(self.dir.join(name))?)
+    }
+
+    pub fn is_from(&self, vendor_id: u16) -> bool {
+        self.vendor_id == Some(vendor_id)
     }
 
     /// Whether one of `drivers` is bound, or no driver is shown but the `class` directory has an entry.

@@ -4,9 +4,11 @@ use super::example::Example;
 use super::found::Found;
 use super::inspection::{ErrorCode, Inspection};
 use super::mask::MaskRule;
+use super::pci::Function;
 use super::pseudonyms::{Pseudonyms, Secret};
 use crate::host::loader::Loader;
 use crate::model::{Arch, Backend, Device, Kind, Note, Topology, Vendor, Xid};
+use crate::system::Files;
 use crate::system::{Env, Pass, System, ToolRun};
 
 /// One source of devices. It may span vendors, and a vendor may have several.
@@ -15,8 +17,8 @@ pub(crate) struct Platform {
     pub name: &'static str,
     /// The vendors whose devices it may list.
     pub vendors: &'static [Vendor],
-    /// The PCI vendors whose accelerators it accounts for. One of any other gets a note.
-    pub pci_vendor_ids: &'static [u16],
+    /// Whether a PCI function is its business. An accelerator that is no platform's gets a note.
+    pub accounts_for: fn(&Files, &Function) -> bool,
     /// Returns the boards in the vendor's own order, GPUs first. The notes are about no one device.
     pub discover: fn(&Pass, &mut Vec<Note>) -> Vec<Found>,
     /// What makes its driver start sooner, if anything does.
@@ -100,7 +102,7 @@ impl Platform {
     pub const PLAIN: Self = Self {
         name: "",
         vendors: &[],
-        pci_vendor_ids: &[],
+        accounts_for: |_, _| false,
         discover: |_, _| Vec::new(),
         slow_start_fix: None,
         runtimes: &[],

@@ -56,8 +56,8 @@ pub(crate) struct Reading {
     pub signals: Signals,
     /// Counters that give the utilisation, where the platform has no gauge for it.
     pub load: Vec<Counter>,
-    /// The time that it has spent idle since some start, which gives the utilisation where nothing else does.
-    pub idle_time: Option<Duration>,
+    /// For each of its parts, always in one order. They give the utilisation where nothing else does.
+    pub idle_times: Vec<Option<IdleTime>>,
     /// Whether a second reading would have values that this one lacks.
     pub needs_another: bool,
     /// Counters that give the throttle reasons, where the platform has no flags for them.
@@ -113,7 +113,7 @@ impl From<Sample> for Reading {
             signals: Signals::default(),
             load: Vec::new(),
             throttling: Vec::new(),
-            idle_time: None,
+            idle_times: Vec::new(),
             needs_another: false,
             power_from_energy: false,
             holders: None,
@@ -135,6 +135,13 @@ pub(crate) struct Counter {
     pub elapsed: Option<u64>,
     /// How many units like this one the engine has.
     pub capacity: u32,
+}
+
+/// How long a part of a device has been idle since some start.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct IdleTime {
+    pub total: Duration,
+    pub clock_has_stopped: bool,
 }
 
 impl Counter {

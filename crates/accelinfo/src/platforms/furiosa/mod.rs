@@ -18,7 +18,7 @@ use crate::system::{Access, Files, Pass};
 pub(super) const PLATFORM: Platform = Platform {
     name: "furiosa",
     vendors: &[Vendor::Furiosa],
-    pci_vendor_ids: &[VENDOR_ID],
+    accounts_for: |_, function| function.is_from(VENDOR_ID),
     discover,
     runtimes: &[Runtime::masked(Backend::Furiosa, mask::RULE)],
     node_prefixes: &["/dev/rngd/", "/dev/npu"],

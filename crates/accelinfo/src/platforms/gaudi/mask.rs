@@ -42,18 +42,20 @@ fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>) -> Vec<&'a
         }
     }
     if let Some(item) = first_bad_item {
-        notes.push(mask.invalid(
+        let note = mask.invalid(
             item,
             "is no card's module id",
             "it is assumed to be skipped",
-        ));
+        );
+        let known = mask::comma_list(&modules);
+        notes.push(note.with_fix(format!("name only the module ids that are here: {known}")));
     }
     mask.keep(&pool, &positions, notes)
 }
 
-fn select(_family: &Family, chosen: &[&Device], _env: &Env) -> Vec<Variables> {
+fn select(_family: &Family, chosen: &[&Device], env: &Env) -> Vec<Variables> {
     match modules_of(chosen) {
         Some(modules) => vec![mask::variables([(MASK, mask::comma_list(modules))])],
-        None => vec![mask::as_inherited()],
+        None => mask::as_inherited_unless_set(env, MASK),
     }
 }

@@ -20,7 +20,7 @@ use smi::Row;
 pub(super) const PLATFORM: Platform = Platform {
     name: "gaudi",
     vendors: &[Vendor::Intel],
-    pci_vendor_ids: &[VENDOR_ID],
+    accounts_for: |_, function| function.is_from(VENDOR_ID),
     discover,
     runtimes: &[Runtime::masked(Backend::Gaudi, mask::RULE)],
     node_prefixes: &["/dev/accel/", "/dev/hl"],
@@ -43,15 +43,11 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     let functions = pci::functions_of(pass, VENDOR_ID);
     let is_driven = |function: &Function| function.is_driven(files, &[DRIVER], "accel");
     let has_driver = functions.iter().any(is_driven);
-    let mut tool = Tool::find(pass, TOOL, has_driver, &["/usr/bin".into()]);
+    let tool = Tool::find(pass, TOOL, has_driver, &["/usr/bin".into()]);
     let mut rows = Vec::new();
     match tool.as_ref().map(|tool| ask(pass, tool)).as_deref() {
         Some(Ok(answer)) => rows = answer.clone(),
-        Some(Err(error)) => {
-            notes.push(Note::of_tool_failure(error));
-            // A tool that failed is not run again for each reading.
-            tool = None;
-        }
+        Some(Err(error)) => notes.push(Note::of_tool_failure(error)),
         None if !has_driver || pass.contact == Contact::Files => {}
         None => {
             let message = "hl-smi was not found, so a Gaudi's memory, load and power are unknown";
@@ -61,18 +57,18 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     }
 
     let mut found = Vec::new();
-    // Only the address pairs a row with a function. Without it, a function may be one that a row lists.
-    let all_placed = rows.iter().all(|row| row.address.is_some());
     for function in &functions {
         if !is_driven(function) {
             found.push(function.without_driver(device(pass, Some(function), None), DRIVER));
-        } else if all_placed {
+        } else {
             let row = rows
                 .extract_if(.., |row| row.address == Some(function.address))
                 .next();
             found.push(card(pass, Some(function), row.as_ref(), &tool));
         }
     }
+    // Only the address pairs a row with a function. Without it, a row may be a card that is already listed.
+    rows.retain(|row| row.address.is_some() || !has_driver);
     for row in &rows {
         found.push(card(pass, None, Some(row), &tool));
     }
@@ -124,7 +120,8 @@ fn card(pass: &Pass, function: Option<&Function>, row: Option<&Row>, tool: &Opti
         device.driver_version = pci::module_version(files, DRIVER);
     }
     let sensor = Card {
-        source: tool.clone().zip(row.cloned()),
+        tool: tool.clone(),
+        row: row.cloned(),
         status: node.as_ref().map(|node| node.attributes.join("status")),
     };
     let found = Found::new(device.with_detail(mask::MODULE_DETAIL, module)).with_sensor(sensor);
@@ -167,8 +164,9 @@ impl Node {
 }
 
 struct Card {
-    /// The tool, and the row that it had for this card at discovery.
-    source: Option<(Tool, Row)>,
+    tool: Option<Tool>,
+    /// What the tool had for this card at discovery.
+    row: Option<Row>,
     status: Option<PathBuf>,
 }
 
@@ -195,12 +193,14 @@ impl Sensor for Card {
     fn read(&self, pass: &Pass) -> Result<Reading, Error> {
         let mut reading = Reading::new(Usage::default());
         reading.signals.self_report = self.self_report(&pass.files)?;
-        if let Some((tool, known)) = &self.source {
+        // The driver's status alone does not vouch for a card that its own tool cannot read.
+        if let Some(tool) = &self.tool {
+            let unlisted = || Error::unavailable("hl-smi does not list it");
             let rows = ask(pass, tool);
             let mut rows = rows.as_ref().as_ref().map_err(Clone::clone)?.iter();
+            let known = self.row.as_ref().ok_or_else(unlisted)?;
             let row = rows.find(|row| row.is_the_card_of(known));
-            let row = row.ok_or_else(|| Error::unavailable("hl-smi no longer lists it"))?;
-            reading.sample = row.sample.clone();
+            reading.sample = row.ok_or_else(unlisted)?.sample.clone();
         }
         Ok(reading)
     }

@@ -1,5 +1,6 @@
 //! Intel GPUs under i915 or xe, and the Intel NPU.
 
+mod idle;
 #[cfg(target_os = "linux")]
 mod ioctl;
 mod level_zero;
@@ -21,7 +22,7 @@ use sensor::GpuSensor;
 pub(super) const PLATFORM: Platform = Platform {
     name: "intel",
     vendors: &[Vendor::Intel],
-    pci_vendor_ids: &[VENDOR_ID],
+    accounts_for: |_, function| function.is_from(VENDOR_ID),
     discover,
     runtimes: &[
         Runtime {

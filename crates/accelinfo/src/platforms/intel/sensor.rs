@@ -2,12 +2,12 @@
 //! those come from the time that it is awake and from its energy.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
+use super::idle::Gt;
 use super::{Driver, vram};
 use crate::Error;
 use crate::platforms::common::drm::{self, Regions};
-use crate::platforms::common::gauges::{self, Gauge, Gauges};
+use crate::platforms::common::gauges::{Gauge, Gauges};
 use crate::platforms::common::hwmon::Hwmon;
 use crate::platforms::common::pci::Function;
 use crate::platforms::common::sensor::{Holder, Reading, Sensor, Usage};
@@ -20,7 +20,7 @@ pub(super) struct GpuSensor {
     integrated: bool,
     found_asleep: bool,
     gauges: Gauges,
-    idle_milliseconds: Option<PathBuf>,
+    gts: Vec<Gt>,
 }
 
 impl GpuSensor {
@@ -42,16 +42,16 @@ impl GpuSensor {
         };
         let cards = files.numbered(function.dir.join("drm"), "card", "");
         let card = cards.first().map(|(_, dir)| dir);
-        let (temperature, clock, idle_milliseconds) = match driver {
+        let (temperature, clock, gts) = match driver {
             Driver::Xe => (
                 hwmon.labelled("temp", &["pkg"], "input"),
                 Some(function.dir.join("tile0/gt0/freq0/act_freq")),
-                Some(function.dir.join("tile0/gt0/gtidle/idle_residency_ms")),
+                Gt::all_under_xe(files, &function.dir),
             ),
             Driver::I915 => (
                 hwmon.file("temp1_input"),
                 card.map(|dir| dir.join("gt_act_freq_mhz")),
-                card.map(|dir| dir.join("gt/gt0/rc6_residency_ms")),
+                card.map_or_else(Vec::new, |dir| Gt::all_under_i915(files, dir)),
             ),
         };
         let gauges = Gauges::default()
@@ -73,7 +73,7 @@ impl GpuSensor {
             integrated,
             found_asleep,
             gauges,
-            idle_milliseconds,
+            gts,
         }
     }
 }
@@ -98,11 +98,9 @@ impl Sensor for GpuSensor {
         let mut reading = Reading::new(self.memory(pass)?);
         self.gauges.read(&pass.files, &mut reading)?;
         reading.power_from_energy = true;
-        if let Some(path) = &self.idle_milliseconds
-            // It stays at 0 where the idle state is turned off, which would read as full load.
-            && let Some(idle @ 1..) = gauges::number(&pass.files, path, &mut reading.notes)
-        {
-            reading.idle_time = Some(Duration::from_millis(idle));
+        for gt in &self.gts {
+            let idle_time = gt.idle_time(&pass.files, &mut reading.notes);
+            reading.idle_times.push(idle_time);
         }
         Ok(reading)
     }

@@ -36,16 +36,24 @@ fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>) -> Vec<&'a
     let Some(mask) = Mask::read_unless_empty(env, MASK) else {
         return pool;
     };
+    let refuse = |problem: &str, notes: &mut Vec<Note>| {
+        let note = mask.invalid(&mask.value, problem, "the runtime is assumed not to start");
+        notes.push(note.with_fix(format!("name cores and not devices, as in {MASK}=0-1")));
+        mask.keep(&pool, &[], notes)
+    };
+    let named = cpu_list::parse(&mask.value).unwrap_or_default();
+    let Some(&highest) = named.last() else {
+        return refuse("is no list of numbers", notes);
+    };
     let Some(ranges) = cores_of(&pool) else {
         return mask.keep_all_in_doubt(pool, "a device's number of cores", notes);
     };
     let total = ranges.last().map_or(0, |range| range.end);
-    let mut named = cpu_list::parse(&mask.value).unwrap_or_default();
-    if named.last().is_none_or(|&last| last >= total) {
-        let problem = format!("is no list of numbers below {total}, the count of cores");
-        let note = mask.invalid(&mask.value, &problem, "the runtime is assumed not to start");
-        notes.push(note.with_fix(format!("name cores and not devices, as in {MASK}=0-1")));
-        named.clear();
+    if highest >= total {
+        return refuse(
+            &format!("goes past the {total} cores that there are"),
+            notes,
+        );
     }
     let mut positions = Vec::new();
     for (position, range) in ranges.into_iter().enumerate() {
@@ -65,7 +73,7 @@ fn resolve<'a>(family: &Family<'a>, env: &Env, notes: &mut Vec<Note>) -> Vec<&'a
 fn select(family: &Family, chosen: &[&Device], env: &Env) -> Vec<Variables> {
     let pool = mask::usable(family);
     let Some(ranges) = cores_of(&pool) else {
-        return vec![mask::as_inherited()];
+        return mask::as_inherited_unless_set(env, MASK);
     };
     let mut cores = Vec::new();
     for (device, range) in pool.iter().zip(ranges) {
@@ -75,7 +83,10 @@ fn select(family: &Family, chosen: &[&Device], env: &Env) -> Vec<Variables> {
     }
     if let Some(inherited) = Mask::read_unless_empty(env, MASK) {
         let granted = cpu_list::parse(&inherited.value).unwrap_or_default();
-        cores.retain(|core| granted.contains(core));
+        // Part of a device has only part of its memory.
+        if !cores.iter().all(|core| granted.contains(core)) {
+            return Vec::new();
+        }
     }
     let range = match cores[..] {
         [only] => only.to_string(),

@@ -21,7 +21,7 @@ use listing::Entry;
 pub(super) const PLATFORM: Platform = Platform {
     name: "neuron",
     vendors: &[Vendor::Aws],
-    pci_vendor_ids: &[VENDOR_ID],
+    accounts_for: |_, function| function.is_from(VENDOR_ID) && model_of(function).is_some(),
     discover,
     runtimes: &[Runtime::masked(Backend::Neuron, mask::RULE)],
     node_prefixes: &["/dev/neuron"],
@@ -54,6 +54,7 @@ fn model_of(function: &Function) -> Option<&'static str> {
         0x7164 => Some("Trainium1"),
         0x7264 => Some("Inferentia2"),
         0x7364 => Some("Trainium2"),
+        0x7564 | 0x7565 => Some("Trainium3"),
         _ => None,
     }
 }
@@ -88,9 +89,13 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     }
     // Only the tool pairs devices with addresses. Without it, a function may be one already listed.
     let all_placed = found.iter().all(|npu| npu.device.pci_address.is_some());
-    for function in pci::functions_of(pass, VENDOR_ID) {
+    let mut functions = pci::functions_of(pass, VENDOR_ID);
+    functions.retain(|function| model_of(function).is_some());
+    let shows_drivers = functions.iter().any(|function| function.driver.is_some());
+    for function in functions {
+        let is_unbound = shows_drivers && function.driver.is_none();
         if let Some(model) = model_of(&function)
-            && all_placed
+            && (all_placed || is_unbound)
             && !function.is_among(&found)
         {
             let device =
@@ -138,7 +143,7 @@ fn npu(pass: &Pass, number: u32, entry: Option<&Entry>, tool: Option<&Tool>) -> 
     let found = Found::new(device)
         .barred_by(nodes::obstacle(files, &node))
         .with_sensor(sensor);
-    // The tool sees every user's processes, and a search only our own.
+    // A search finds only our own processes, so it stands in only where the tool is missing.
     if entry.is_some() {
         found
     } else {

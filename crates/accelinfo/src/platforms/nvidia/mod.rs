@@ -29,7 +29,9 @@ use tegra::Tegra;
 pub(super) const PLATFORM: Platform = Platform {
     name: "nvidia",
     vendors: &[Vendor::Nvidia],
-    pci_vendor_ids: &[VENDOR_ID],
+    accounts_for: |_, function| {
+        function.is_from(VENDOR_ID) || function.driver.as_deref() == Some("nvidia")
+    },
     discover,
     slow_start_fix: Some(facts::SLOW_START_FIX),
     runtimes: &[Runtime {

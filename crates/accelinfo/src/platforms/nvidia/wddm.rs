@@ -76,6 +76,7 @@ impl Sensor for WithCounters {
             && let Ok(counters) = wddm::counters(pass)
         {
             fill_in(&mut reading, counters.of(self.luid));
+            reading.needs_another |= counters.is_first;
         }
         Ok(reading)
     }

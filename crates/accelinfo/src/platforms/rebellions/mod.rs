@@ -22,7 +22,7 @@ use report::{Report, Row};
 pub(super) const PLATFORM: Platform = Platform {
     name: "rebellions",
     vendors: &[Vendor::Rebellions],
-    pci_vendor_ids: &[VENDOR_ID],
+    accounts_for: |_, function| function.is_from(VENDOR_ID),
     discover,
     memory_nodes: Some("/dev/rbln*"),
     runtimes: &[Runtime::masked(Backend::Rbln, mask::RULE)],

@@ -22,7 +22,7 @@ use crate::text::hex;
 pub(super) const PLATFORM: Platform = Platform {
     name: "tenstorrent",
     vendors: &[Vendor::Tenstorrent],
-    pci_vendor_ids: &[VENDOR_ID],
+    accounts_for: |_, function| function.is_from(VENDOR_ID),
     discover,
     runtimes: &[Runtime::masked(Backend::TtMetal, mask::RULE)],
     private_files: &[PrivateFile {

@@ -15,7 +15,9 @@ use crate::system::{Files, Pass};
 pub(super) const PLATFORM: Platform = Platform {
     name: "tpu",
     vendors: &[Vendor::Google],
-    pci_vendor_ids: &[VENDOR_ID],
+    accounts_for: |files, function| {
+        function.is_from(VENDOR_ID) && model_of(files, function).is_some()
+    },
     discover,
     runtimes: &[Runtime::masked(Backend::Tpu, mask::RULE)],
     node_prefixes: &["/dev/accel", "/dev/vfio/"],
@@ -90,7 +92,10 @@ fn chip(pass: &Pass, functions: &[Function]) -> Option<Found> {
             .with_fix("use one of Cloud TPU's own system images");
         return Some(Found::new(device).barred_by(Some(note)));
     }
-    let obstacle = paths.iter().find_map(|path| nodes::obstacle(files, path));
+    let mut obstacle = paths.iter().find_map(|path| nodes::obstacle(files, path));
+    if paths[0].starts_with("/dev/vfio/") {
+        obstacle = obstacle.or_else(|| nodes::obstacle(files, "/dev/vfio/vfio"));
+    }
     let found = Found::new(device).barred_by(obstacle).with_sensor(Chip);
     Some(found.held_through(paths))
 }

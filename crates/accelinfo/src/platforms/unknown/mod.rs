@@ -18,17 +18,16 @@ pub(super) const PLATFORM: Platform = Platform {
 
 const CLASSES: [u16; 3] = [class::ACCELERATOR, class::COPROCESSOR, class::GRAPHICS_3D];
 
-/// Microsoft's and virtio's display functions, which stand for a GPU of the host.
-const HYPERVISOR_VENDOR_IDS: [u16; 2] = [0x1414, 0x1af4];
-
 const MOST_MODELS: usize = 16;
 
 fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     let mut models: BTreeMap<(u16, u16), Vec<Function>> = BTreeMap::new();
     for function in pci::candidates(pass) {
         if let (Some(vendor_id), Some(device_id)) = (function.vendor_id, function.device_id)
-            && function.class.is_some_and(|class| CLASSES.contains(&class))
-            && !is_accounted_for(vendor_id)
+            && is_accelerator(vendor_id, device_id, function.class)
+            && !PLATFORMS
+                .iter()
+                .any(|platform| (platform.accounts_for)(&pass.files, &function))
         {
             models
                 .entry((vendor_id, device_id))
@@ -54,9 +53,15 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     Vec::new()
 }
 
-fn is_accounted_for(vendor_id: u16) -> bool {
-    HYPERVISOR_VENDOR_IDS.contains(&vendor_id)
-        || PLATFORMS
-            .iter()
-            .any(|platform| platform.pci_vendor_ids.contains(&vendor_id))
+/// The class tells, but for a few devices that share it or lack it.
+fn is_accelerator(vendor_id: u16, device_id: u16, class: Option<u16>) -> bool {
+    match (vendor_id, device_id) {
+        // Microsoft's and virtio's display functions stand for a GPU of the host.
+        (0x1414 | 0x1af4, _) => false,
+        // Cavium's engines, and those in a Kunpeng processor, encrypt and compress.
+        (0x177d, _) | (0x19e5, 0xa000..=0xafff) => false,
+        // Coral's Edge TPU calls itself a system peripheral.
+        (0x1ac1, 0x089a) => true,
+        _ => class.is_some_and(|class| CLASSES.contains(&class)),
+    }
 }
