@@ -1,7 +1,7 @@
 //! What a binary holds, and whether that runs on a GPU.
 
 use super::target::{Caveat, Code, Reach, Target};
-use super::{Compatibility, CudaVersion, Verdict, driver};
+use super::{Compatibility, CudaVersion, Verdict, driver, toolkit};
 use crate::model::{Arch, Device};
 
 /// Jetsons up to Orin take only machine code of their own, unless CUDA 13.2 or later built it.
@@ -52,6 +52,16 @@ impl Contents {
             let reason = format!("it is not known whether a target covers {arch}");
             return Verdict::new(gpu, Compatibility::Unknown, reason);
         };
+        // No such build exists, so either the list or the toolkit's version is wrong.
+        if let Some(cuda) = self.cuda
+            && let Some(first) = toolkit::first_for(target)
+            && cuda < first
+        {
+            let reason = format!(
+                "CUDA {cuda} cannot build for capability {target}; that takes CUDA {first} or later"
+            );
+            return Verdict::new(gpu, Compatibility::Unknown, reason);
+        }
         let (runs, reason) = match target.code {
             Code::Machine => (Compatibility::Native, format!("it has code for {target}")),
             Code::Ptx => (

@@ -5,6 +5,7 @@ mod contents;
 mod driver;
 mod list;
 mod target;
+mod toolkit;
 pub(crate) mod torch;
 mod verdict;
 mod version;

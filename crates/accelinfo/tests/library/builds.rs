@@ -259,6 +259,27 @@ fn the_driver_must_be_new_enough() {
 }
 
 #[test]
+fn a_toolkit_that_is_older_than_the_target_cannot_have_built_it() {
+    for (list, arch, too_old, first) in [
+        ("8.6", "sm_86", "11.0", "11.1"),
+        ("9.0", "sm_90", "11.7", "11.8"),
+        ("9.0a", "sm_90", "11.8", "12.0"),
+        ("8.0;12.0", "sm_120", "12.6", "12.8"),
+        ("10.0f", "sm_103", "12.8", "12.9"),
+        ("12.1", "sm_121", "12.8", "12.9"),
+    ] {
+        let gpu = json!({"arch": arch, "library_version": "13.0"});
+        let survey = machine(&[("nvidia", gpu)]);
+        let verdict = build(list, Some(too_old)).check(&survey).remove(0);
+        assert_eq!(verdict.runs, Unknown, "{list}");
+        assert_has(verdict.reason, &format!("takes CUDA {first} or later"));
+        assert!(build(list, Some(first)).runs_on(&survey), "{list}");
+    }
+    let blackwell = json!({"arch": "sm_120", "library_version": "13.0"});
+    assert_eq!(runs("9.0+PTX", Some("11.8"), blackwell), Ptx);
+}
+
+#[test]
 fn the_best_build_runs_on_every_gpu() {
     let builds = [
         build("5.0 6.0 7.0 7.5 8.0 8.6 9.0", Some("12.6")),
