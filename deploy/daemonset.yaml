@@ -23,7 +23,7 @@ spec:
           effect: NoSchedule
       containers:
         - name: accelinfo
-          image: accelinfo:0.1.0
+          image: accelinfo:0.2.0
           # To name processes, add --processes here and `hostPID: true` to the pod.
           # To name their pods too, mount the host's /var/log/containers there, read-only.
           args: [serve, --listen, "0.0.0.0:9777", --token-file, /etc/accelinfo/token]
