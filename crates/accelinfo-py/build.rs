@@ -10,6 +10,10 @@ fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     let variable = |name| env::var(name).unwrap_or_default();
     let target = variable("TARGET");
+    if target.contains("apple") {
+        // The interpreter has Python's symbols. maturin says so too, but ./test.sh builds without it.
+        println!("cargo::rustc-cdylib-link-arg=-Wl,-undefined,dynamic_lookup");
+    }
     if !variable("RUSTC_LINKER").contains("zig") || !target.ends_with("linux-gnu") {
         return;
     }

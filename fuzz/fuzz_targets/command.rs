@@ -4,6 +4,8 @@
 // The binary has no library to link, so its files are included whole.
 #![allow(dead_code)]
 
+#[path = "../../crates/accelinfo-cli/src/sources/address.rs"]
+mod address;
 #[path = "../../crates/accelinfo-cli/src/sources/prometheus/api.rs"]
 mod api;
 #[path = "../../crates/accelinfo-cli/src/sources/prometheus/assemble.rs"]

@@ -11,15 +11,6 @@ const USUAL_TIMEOUT: Duration = Duration::from_secs(5);
 #[derive(Args)]
 #[command(next_help_heading = "Machine")]
 pub struct Machine {
-    /// Read every path under DIR, leaving this machine's tools and libraries alone
-    #[arg(long, global = true, value_name = "DIR")]
-    sysroot: Option<PathBuf>,
-    /// Look for vendor tools in DIR instead of on PATH
-    #[arg(long, global = true, value_name = "DIR")]
-    tools: Option<PathBuf>,
-    /// The NVML library to load
-    #[arg(long, global = true, value_name = "FILE")]
-    nvml: Option<PathBuf>,
     /// Use a JSON file, JSON text or a preset (dgx-h100, mixed, mig, apu-laptop, sick, a100-bridged) in place of the hardware [env: ACCELINFO_SIMULATE]
     #[arg(long, global = true, value_name = "RIG")]
     pub simulate: Option<String>,
@@ -29,6 +20,18 @@ pub struct Machine {
     /// How long a driver call, tool or host may take [default: 5s]. If given, it also bounds the whole wait for a slow driver
     #[arg(long, global = true, value_name = "DURATION", value_parser = accelinfo::parse_duration)]
     timeout: Option<Duration>,
+    /// Print each driver call, tool and file that failed, and each fallback, to stderr
+    #[arg(long, global = true)]
+    pub debug: bool,
+    /// Read every path under DIR, leaving this machine's tools and libraries alone
+    #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
+    sysroot: Option<PathBuf>,
+    /// Look for vendor tools in DIR instead of on PATH
+    #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
+    tools: Option<PathBuf>,
+    /// The NVML library to load
+    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    nvml: Option<PathBuf>,
 }
 
 impl Machine {
@@ -66,9 +69,9 @@ impl Machine {
         self.timeout
     }
 
-    /// How long a look may take in all, if the user has said. That is a little past the timeout,
+    /// How long a poll may take in all, if the user has said. That is a little past the timeout,
     /// at which a hung tool is cut off and reported.
-    pub fn longest_look(&self) -> Option<Duration> {
+    pub fn longest_wait(&self) -> Option<Duration> {
         Some(self.timeout? + Duration::from_millis(150))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use accelinfo::ErrorKind;
 
-pub type Outcome = Result<Answer, Failure>;
+pub type CommandResult = Result<Answer, Failure>;
 
 /// The command did its work. `No` is exit code 1.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -2,22 +2,19 @@
 
 mod args;
 mod commands;
+mod debug;
 mod exporter;
 mod failure;
 mod flag_hints;
 mod output;
 mod series;
-
 mod sources;
-
 mod top;
-
-use clap::Parser;
 
 use failure::Answer;
 
 fn main() {
-    let code = match commands::dispatch(commands::Cli::parse()) {
+    let code = match commands::dispatch(commands::Cli::from_arguments()) {
         Ok(Answer::Yes) => 0,
         Ok(Answer::No) => 1,
         Err(failure) => {

@@ -10,6 +10,7 @@ mod documents;
 mod environment;
 mod errors;
 mod lease;
+mod logging;
 mod memory;
 mod monitor;
 mod probe;

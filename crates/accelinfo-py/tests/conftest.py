@@ -1,13 +1,17 @@
-"""These tests are run by ./test.sh, against a wheel that it has built and installed."""
+"""./test.sh runs these tests against the source and what Cargo has built, and .ci/full against a wheel."""
 
-import json
 import os
 import shutil
-import subprocess
+import signal
 
 import accelinfo
 import pytest
-from support import REPOSITORY, FakeNvml
+from support import FakeNvml, built
+
+
+def pytest_configure():
+    # Under `&` a shell ignores SIGINT, and every child would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
@@ -37,27 +41,15 @@ def cpu_torch(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(package.parent))
 
 
-@pytest.fixture(scope="session")
-def fake_libraries():
-    build = ["cargo", "build", "--message-format=json", "--package=fake-nvml", "--package=fake-runtime"]
-    printed = subprocess.run(build, cwd=REPOSITORY, check=True, stdout=subprocess.PIPE, text=True).stdout
-    files = {}
-    for message in map(json.loads, printed.splitlines()):
-        for file in message.get("filenames", []):
-            if file.endswith((".so", ".dylib")):
-                files[message["target"]["name"]] = file
-    return files
+@pytest.fixture
+def nvml(tmp_path):
+    return FakeNvml(built("fake_nvml"), tmp_path / "nvml")
 
 
 @pytest.fixture
-def nvml(fake_libraries, tmp_path):
-    return FakeNvml(fake_libraries["fake_nvml"], tmp_path / "nvml")
-
-
-@pytest.fixture
-def libcuda(fake_libraries, tmp_path, monkeypatch):
+def libcuda(tmp_path, monkeypatch):
     """Lets a child process load a fake `libcuda.so.1`."""
     folder = tmp_path / "cuda"
     folder.mkdir()
-    shutil.copy(fake_libraries["fake_runtime"], folder / "libcuda.so.1")
+    shutil.copy(built("fake_runtime"), folder / "libcuda.so.1")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(folder))

@@ -16,6 +16,11 @@ GIB = 2**30
 DEADLINE = 90
 
 
+def built(library):
+    """A shared library that ./test.sh has built."""
+    return REPOSITORY / "target/debug" / f"lib{library}.{'dylib' if sys.platform == 'darwin' else 'so'}"
+
+
 def command(*arguments, code=0):
     """What the wheel's command prints."""
     finished = subprocess.run([COMMAND, *arguments], capture_output=True, text=True, timeout=DEADLINE)

@@ -132,8 +132,8 @@ mod linux {
             })
         };
         let (machine, one, eight) = (Machine::of(&["host"]), slow_nvml(1), slow_nvml(8));
-        let look = |fake| drop(monitor(&machine, Some(fake)).snapshot_within(WAIT));
-        let [one_time, eight_time] = race(1, [&mut || look(&one), &mut || look(&eight)]);
+        let poll = |fake| drop(monitor(&machine, Some(fake)).snapshot_within(WAIT));
+        let [one_time, eight_time] = race(1, [&mut || poll(&one), &mut || poll(&eight)]);
         println!(
             "8 GPUs against 1, at 5 ms a call: {:.2}x the time ({:.0} ms)",
             eight_time / one_time,
@@ -224,7 +224,7 @@ mod linux {
         let nvidia = [25, 256].map(|count| (Machine::empty(), Some(quiet_nvml(count))));
         let amd = [25, 256].map(|count| (amd_cards(count), None));
         for (vendor, [few, many]) in [("NVIDIA", &nvidia), ("AMD", &amd)] {
-            let look = |(machine, fake): &(Machine, Option<FakeNvml>)| {
+            let poll = |(machine, fake): &(Machine, Option<FakeNvml>)| {
                 let monitor = monitor(machine, fake.as_ref());
                 let snapshot = monitor.snapshot();
                 assert!(snapshot.devices.iter().all(|status| {
@@ -237,9 +237,9 @@ mod linux {
                 (monitor, snapshot)
             };
             let [few_time, many_time] =
-                race(3, [&mut || drop(look(few)), &mut || drop(look(many))]);
+                race(3, [&mut || drop(poll(few)), &mut || drop(poll(many))]);
             let [few_bytes, many_bytes] =
-                [few, many].map(|machine| heap::peak_during(|| drop(look(machine))) as f64);
+                [few, many].map(|machine| heap::peak_during(|| drop(poll(machine))) as f64);
             println!(
                 "256 {vendor} devices against 25: {:.1}x the time ({:.1} ms), {:.1}x the heap ({:.0} KiB)",
                 many_time / few_time,

@@ -64,7 +64,6 @@ pub use diagnosis::{
 };
 pub use error::{Error, ErrorKind};
 pub use lease::{Binding, Delay, Lease, LeaseError, Leases};
-pub use ledger::LEASE_DIR_VAR;
 pub use model::{
     Arch, Backend, Caption, Device, DeviceId, DeviceStatus, FabricClique, Finding, FindingKind,
     Health, HealthVerdict, Host, HostMemory, Kind, LeaseHolder, Link, LinkLabel, Locality,

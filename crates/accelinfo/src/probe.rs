@@ -178,7 +178,7 @@ impl ProbeBuilder {
 
     /// Uses these variables, and none of the process's own.
     ///
-    /// That goes for [`LEASE_DIR_VAR`](crate::LEASE_DIR_VAR) too: if the machine's launches set it,
+    /// That goes for `ACCELINFO_LEASE_DIR` too: if the machine's launches set it,
     /// pass it on here, or this probe will not see their leases.
     pub fn env(
         mut self,

@@ -6,6 +6,7 @@ mod libraries;
 mod machine;
 pub mod nvml;
 
+use std::sync::mpsc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -41,9 +42,21 @@ pub fn seeded(cases: u32) -> Config {
     }
 }
 
-/// Polls until `check` gives a value. The deadline only keeps a broken test from hanging.
+/// It only keeps a broken test from hanging.
+const DEADLINE: Duration = Duration::from_secs(90);
+
+/// Does `work`, which may block, and fails the test if that does not return.
+pub fn in_time<T: Send + 'static>(what: &str, work: impl FnOnce() -> T + Send + 'static) -> T {
+    let (sender, result) = mpsc::channel();
+    thread::spawn(move || sender.send(work()));
+    result
+        .recv_timeout(DEADLINE)
+        .unwrap_or_else(|cause| panic!("gave up waiting until {what}: {cause}"))
+}
+
+/// Polls until `check` gives a value.
 pub fn eventually<T>(what: &str, mut check: impl FnMut() -> Option<T>) -> T {
-    let deadline = Instant::now() + Duration::from_secs(90);
+    let deadline = Instant::now() + DEADLINE;
     loop {
         if let Some(value) = check() {
             return value;

@@ -7,7 +7,7 @@ use accelinfo::{Probe, Snapshot};
 use clap::Args;
 
 use crate::args::Machine;
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, CommandResult, Failure};
 use crate::flag_hints;
 use crate::output::text::Line;
 use crate::output::{self, units};
@@ -21,7 +21,7 @@ pub struct Options {
     dir: PathBuf,
 }
 
-pub fn run(Options { dir }: &Options, machine: &Machine) -> Outcome {
+pub fn run(Options { dir }: &Options, machine: &Machine) -> CommandResult {
     let mut snapshot = machine.builder().build()?.capture(dir)?;
     let noun = if snapshot.simulated {
         "simulated device"

@@ -1,9 +1,9 @@
 //! The commands and their help.
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::{
-    capture, completions, doctor, list, mock, pick, run, serve, status, targets, top, topo,
+    capture, completions, doctor, help, list, mock, pick, run, serve, status, targets, top, topo,
 };
 use crate::args::Machine;
 
@@ -32,21 +32,29 @@ pub struct Cli {
     pub machine: Machine,
 }
 
+impl Cli {
+    /// Exits after the help, or for bad usage.
+    pub fn from_arguments() -> Self {
+        let matches = help::grouped(Self::command()).get_matches();
+        Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
+    }
+}
+
 #[derive(Subcommand)]
 pub enum Command {
     /// Show live values, processes and notes (the default)
     Status(status::Options),
     /// Show static facts only
     List(list::Options),
-    /// Say why a device is missing, and the fix
+    /// Check drivers, access, masks, runtimes and health, and give the fix
     Doctor(doctor::Options),
     /// Say what to build or download for this machine
     Targets(targets::Options),
     /// Show how the devices are linked, and the CPUs and NICs near each
     Topo(topo::Options),
-    /// Choose devices for a job, and print the variables that select them
+    /// Choose devices, and print the variables that select them
     Pick(pick::Options),
-    /// Choose devices, lease them, and become the job
+    /// Run a job on devices that no other `run` gets until it ends
     Run(run::Options),
     /// Watch this machine or a cluster
     Top(top::Options),
@@ -65,7 +73,6 @@ pub enum Command {
 #[cfg(test)]
 mod tests {
     use accelinfo::Vendor;
-    use clap::CommandFactory;
 
     use super::*;
 

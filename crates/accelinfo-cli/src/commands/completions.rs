@@ -4,7 +4,7 @@ use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
-use crate::failure::{Answer, Outcome};
+use crate::failure::{Answer, CommandResult};
 use crate::output;
 
 #[derive(Args)]
@@ -16,7 +16,7 @@ pub struct Options {
     shell: Shell,
 }
 
-pub fn run(options: &Options) -> Outcome {
+pub fn run(options: &Options) -> CommandResult {
     let mut script = Vec::new();
     clap_complete::generate(options.shell, &mut Cli::command(), "accelinfo", &mut script);
     output::print(&script)?;

@@ -3,7 +3,7 @@
 use clap::Args;
 
 use crate::args::{Machine, View};
-use crate::failure::{Answer, Outcome};
+use crate::failure::{Answer, CommandResult};
 use crate::output::{self, csv, machine};
 use crate::sources::Wait;
 
@@ -13,7 +13,7 @@ pub struct Options {
     view: View,
 }
 
-pub fn run(Options { view }: &Options, machine: &Machine) -> Outcome {
+pub fn run(Options { view }: &Options, machine: &Machine) -> CommandResult {
     let monitor = machine.builder().build()?.monitor();
     let survey = view.filter(Wait::for_display(machine).survey(&monitor));
     if view.json {

@@ -6,10 +6,10 @@ use clap::CommandFactory;
 use clap_mangen::Man;
 
 use super::Cli;
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, CommandResult, Failure};
 use crate::output;
 
-pub fn run() -> Outcome {
+pub fn run() -> CommandResult {
     output::print(&page().map_err(Failure::cannot("write the manual page"))?)?;
     Ok(Answer::Yes)
 }

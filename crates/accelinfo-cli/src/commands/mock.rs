@@ -10,7 +10,7 @@ use clap::Args;
 
 use crate::args::Machine;
 use crate::exporter::{self, Agent, AgentOptions, Fault};
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, CommandResult, Failure};
 use crate::output::{self, units};
 use crate::sources::{self, MAX_HOSTS};
 
@@ -35,7 +35,7 @@ pub struct Options {
     agent: AgentOptions,
 }
 
-pub fn run(options: &Options, machine: &Machine) -> Outcome {
+pub fn run(options: &Options, machine: &Machine) -> CommandResult {
     let nodes = options.nodes;
     let port = options.port;
     let Some(last_port) = port.checked_add(nodes - 1) else {

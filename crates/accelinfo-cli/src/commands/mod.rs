@@ -4,6 +4,7 @@ mod capture;
 mod cli;
 mod completions;
 mod doctor;
+mod help;
 mod list;
 mod man;
 mod mock;
@@ -20,7 +21,8 @@ mod topo;
 pub use cli::Cli;
 use cli::Command;
 
-use crate::failure::{Failure, Outcome};
+use crate::debug;
+use crate::failure::{CommandResult, Failure};
 
 pub fn dispatch(
     Cli {
@@ -28,7 +30,10 @@ pub fn dispatch(
         status: bare_options,
         machine,
     }: Cli,
-) -> Outcome {
+) -> CommandResult {
+    if machine.debug {
+        debug::start();
+    }
     let Some(command) = command else {
         return status::run(&bare_options, &machine);
     };

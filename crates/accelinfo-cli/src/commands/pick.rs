@@ -7,12 +7,15 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::args::Machine;
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, CommandResult, Failure};
 
 use crate::sources::Wait;
 use crate::{flag_hints, output};
 
 const EXAMPLES: &str = "\
+It prints CUDA_VISIBLE_DEVICES, ROCR_VISIBLE_DEVICES or another vendor's
+variable. Unlike `run` it leases nothing, so another job may get the same devices.
+
 Example, which stops if nothing fits:
   vars=$(accelinfo pick --count 2 --memory 40G) && env $vars python train.py";
 
@@ -44,13 +47,13 @@ pub struct Needs {
     /// Take only devices with no compute process, no real load and no lease
     #[arg(long)]
     idle: bool,
-    /// Lease only --memory, beside other shared jobs. It is advisory: nothing stops a job from using more
+    /// Lease only --memory, beside other jobs with --share. It is advisory: nothing stops a job from using more
     #[arg(long, requires = "memory")]
     share: bool,
     /// Take only devices of which NVLink or xGMI joins every pair
     #[arg(long)]
     linked: bool,
-    /// Write numbers in the masks, for programs that cannot read UUIDs
+    /// Select devices by number and not by UUID, for programs that need that
     #[arg(long)]
     indices: bool,
 }
@@ -101,7 +104,7 @@ pub fn refusal_in(error: LeaseError) -> Result<Refusal, Failure> {
     Ok(refusal)
 }
 
-pub fn run(options: &Options, machine: &Machine) -> Outcome {
+pub fn run(options: &Options, machine: &Machine) -> CommandResult {
     let probe = options.needs.probe(machine)?;
     let snapshot = Wait::for_verdict(machine).snapshot(&probe.monitor());
     let mut document = Document {

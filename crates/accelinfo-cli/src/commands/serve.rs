@@ -8,7 +8,7 @@ use clap::Args;
 
 use crate::args::Machine;
 use crate::exporter::{self, Agent, AgentOptions, StateLog};
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, CommandResult, Failure};
 use crate::output;
 use crate::sources::{self, local};
 
@@ -39,7 +39,7 @@ fn listen_address(text: &str) -> Result<SocketAddr, String> {
     })
 }
 
-pub fn run(options: &Options, machine: &Machine) -> Outcome {
+pub fn run(options: &Options, machine: &Machine) -> CommandResult {
     let token = options.agent.token()?;
     // Its readers want to know what the machine has free, and not what the agent itself may take.
     let monitor = machine

@@ -8,7 +8,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::args::Machine;
-use crate::failure::{Answer, Outcome};
+use crate::failure::{Answer, CommandResult};
 use crate::output::grid::{Column, Grid};
 use crate::output::text::{Line, Tone};
 use crate::output::{self, machine, notes, torch, units};
@@ -84,7 +84,7 @@ impl Check {
     }
 }
 
-pub fn run(options: Options, machine: &Machine) -> Outcome {
+pub fn run(options: Options, machine: &Machine) -> CommandResult {
     let mut build = options.check.map(|build| build.with_cuda(options.cuda));
     if let Some(Some(version)) = options.torch {
         build = build.map(|build| build.with_torch(version)).transpose()?;

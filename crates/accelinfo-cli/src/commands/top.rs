@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::Args;
 
 use crate::args::Machine;
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, CommandResult, Failure};
 use crate::sources::{ClusterOptions, Inbox, Log};
 use crate::top::{self, App};
 
@@ -27,7 +27,12 @@ pub struct Options {
     cluster: ClusterOptions,
 }
 
-pub fn run(options: &Options, machine: &Machine) -> Outcome {
+pub fn run(options: &Options, machine: &Machine) -> CommandResult {
+    if machine.debug && io::stderr().is_terminal() {
+        return Err(Failure::Input(
+            "--debug would write over top's screen; add 2> debug.log".to_owned(),
+        ));
+    }
     if let Some(file) = &options.replay {
         return replay(file);
     }
@@ -53,7 +58,7 @@ pub fn run(options: &Options, machine: &Machine) -> Outcome {
     show(app, &inbox)
 }
 
-fn replay(file: &Path) -> Outcome {
+fn replay(file: &Path) -> CommandResult {
     let log = Log::open(file)
         .map_err(|cause| Failure::Input(format!("cannot replay {}: {cause}", file.display())))?;
     require_terminal()?;
@@ -69,7 +74,7 @@ fn require_terminal() -> Result<(), Failure> {
     ))
 }
 
-fn show(app: App, inbox: &Inbox) -> Outcome {
+fn show(app: App, inbox: &Inbox) -> CommandResult {
     top::run(app, inbox).map_err(Failure::cannot("use the terminal"))?;
     Ok(Answer::Yes)
 }

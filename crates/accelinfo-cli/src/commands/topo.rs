@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use clap::Args;
 
 use crate::args::Machine;
-use crate::failure::{Answer, Outcome};
+use crate::failure::{Answer, CommandResult};
 use crate::flag_hints;
 use crate::output::{self, topology};
 use crate::sources::Wait;
@@ -17,11 +17,11 @@ pub struct Options {
     json: bool,
 }
 
-pub fn run(options: &Options, machine: &Machine) -> Outcome {
+pub fn run(options: &Options, machine: &Machine) -> CommandResult {
     let monitor = machine.builder().wake(true).build()?.monitor();
     let began = Instant::now();
     let survey = Wait::for_verdict(machine).survey(&monitor);
-    let limit = machine.longest_look().unwrap_or(Duration::MAX);
+    let limit = machine.longest_wait().unwrap_or(Duration::MAX);
     let mut topology = monitor.topology_within(limit.saturating_sub(began.elapsed()));
     flag_hints::name_flags(&mut topology.notes);
     if options.json {

@@ -17,7 +17,7 @@ use super::Agent;
 use crate::failure::Failure;
 
 /// The time from one request to the next, within which the answer must also be read.
-const PATIENCE: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_HEADER_BYTES: usize = 16 << 10;
 /// Further ones wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 2048;
@@ -79,7 +79,7 @@ async fn converse(stream: TcpStream, agent: &Agent) {
     loop {
         tokio::select! {
             _ = &mut connection => return,
-            heard = tokio::time::timeout(PATIENCE, requested.notified()) => if heard.is_err() { return },
+            heard = tokio::time::timeout(IDLE_TIMEOUT, requested.notified()) => if heard.is_err() { return },
         }
     }
 }

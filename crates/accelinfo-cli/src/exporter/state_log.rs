@@ -9,7 +9,7 @@ use accelinfo::{DeviceStatus, HealthVerdict, NoteKind, Snapshot, State};
 pub struct StateLog {
     /// The state of each, by its name in a line.
     states: BTreeMap<String, String>,
-    has_looked: bool,
+    has_polled: bool,
 }
 
 struct Condition<'a> {
@@ -38,7 +38,7 @@ impl StateLog {
         {
             let is_news = match before.remove(&subject) {
                 Some(old_state) => old_state != state,
-                None => self.has_looked || state != ACTIVE,
+                None => self.has_polled || state != ACTIVE,
             };
             if is_news {
                 let cause = cause
@@ -56,7 +56,7 @@ impl StateLog {
             };
             lines.push(format!("{subject} is {state}"));
         }
-        self.has_looked = true;
+        self.has_polled = true;
         lines
     }
 }

@@ -6,7 +6,7 @@ use std::time::SystemTime;
 use accelinfo::Snapshot;
 
 use super::grid::{Cell, Column, Grid};
-use super::health::{self, Ailing};
+use super::health::{self, Problems};
 use super::text::{Line, Tone};
 use super::{devices, machine, units};
 use crate::sources::Node;
@@ -16,24 +16,19 @@ use accelinfo::Summary;
 pub struct Member {
     pub node: Node,
     pub summary: Summary,
-    pub ailing: Ailing,
+    pub problems: Problems,
 }
 
 impl From<Node> for Member {
     fn from(node: Node) -> Self {
         let snapshot = node.snapshot.as_deref();
+        let summary = snapshot.map(Summary::of).unwrap_or_default();
+        let problems = snapshot.map(|snapshot| Problems::of(snapshot, &summary));
         Self {
-            summary: snapshot.map(Summary::of).unwrap_or_default(),
-            ailing: snapshot.map(Ailing::of).unwrap_or_default(),
             node,
+            summary,
+            problems: problems.unwrap_or_default(),
         }
-    }
-}
-
-impl Member {
-    /// The devices that have failed, do not answer or are faulty.
-    pub fn unusable(&self) -> usize {
-        self.summary.unhealthy + self.ailing.faulty
     }
 }
 
@@ -51,11 +46,16 @@ pub fn page(nodes: &[Node], width: usize) -> Vec<Line> {
     let mut sections = vec![heading(&members, &total, width)];
     if !members.is_empty() {
         let all: Vec<&Member> = members.iter().collect();
-        sections.push(node_lines(&all, SystemTime::now(), width));
+        sections.push(node_lines(
+            &all,
+            versions_differ(&members),
+            SystemTime::now(),
+            width,
+        ));
     }
-    let ailments = ailment_grid(&members);
-    if !ailments.is_empty() {
-        sections.push(ailments.lines(width));
+    let findings = finding_grid(&members);
+    if !findings.is_empty() {
+        sections.push(findings.lines(width));
     }
     if !total.models.is_empty() {
         sections.push(model_grid(&members, &total, usize::MAX).lines(width));
@@ -97,34 +97,29 @@ pub fn heading(members: &[Member], total: &Summary, width: usize) -> Vec<Line> {
     if waiting > 0 {
         parts.push(Line::plain(units::count(waiting, "job") + " waiting"));
     }
-    let ailing = Ailing {
-        faulty: members.iter().map(|member| member.ailing.faulty).sum(),
-        degraded: members.iter().map(|member| member.ailing.degraded).sum(),
-    };
-    parts.extend(troubles(total, ailing));
+    let problems = members.iter().map(|member| member.problems);
+    parts.extend(problems.fold(Problems::default(), Problems::plus).counts());
     parts.push(Line::plain(format!("load {load}")));
     parts.push(Line::plain(format!("memory {memory}")));
     parts.push(Line::plain(format!("power {power}")));
     machine::flow(parts, width)
 }
 
-/// `1 unwell`, `2 faulty` and `1 degraded`, of those that there are.
-fn troubles(summary: &Summary, ailing: Ailing) -> Vec<Line> {
-    let mut troubles = Vec::new();
-    for (count, word, tone) in [
-        (summary.unhealthy, "unwell", Tone::Bad),
-        (ailing.faulty, "faulty", Tone::Bad),
-        (ailing.degraded, "degraded", Tone::Warn),
-    ] {
-        if count > 0 {
-            troubles.push(Line::toned(format!("{count} {word}"), tone));
-        }
-    }
-    troubles
+/// Whether the nodes run different versions of accelinfo, as during a rollout.
+pub fn versions_differ(members: &[Member]) -> bool {
+    let snapshots = members.iter().flat_map(|member| &member.node.snapshot);
+    let mut versions = snapshots.map(|snapshot| &snapshot.version);
+    let first = versions.next();
+    versions.any(|version| Some(version) != first)
 }
 
 /// The titles, then a line for each node. One that is down has its reason in place of figures.
-pub fn node_lines(members: &[&Member], now: SystemTime, width: usize) -> Vec<Line> {
+pub fn node_lines(
+    members: &[&Member],
+    with_versions: bool,
+    now: SystemTime,
+    width: usize,
+) -> Vec<Line> {
     let mut grid = Grid::new([
         Column::left("NODE").shrinks_to(21),
         Column::left("HOST").optional(),
@@ -134,11 +129,12 @@ pub fn node_lines(members: &[&Member], now: SystemTime, width: usize) -> Vec<Lin
         Column::right("MEMORY"),
         Column::right("LOAD"),
         Column::right("TEMP"),
+        Column::left("VERSION").shrinks_to(7),
         Column::right("POWER").optional(),
     ]);
     for member in members {
         match &member.node.snapshot {
-            Some(snapshot) => grid.push(node_cells(member, snapshot)),
+            Some(snapshot) => grid.push(node_cells(member, snapshot, with_versions)),
             None => grid.push([address(&member.node)]),
         }
     }
@@ -156,19 +152,19 @@ fn address(node: &Node) -> Line {
     Line::toned(&node.address, tone)
 }
 
-fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 9] {
+fn node_cells(member: &Member, snapshot: &Snapshot, with_version: bool) -> [Cell; 10] {
     let Member {
         node,
         summary,
-        ailing,
+        problems,
     } = member;
     let host = match &snapshot.host.name {
         Some(name) if !node.address.starts_with(name) => Line::plain(name),
         _ => Line::default(),
     };
     let mut devices = Line::default();
-    for trouble in troubles(summary, *ailing) {
-        devices = devices.then(trouble).and(", ", Tone::Plain);
+    for count in problems.counts() {
+        devices = devices.then(count).and(", ", Tone::Plain);
     }
     let idle = match summary.idle {
         0 => Line::plain(0),
@@ -177,6 +173,11 @@ fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 9] {
     let queue = match node.queue_length {
         0 => Line::default(),
         count => Line::toned(count, Tone::Warn),
+    };
+    let version = if with_version {
+        Line::plain(units::or_unknown(snapshot.version.as_ref()))
+    } else {
+        Line::default()
     };
     [
         address(node).into(),
@@ -187,6 +188,7 @@ fn node_cells(member: &Member, snapshot: &Snapshot) -> [Cell; 9] {
         devices::fill_cell(summary.memory),
         Line::plain(units::percent(summary.load_percent())).into(),
         units::temperature(summary.hottest_celsius).into(),
+        version.into(),
         Line::plain(units::power(summary.power_watts, None)).into(),
     ]
 }
@@ -235,7 +237,7 @@ pub fn absence(node: &Node, now: SystemTime) -> Line {
 }
 
 /// A row for each board that is not ok, with its worst finding.
-fn ailment_grid(members: &[Member]) -> Grid {
+fn finding_grid(members: &[Member]) -> Grid {
     let mut grid = Grid::new([
         Column::left("NODE").shrinks_to(21),
         Column::left("DEVICE"),
@@ -248,7 +250,9 @@ fn ailment_grid(members: &[Member]) -> Grid {
         };
         let mut last_listed = None;
         for status in &snapshot.devices {
-            let (Some(health), Some(ailment)) = (&status.health, health::ailment(status)) else {
+            let (Some(health), Some(worst_finding)) =
+                (&status.health, health::worst_finding(status))
+            else {
                 continue;
             };
             // A partition follows its board, and repeats its health.
@@ -260,7 +264,7 @@ fn ailment_grid(members: &[Member]) -> Grid {
             grid.push([
                 address(node),
                 Line::plain(status.device.id),
-                ailment,
+                worst_finding,
                 message.unwrap_or_default(),
             ]);
         }
@@ -314,7 +318,7 @@ pub fn user_grid(total: &Summary, most_rows: usize) -> Grid {
         Column::left("USER").shrinks_to(6),
         Column::right("DEVICES"),
         Column::right("MEMORY"),
-        Column::right("IDLE"),
+        Column::right("INACTIVE"),
     ]);
     let mut users: Vec<_> = total.users.iter().collect();
     users.sort_by_key(|(_, used)| Reverse((used.devices, used.memory_bytes)));

@@ -1,5 +1,7 @@
 //! A process's arguments as one line: whole, or from the script on.
 
+use std::borrow::Cow;
+
 /// An interpreter's name is one of these, with a version or none.
 const INTERPRETERS: [&str; 3] = ["python", "pypy", "ipython"];
 
@@ -12,7 +14,7 @@ pub fn whole(arguments: &[String]) -> String {
     if let [title] = arguments {
         return title.clone();
     }
-    let words: Vec<String> = arguments.iter().map(|word| quoted(word)).collect();
+    let words: Vec<Cow<str>> = arguments.iter().map(|word| quoted(word)).collect();
     words.join(" ")
 }
 
@@ -84,13 +86,13 @@ fn with_last_folder(script: &str) -> &str {
     &script[folder.len() - last_folder.len()..]
 }
 
-fn quoted(word: &str) -> String {
+/// `shlex` alone would also quote `--lr=3e-4`, which nobody types so.
+fn quoted(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_alphanumeric() || "-_./=:,+@%".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', r"'\''"))
+        return word.into();
     }
+    shlex::try_quote(word).unwrap_or(word.into())
 }
 
 #[cfg(test)]
@@ -130,7 +132,7 @@ mod tests {
                 "python3 -c 'import a; a.b()'",
             ),
             ("/usr/bin/python3|-i", "python3 -i"),
-            ("/usr/lib/xorg/Xorg|-core||it's", r"Xorg -core '' 'it'\''s'"),
+            ("/usr/lib/xorg/Xorg|-core||it's", r#"Xorg -core '' "it's""#),
             ("ray::Worker.run a/b", "ray::Worker.run a/b"),
             ("/opt/chrome/chrome --dir=/tmp/a", "chrome --dir=/tmp/a"),
         ] {

@@ -1,8 +1,8 @@
 //! Tables of devices.
 
 use accelinfo::{
-    Device, DeviceStatus, FindingKind, MemoryTotals, Note, Report, Snapshot, State, Summary,
-    Survey, ThrottleReason,
+    Device, DeviceStatus, MemoryTotals, Note, Report, Snapshot, State, Summary, Survey,
+    ThrottleReason,
 };
 
 use super::grid::{Cell, Column, Grid};
@@ -27,8 +27,8 @@ fn id_and_name<'a>(device: &Device, mut all: impl Iterator<Item = &'a Device>) -
     }
 }
 
-fn shared_mark(device: &Device) -> &'static str {
-    if device.is_unified() { " shared" } else { "" }
+fn unified_mark(device: &Device) -> &'static str {
+    if device.is_unified() { " unified" } else { "" }
 }
 
 /// A hidden device has no access or a note of its own. Metrics carry no masks, and so hide nothing.
@@ -83,7 +83,8 @@ pub fn static_grid(survey: &Survey) -> Grid {
             id,
             name,
             Line::plain(units::or_unknown(device.arch_label())),
-            Line::plain(units::size(device.memory_total_bytes)).and(shared_mark(device), Tone::Dim),
+            Line::plain(units::size(device.memory_total_bytes))
+                .and(unified_mark(device), Tone::Dim),
             seen_as,
             Line::plain(units::or_unknown(device.pci_address)),
             device.numa_node.map(Line::plain).unwrap_or_default(),
@@ -171,10 +172,10 @@ pub fn fill_cell(fill: Option<MemoryTotals>) -> Cell {
 /// The one thing most worth knowing, and nothing for a device that simply works.
 fn state(status: &DeviceStatus, hidden: bool, is_starting: bool) -> Line {
     let device = &status.device;
-    let state = match (status.state, health::ailment(status)) {
+    let state = match (status.state, health::worst_finding(status)) {
         _ if is_starting => Line::toned("starting", Tone::Dim),
         (State::Failed, _) => Line::toned(status.state, Tone::Bad),
-        (State::Active | State::Suspended, Some(ailment)) => ailment,
+        (State::Active | State::Suspended, Some(worst_finding)) => worst_finding,
         (State::Active, None) if !device.accessible => Line::toned("no access", Tone::Warn),
         (State::Active, None) if hidden => Line::toned("hidden", Tone::Dim),
         (State::Active, None) => activity(status),
@@ -183,9 +184,9 @@ fn state(status: &DeviceStatus, hidden: bool, is_starting: bool) -> Line {
         (other, _) => Line::toned(other, Tone::Warn),
     };
     let mark = if state.width() == 0 {
-        shared_mark(device).trim()
+        unified_mark(device).trim()
     } else {
-        shared_mark(device)
+        unified_mark(device)
     };
     state.and(mark, Tone::Dim)
 }
@@ -198,15 +199,6 @@ fn is_leased(status: &DeviceStatus) -> bool {
 fn activity(status: &DeviceStatus) -> Line {
     let sample = status.sample.clone().unwrap_or_default();
     let reasons = sample.throttle_reasons.as_deref().unwrap_or_default();
-    // An older agent sends no verdict, so nothing says that these two are harmless.
-    if status.health.is_none() {
-        if reasons.contains(&ThrottleReason::Thermal) {
-            return Line::toned(FindingKind::ThermalSlowdown.label(), Tone::Warn);
-        }
-        if reasons.contains(&ThrottleReason::Hardware) {
-            return Line::toned(FindingKind::HardwareSlowdown.label(), Tone::Warn);
-        }
-    }
     if is_leased(status) {
         return Line::plain("leased");
     }

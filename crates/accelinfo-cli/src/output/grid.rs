@@ -79,10 +79,10 @@ impl Cell {
 
 pub struct Grid {
     columns: Vec<Column>,
-    rows: Vec<Row>,
+    rows: Vec<GridRow>,
 }
 
-struct Row {
+struct GridRow {
     cells: Vec<Cell>,
     dimmed: bool,
 }
@@ -97,7 +97,7 @@ impl Grid {
 
     pub fn push(&mut self, cells: impl IntoIterator<Item = impl Into<Cell>>) {
         let cells = cells.into_iter().map(Into::into).collect();
-        self.rows.push(Row {
+        self.rows.push(GridRow {
             cells,
             dimmed: false,
         });
@@ -105,7 +105,7 @@ impl Grid {
 
     pub fn push_dimmed(&mut self, cells: impl IntoIterator<Item = impl Into<Cell>>) {
         let cells = cells.into_iter().map(Into::into).collect();
-        self.rows.push(Row {
+        self.rows.push(GridRow {
             cells,
             dimmed: true,
         });

@@ -1,4 +1,4 @@
-//! Who holds a machine's devices, and who waits for them.
+//! Who has leased a machine's devices, and who waits for them.
 
 use std::collections::HashMap;
 use std::time::SystemTime;
@@ -94,7 +94,7 @@ impl<'a> Jobs<'a> {
                 None => ids,
             };
             grid.push([
-                Line::plain(if holder.shared { "shares" } else { "holds" }),
+                Line::plain(if holder.shared { "share" } else { "whole" }),
                 Line::plain(units::or_unknown(holder.pid)),
                 Line::plain(units::or_unknown(holder.user.as_ref())),
                 Line::plain(units::or_unknown(elapsed(holder.since, self.now))),

@@ -9,17 +9,17 @@ use super::text::{Line, Tone};
 use super::{command_line, units};
 
 #[derive(Clone, Copy)]
-pub struct Row<'a> {
+pub struct ProcessRow<'a> {
     pub device: DeviceId,
     pub process: &'a Process,
 }
 
-pub fn rows(snapshot: &Snapshot) -> Vec<Row<'_>> {
+pub fn rows(snapshot: &Snapshot) -> Vec<ProcessRow<'_>> {
     let mut rows = Vec::new();
     for status in &snapshot.devices {
         let device = status.device.id;
         for process in status.processes.iter().flatten() {
-            rows.push(Row { device, process });
+            rows.push(ProcessRow { device, process });
         }
     }
     rows
@@ -52,7 +52,7 @@ pub fn command(process: &Process) -> String {
     }
 }
 
-pub fn grid(rows: &[Row]) -> Grid {
+pub fn grid(rows: &[ProcessRow]) -> Grid {
     let mut grid = Grid::new([
         Column::left("DEVICE"),
         Column::right("PID"),
@@ -65,7 +65,7 @@ pub fn grid(rows: &[Row]) -> Grid {
         Column::left("JOB").shrinks_to(10),
         Column::left("COMMAND").elastic(17),
     ]);
-    for Row { device, process } in rows {
+    for ProcessRow { device, process } in rows {
         let mut cells = vec![
             Line::plain(device),
             Line::plain(process.pid),
@@ -85,7 +85,7 @@ pub fn load(process: &Process) -> Line {
     match process.idle_seconds {
         Some(seconds) if process.is_idle_holder() => {
             let age = units::age(Duration::from_secs(seconds));
-            Line::toned(format!("idle {age}"), Tone::Warn)
+            Line::toned(format!("inactive {age}"), Tone::Warn)
         }
         _ => Line::plain(units::percent(process.utilization_percent)),
     }

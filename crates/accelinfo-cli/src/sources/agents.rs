@@ -55,21 +55,21 @@ impl Agents {
         let spacing = interval.min(Duration::from_secs(1)) / batches as u32;
         let start = Instant::now();
         for (position, endpoint) in self.endpoints.into_iter().enumerate() {
-            let first_turn = start + spacing * (position / BATCH) as u32;
-            let mut turns = tokio::time::interval_at(first_turn, interval);
-            turns.set_missed_tick_behavior(MissedTickBehavior::Skip);
+            let first_tick = start + spacing * (position / BATCH) as u32;
+            let mut ticks = tokio::time::interval_at(first_tick, interval);
+            ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
             let client = Arc::clone(&self.client);
-            tokio::spawn(poll(client, endpoint, turns, Arc::clone(&inbox)));
+            tokio::spawn(poll(client, endpoint, ticks, Arc::clone(&inbox)));
         }
         // The tasks run only as long as this does.
         std::future::pending().await
     }
 }
 
-async fn poll(client: Arc<Client>, endpoint: Endpoint, mut turns: Interval, inbox: Arc<Inbox>) {
+async fn poll(client: Arc<Client>, endpoint: Endpoint, mut ticks: Interval, inbox: Arc<Inbox>) {
     let mut last_seen = None;
     loop {
-        turns.tick().await;
+        ticks.tick().await;
         let node = ask(&client, &endpoint, last_seen).await;
         last_seen = node.last_seen;
         inbox.put_node(node);

@@ -3,12 +3,8 @@
 use std::error::Error;
 use std::time::Duration;
 
-use http_body_util::{BodyExt, Empty};
-use hyper::body::{Bytes, Incoming};
-use hyper::header::{ACCEPT, AUTHORIZATION, HeaderValue};
-use hyper::{Request, Response, StatusCode};
-use hyper_util::client::legacy::{self, connect::Connect, connect::HttpConnector};
-use hyper_util::rt::TokioExecutor;
+use reqwest::header::{ACCEPT, AUTHORIZATION, HeaderMap, HeaderValue};
+use reqwest::{ClientBuilder, Response, StatusCode, redirect};
 use tokio::sync::Semaphore;
 
 use super::descriptors;
@@ -16,20 +12,11 @@ use super::endpoint::Endpoint;
 use super::token::Token;
 use crate::failure::Failure;
 
-type Pool<C> = legacy::Client<C, Empty<Bytes>>;
-
 pub struct Client {
-    transport: Transport,
-    authorization: Option<HeaderValue>,
+    http: reqwest::Client,
     timeout: Duration,
-    /// A request holds one, so that there is a descriptor for it.
-    turns: Semaphore,
-}
-
-enum Transport {
-    Plain(Box<Pool<HttpConnector>>),
-    #[cfg(feature = "tls")]
-    Secure(Box<Pool<hyper_rustls::HttpsConnector<HttpConnector>>>),
+    /// A request takes one, so that there is a descriptor for it.
+    permits: Semaphore,
 }
 
 /// A body that starts like a JSON object.
@@ -38,61 +25,37 @@ pub struct Reply {
     pub body: Vec<u8>,
 }
 
-fn pool<C: Connect + Clone>(connector: C, keep_alive: bool) -> Box<Pool<C>> {
-    const LARGEST_READ: usize = 64 << 10;
-    let mut builder = legacy::Client::builder(TokioExecutor::new());
-    builder.http1_max_buf_size(LARGEST_READ);
-    if !keep_alive {
-        builder.pool_max_idle_per_host(0);
-    }
-    Box::new(builder.build(connector))
-}
-
-impl Transport {
-    /// Trusts the system's certificates, or those in `SSL_CERT_FILE`.
-    #[cfg(feature = "tls")]
-    fn secure(keep_alive: bool) -> Result<Self, Failure> {
-        let builder = hyper_rustls::HttpsConnectorBuilder::new()
-            .with_provider_and_native_roots(rustls::crypto::aws_lc_rs::default_provider())
-            .map_err(Failure::cannot("load certificates for https"))?;
-        let connector = builder.https_or_http().enable_http1().build();
-        Ok(Self::Secure(pool(connector, keep_alive)))
-    }
-
-    #[cfg(not(feature = "tls"))]
-    fn secure(_keep_alive: bool) -> Result<Self, Failure> {
-        Err(Failure::Input(
-            "this build has no https; install it with the `tls` feature".to_owned(),
-        ))
-    }
-}
-
 impl Client {
-    /// Certificates are loaded only if some host is `secure`.
     pub fn new(
         hosts: &[Endpoint],
         token: Option<&Token>,
         timeout: Duration,
     ) -> Result<Self, Failure> {
+        let mut headers = HeaderMap::new();
+        headers.insert(ACCEPT, HeaderValue::from_static("application/json"));
+        if let Some(authorization) = token.and_then(Token::header) {
+            headers.insert(AUTHORIZATION, authorization);
+        }
+        let mut builder = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(redirect::Policy::none())
+            .default_headers(headers);
         let most_requests = descriptors::most_requests(hosts.len());
-        let keep_alive = most_requests.is_none();
-        let transport = if hosts.iter().any(|host| host.secure) {
-            Transport::secure(keep_alive)?
-        } else {
-            Transport::Plain(pool(HttpConnector::new(), keep_alive))
-        };
+        if most_requests.is_some() {
+            builder = builder.pool_max_idle_per_host(0);
+        }
+        let http = with_tls(builder, hosts.iter().any(|host| host.secure))?.build();
         Ok(Self {
-            transport,
-            authorization: token.and_then(Token::header),
+            http: http.map_err(Failure::cannot("make an HTTP client"))?,
             timeout,
-            turns: Semaphore::new(most_requests.unwrap_or(Semaphore::MAX_PERMITS)),
+            permits: Semaphore::new(most_requests.unwrap_or(Semaphore::MAX_PERMITS)),
         })
     }
 
     /// The error is a reason to show beside the host.
     pub async fn get_json(&self, url: &str, limit: usize) -> Result<Reply, String> {
-        // The wait for a turn is not the host's doing, so the clock starts after it.
-        let _turn = self.turns.acquire().await.map_err(root_cause)?;
+        // The wait for a permit is not the host's doing, so the clock starts after it.
+        let _permit = self.permits.acquire().await.map_err(root_cause)?;
         match tokio::time::timeout(self.timeout, self.exchange(url, limit)).await {
             Ok(outcome) => outcome,
             Err(_) => Err(format!("timed out after {:?}", self.timeout)),
@@ -100,17 +63,7 @@ impl Client {
     }
 
     async fn exchange(&self, url: &str, limit: usize) -> Result<Reply, String> {
-        let mut request = Request::get(url).header(ACCEPT, "application/json");
-        if let Some(authorization) = &self.authorization {
-            request = request.header(AUTHORIZATION, authorization);
-        }
-        let request = request.body(Empty::new()).map_err(root_cause)?;
-        let pending = match &self.transport {
-            Transport::Plain(pool) => pool.request(request),
-            #[cfg(feature = "tls")]
-            Transport::Secure(pool) => pool.request(request),
-        };
-        let response = pending.await.map_err(root_cause)?;
+        let response = self.http.get(url).send().await.map_err(root_cause)?;
         let status = response.status();
         if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
             return Err(format!(
@@ -123,16 +76,48 @@ impl Client {
     }
 }
 
+/// Trusts the system's certificates, or those in `SSL_CERT_FILE`. Plain HTTP must work without any.
+#[cfg(feature = "tls")]
+fn with_tls(builder: ClientBuilder, uses_https: bool) -> Result<ClientBuilder, Failure> {
+    let mut roots = rustls::RootCertStore::empty();
+    if uses_https {
+        let found = rustls_native_certs::load_native_certs();
+        roots.add_parsable_certificates(found.certs);
+        if roots.is_empty() {
+            let cause = found.errors.first().map(ToString::to_string);
+            let cause = cause.unwrap_or("the system has none".to_owned());
+            return Err(Failure::cannot("load certificates for https")(cause));
+        }
+    }
+    #[allow(
+        deprecated,
+        reason = "ring lacks post-quantum key exchange, but aws-lc takes minutes to build"
+    )]
+    let provider = rustls::crypto::ring::default_provider();
+    let tls = rustls::ClientConfig::builder_with_provider(provider.into())
+        .with_safe_default_protocol_versions()
+        .map_err(Failure::cannot("set up https"))?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    Ok(builder.tls_backend_preconfigured(tls))
+}
+
+#[cfg(not(feature = "tls"))]
+fn with_tls(builder: ClientBuilder, uses_https: bool) -> Result<ClientBuilder, Failure> {
+    if uses_https {
+        return Err(Failure::Input(
+            "this build has no https; install it with the `tls` feature".to_owned(),
+        ));
+    }
+    Ok(builder)
+}
+
 /// Gives up at the first sign that the body is too large, or is no JSON object.
-async fn json_body(response: Response<Incoming>, limit: usize) -> Result<Vec<u8>, String> {
+async fn json_body(mut response: Response, limit: usize) -> Result<Vec<u8>, String> {
     let status = response.status();
-    let mut frames = response.into_body();
     let mut body = Vec::new();
     let mut started = false;
-    while let Some(frame) = frames.frame().await {
-        let Ok(bytes) = frame.map_err(root_cause)?.into_data() else {
-            continue;
-        };
+    while let Some(bytes) = response.chunk().await.map_err(root_cause)? {
         if !started {
             match bytes.trim_ascii_start().first() {
                 Some(b'{') => started = true,

@@ -59,7 +59,7 @@ impl Follower for Listener {
                 thread::sleep(POLL);
                 self.take_news();
             }
-            // Turns that fell just as the answers come would see some twice, and others never.
+            // Ticks that fell just as the answers come would see some twice, and others never.
             thread::sleep(LONGEST_OFFSET.min(self.interval / 2));
         }
         self.take_news();

@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::fmt;
 
-use super::endpoint::{Endpoint, LONGEST_NAME};
+use super::address::LONGEST_NAME;
+use super::endpoint::Endpoint;
 use super::login::Login;
 
 pub const MAX_HOSTS: usize = 10_000;
@@ -282,7 +283,7 @@ mod tests {
         fn whatever_is_accepted_is_a_url_that_reads_back(text in r"(https?://)?[a-c0-3:,./\[\]é =#\n-]{0,24}") {
             for host in read(&text).unwrap_or_default() {
                 let endpoint = Endpoint::parse(&host, AGENT_PORT).unwrap();
-                prop_assert!(endpoint.url("/").parse::<hyper::Uri>().is_ok());
+                prop_assert!(url::Url::parse(&endpoint.url("/")).is_ok());
                 prop_assert_eq!(endpoint.to_string(), host);
             }
         }

@@ -4,10 +4,11 @@
 //! a user's `ProxyCommand`, which a shell runs.
 
 use std::fmt;
-use std::net::Ipv6Addr;
 use std::num::NonZeroU16;
 
-use super::endpoint::LONGEST_NAME;
+use url::Host;
+
+use super::address::{Address, BAD_HOST, LONGEST_NAME, is_alphanumeric_or};
 
 /// What is left out is for the user's SSH configuration to say.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -21,47 +22,32 @@ pub struct Login {
 impl Login {
     /// `text` is what follows `ssh://`.
     pub fn parse(text: &str) -> Result<Self, String> {
-        let text = text.strip_suffix('/').unwrap_or(text);
-        let (user, place) = match text.rsplit_once('@') {
-            Some((user, place)) => (Some(user), place),
-            None => (None, text),
-        };
-        // A directory's users can be called `name@domain`.
-        if user.is_some_and(|user| !is_plain_name(user, "-_.@")) {
-            return Err("its user is not a plain name; a password cannot be given".to_owned());
-        }
-        let (host, port) = split_off_port(place)?;
-        let host = match host.trim_matches(['[', ']']).parse::<Ipv6Addr>() {
-            Ok(address) => address.to_string(),
-            Err(_) if is_plain_name(host, "-_.") => host.to_owned(),
-            Err(_) => return Err("it is not a host name or an IP address".to_owned()),
-        };
-        Ok(Self {
-            user: user.map(str::to_owned),
+        let Address {
+            user,
             host,
             port,
-        })
-    }
-}
-
-fn split_off_port(place: &str) -> Result<(&str, Option<NonZeroU16>), String> {
-    if place.ends_with(']') || place.parse::<Ipv6Addr>().is_ok() {
-        return Ok((place, None));
-    }
-    let Some((host, digits)) = place.rsplit_once(':') else {
-        return Ok((place, None));
-    };
-    match digits.parse() {
-        Ok(port) => Ok((host, Some(port))),
-        Err(_) => Err("its port is not a number from 1 to 65535".to_owned()),
+            path,
+        } = Address::parse(text)?;
+        // A directory's users can be called `name@domain`.
+        if user
+            .as_ref()
+            .is_some_and(|user| !is_plain_name(user, "-_.@"))
+        {
+            return Err("its user is not a plain name; a password cannot be given".to_owned());
+        }
+        let host = match host {
+            Host::Ipv6(address) if path.is_empty() => address.to_string(),
+            Host::Domain(name) if path.is_empty() && is_plain_name(&name, "-_.") => name,
+            _ => return Err(BAD_HOST.to_owned()),
+        };
+        Ok(Self { user, host, port })
     }
 }
 
 fn is_plain_name(name: &str, punctuation: &str) -> bool {
-    let is_allowed = |c: char| c.is_ascii_alphanumeric() || punctuation.contains(c);
     name.len() <= LONGEST_NAME
         && name.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_')
-        && name.chars().all(is_allowed)
+        && is_alphanumeric_or(name, punctuation)
 }
 
 impl fmt::Display for Login {

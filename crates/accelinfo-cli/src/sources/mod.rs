@@ -3,6 +3,7 @@
 //! Each is a [`Source`], and [`ClusterOptions::open`] chooses among them. A saved [`Log`] is read
 //! in any order, and so is none.
 
+mod address;
 mod agents;
 mod client;
 mod descriptors;

@@ -29,14 +29,14 @@ impl Wait {
     /// For a command whose answer would be wrong without every device.
     pub fn for_verdict(machine: &Machine) -> Self {
         machine
-            .longest_look()
+            .longest_wait()
             .map_or(Self::UntilReady, Self::AtMost)
     }
 
     /// For a command that can show a device as still starting.
     pub fn for_display(machine: &Machine) -> Self {
         machine
-            .longest_look()
+            .longest_wait()
             .map_or(Self::About(machine.timeout()), Self::AtMost)
     }
 

@@ -2,7 +2,10 @@
 
 #![allow(unsafe_code)]
 
-use std::{io, mem, ptr};
+use std::io;
+
+use nix::sys::signal::{SIGTSTP, SaFlags, SigAction, SigHandler, SigSet, kill, raise, sigaction};
+use nix::unistd::Pid;
 
 /// Whom a stop is for.
 #[derive(Clone, Copy)]
@@ -17,25 +20,14 @@ pub enum Stop {
 /// SIGSTOP would need no `unsafe`, but the kernel drops only SIGTSTP where no shell could continue
 /// us, as under `ssh -t`.
 pub fn stop(whom: Stop) -> io::Result<()> {
-    // SAFETY: all zeros is a valid `sigaction`, and means the default action. The pointers are to
-    // locals, and the handler that is put back is the one that was taken out.
-    unsafe {
-        let default: libc::sigaction = mem::zeroed();
-        let mut ours: libc::sigaction = mem::zeroed();
-        check(libc::sigaction(libc::SIGTSTP, &default, &mut ours))?;
-        let sent = check(match whom {
-            Stop::WholeJob => libc::kill(0, libc::SIGTSTP),
-            Stop::ThisProcess => libc::raise(libc::SIGTSTP),
-        });
-        check(libc::sigaction(libc::SIGTSTP, &ours, ptr::null_mut()))?;
-        sent
-    }
-}
-
-fn check(status: libc::c_int) -> io::Result<()> {
-    if status == 0 {
-        Ok(())
-    } else {
-        Err(io::Error::last_os_error())
-    }
+    let default = SigAction::new(SigHandler::SigDfl, SaFlags::empty(), SigSet::empty());
+    // SAFETY: the default action runs no code of ours.
+    let ours = unsafe { sigaction(SIGTSTP, &default) }?;
+    let sent = match whom {
+        Stop::WholeJob => kill(Pid::from_raw(0), SIGTSTP),
+        Stop::ThisProcess => raise(SIGTSTP),
+    };
+    // SAFETY: the handler that is put back is the one that was taken out.
+    unsafe { sigaction(SIGTSTP, &ours) }?;
+    Ok(sent?)
 }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use accelinfo::Process;
 
 use crate::output::cluster::Member;
-use crate::output::processes::{self, Row};
+use crate::output::processes::{self, ProcessRow};
 use crate::output::{health, leases};
 
 /// How a table is sorted and filtered.
@@ -47,7 +47,7 @@ impl List<NodeOrder> {
 }
 
 impl List<ProcessOrder> {
-    pub fn arrange<'a>(&self, rows: Vec<Row<'a>>) -> Vec<Row<'a>> {
+    pub fn arrange<'a>(&self, rows: Vec<ProcessRow<'a>>) -> Vec<ProcessRow<'a>> {
         self.arrange_by(rows, process_text, |a, b| self.order.compare(a, b))
     }
 }
@@ -78,7 +78,7 @@ impl NodeOrder {
     fn compare(self, a: &Member, b: &Member) -> Ordering {
         let order = highest_first(self.figure(a), self.figure(b));
         if self == Self::Trouble {
-            return order.then(b.ailing.degraded.cmp(&a.ailing.degraded));
+            return order.then(b.problems.degraded.cmp(&a.problems.degraded));
         }
         order
     }
@@ -92,7 +92,7 @@ impl NodeOrder {
             Self::Load => summary.load_percent(),
             Self::Memory => summary.memory.map(|fill| fill.used_bytes as f64),
             Self::Temperature => summary.hottest_celsius,
-            Self::Trouble if node.is_up() => Some(member.unusable() as f64),
+            Self::Trouble if node.is_up() => Some(member.problems.unusable() as f64),
             Self::Trouble => Some(f64::MAX),
         }
     }
@@ -119,7 +119,7 @@ impl ProcessOrder {
         }
     }
 
-    fn compare(self, a: Row, b: Row) -> Ordering {
+    fn compare(self, a: ProcessRow, b: ProcessRow) -> Ordering {
         let a = a.process;
         let b = b.process;
         match self {
@@ -148,8 +148,11 @@ fn has_every_word(text: &str, words: &str) -> bool {
 fn node_text(member: &Member) -> String {
     let Member { node, summary, .. } = member;
     let mut words = vec![node.address.as_str(), node.state()];
-    if member.unusable() > 0 {
-        words.push("unwell");
+    if member.problems.faulty > 0 {
+        words.push("faulty");
+    }
+    if member.problems.unavailable > 0 {
+        words.push("unavailable");
     }
     if let Some(snapshot) = &node.snapshot {
         words.extend(snapshot.host.name.as_deref());
@@ -171,7 +174,7 @@ fn node_text(member: &Member) -> String {
 }
 
 /// What a filter finds a process by.
-fn process_text(Row { device, process }: Row) -> String {
+fn process_text(ProcessRow { device, process }: ProcessRow) -> String {
     let origin = processes::origin(process).unwrap_or_default();
     let mut text = format!("{device} {} {origin}", process.pid);
     for word in process_words(process) {
@@ -179,7 +182,7 @@ fn process_text(Row { device, process }: Row) -> String {
         text += word;
     }
     if process.is_idle_holder() {
-        text += " idle";
+        text += " inactive";
     }
     text
 }

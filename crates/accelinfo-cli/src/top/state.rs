@@ -10,7 +10,7 @@ use super::list::{List, NodeOrder, ProcessOrder};
 use super::replay::{Player, Scene};
 use super::signal_request::SignalRequest;
 use crate::output::cluster::Member;
-use crate::output::processes::{self, Row};
+use crate::output::processes::{self, ProcessRow};
 use crate::output::text::Line;
 use crate::sources::{Fleet, Log, News, Node};
 
@@ -55,7 +55,7 @@ pub struct ProcessKey {
 }
 
 impl ProcessKey {
-    pub fn of(row: &Row) -> Self {
+    pub fn of(row: &ProcessRow) -> Self {
         Self {
             device: row.device,
             pid: row.process.pid,
@@ -212,7 +212,7 @@ impl App {
         self.snapshot()?.devices.get(self.device_row())
     }
 
-    pub fn listed_processes(&self) -> Vec<Row<'_>> {
+    pub fn listed_processes(&self) -> Vec<ProcessRow<'_>> {
         match self.snapshot() {
             Some(snapshot) => self.processes.arrange(processes::rows(snapshot)),
             None => Vec::new(),
@@ -220,13 +220,13 @@ impl App {
     }
 
     /// Where the selected process is among those `listed`.
-    pub fn process_row(&self, listed: &[Row]) -> Option<usize> {
+    pub fn process_row(&self, listed: &[ProcessRow]) -> Option<usize> {
         let key = self.selected_process?;
         listed.iter().position(|row| ProcessKey::of(row) == key)
     }
 
     /// The selected process, while it is listed.
-    pub fn process(&self) -> Option<Row<'_>> {
+    pub fn process(&self) -> Option<ProcessRow<'_>> {
         let listed = self.listed_processes();
         Some(listed[self.process_row(&listed)?])
     }

@@ -52,6 +52,52 @@ fn a_mock_fleet_is_read_in_every_format() {
 }
 
 #[test]
+fn versions_are_shown_while_they_differ() {
+    let fleet = mock(2, &[]);
+    let ours = fleet.addresses.join(",");
+    let page = |hosts: &str| {
+        accelinfo(&["--timeout", "60s", "--hosts", hosts])
+            .exits(0)
+            .stdout
+    };
+    assert!(!page(&ours).contains("VERSION"));
+
+    let unnumbered = stub_with(
+        200,
+        include_str!("../../../accelinfo/tests/stored/schema-1.json"),
+    );
+    let page = page(&format!("{ours},{unnumbered}"));
+    assert_has(&page, "VERSION");
+    assert_eq!(page.matches(env!("CARGO_PKG_VERSION")).count(), 2, "{page}");
+}
+
+#[test]
+fn neither_a_redirect_nor_a_proxy_is_followed() {
+    let fleet = mock(1, &[]);
+    let agent: &str = fleet.addresses[0].clone().leak();
+    let moved = stub(move |stream| {
+        write!(
+            stream,
+            "HTTP/1.1 302 Found\r\nLocation: http://{agent}/v1/snapshot\r\nContent-Length: 0\r\n\r\n"
+        )
+    });
+    let document = accelinfo(&[
+        "--json",
+        "--timeout",
+        "60s",
+        "--hosts",
+        &format!("{moved},{agent}"),
+    ])
+    .env("http_proxy", format!("http://{}", stub_with(500, "")))
+    .exits(0)
+    .json();
+    assert_eq!(
+        column(&document["nodes"], "error"),
+        json!(["HTTP 302 Found", null])
+    );
+}
+
+#[test]
 fn a_mock_holds_a_thousand_nodes() {
     let fleet = mock(1000, &[]);
     assert_has(

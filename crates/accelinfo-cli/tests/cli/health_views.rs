@@ -115,7 +115,7 @@ fn an_agent_s_words_stay_text() {
 }
 
 #[test]
-fn a_cluster_s_page_names_each_ailing_board_once() {
+fn a_cluster_s_page_names_each_unhealthy_board_once() {
     let sick = stub_with(200, saved("sick"));
     let mig = stub_with(200, faulty_mig_board());
     let well = stub_with(200, saved("dgx-h100"));
@@ -126,10 +126,10 @@ fn a_cluster_s_page_names_each_ailing_board_once() {
     assert_has(row(&page, &mig), "4 faulty");
     assert_has(row(&page, &well), "8× H100");
 
-    let mut ailments = Vec::new();
+    let mut findings = Vec::new();
     for line in page.lines().filter(|line| line.contains("nvidia:")) {
         let words: Vec<&str> = line.split_whitespace().take(4).collect();
-        ailments.push(words.join(" "));
+        findings.push(words.join(" "));
     }
     let expected = [
         format!("{sick} nvidia:2 NVLink down"),
@@ -137,7 +137,7 @@ fn a_cluster_s_page_names_each_ailing_board_once() {
         format!("{sick} nvidia:6 needs reset"),
         format!("{mig} nvidia:0 Xid error"),
     ];
-    assert_eq!(ailments, expected);
+    assert_eq!(findings, expected);
 }
 
 /// The series of health and Xids, less their prefix and the UUID.

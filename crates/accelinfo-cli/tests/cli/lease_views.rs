@@ -108,8 +108,8 @@ fn status_has_a_row_for_each_job_and_none_without() {
     assert_eq!(
         lease_rows(&page),
         [
-            format!("holds {whole} {user} nvidia:0-1"),
-            format!("shares {share} {user} 2.0 GiB of nvidia:2"),
+            format!("whole {whole} {user} nvidia:0-1"),
+            format!("share {share} {user} 2.0 GiB of nvidia:2"),
             format!("waits #1 {first} {user} 3 devices among nvidia:0-2"),
             format!("waits #2 {second} {user} 1 device with 4.0 GiB free among nvidia:0-2"),
         ]
@@ -188,7 +188,7 @@ fn a_long_queue_is_cut_short_and_names_stay_text() {
     let page = lab.command(&[]).exits(0).stdout;
     let rows = lease_rows(&page);
     assert_eq!(rows.len(), 8, "{page}");
-    assert_eq!(rows[1], "holds - - - nvidia:1");
+    assert_eq!(rows[1], "whole - - - nvidia:1");
     assert_eq!(rows[7], "and 95 more waiting; --json lists them");
 
     let csv = lab.command(&["--csv"]).exits(0).stdout;

@@ -8,6 +8,8 @@ mod tables;
 #[cfg(unix)]
 mod cluster;
 #[cfg(target_os = "linux")]
+mod debug;
+#[cfg(target_os = "linux")]
 mod doctor;
 #[cfg(target_os = "linux")]
 mod drivers;
@@ -36,12 +38,13 @@ mod readme;
 mod serve;
 #[cfg(target_os = "linux")]
 mod ssh;
+#[cfg(unix)]
+mod stored;
 #[cfg(target_os = "linux")]
 mod summary;
 #[cfg(target_os = "linux")]
 mod terminal;
 #[cfg(target_os = "linux")]
 mod tools;
-mod torch;
-
 mod topo;
+mod torch;

@@ -97,7 +97,7 @@ impl Prometheus {
     fn values(&self, query: &str) -> Vec<f64> {
         let path = format!(
             "/api/v1/query?query={}",
-            form_urlencoded::byte_serialize(query.as_bytes()).collect::<String>()
+            url::form_urlencoded::byte_serialize(query.as_bytes()).collect::<String>()
         );
         eventually(&format!("{query} has a result"), || {
             let answer: Value =

@@ -37,14 +37,9 @@ impl Server {
             );
         }
         let simulated = format!("ACCELINFO_SIMULATE=dgx-h100 exec {BINARY} \"$@\"");
-        // The first release has no --samples, and refuses --interval.
-        let old = format!(
-            "case $* in *--help) echo --json; exit;; *--interval*) exit 2;; esac; {simulated}"
-        );
         let smi = format!("exec {}/nvidia-smi \"$@\"", text(&files.tools()));
         for (path, script) in [
-            ("new/accelinfo", simulated.as_str()),
-            ("old/accelinfo", &old),
+            ("ours/accelinfo", simulated.as_str()),
             (
                 "broken/accelinfo",
                 "echo 'version GLIBC_2.34 not found' >&2; exit 1",
@@ -76,7 +71,7 @@ impl Server {
              Host *\n HostName 127.0.0.1\n Port {port}\n IdentitiesOnly yes\n IdentityAgent none\n\
              UserKnownHostsFile {root}/known_hosts\n GlobalKnownHostsFile /dev/null\n KexAlgorithms curve25519-sha256\n"
         );
-        for kind in ["new", "old", "broken", "smi", "hung", "flood", "bare"] {
+        for kind in ["ours", "broken", "smi", "hung", "flood", "bare"] {
             client += &format!("Host {kind}*\n SetEnv KIND={kind}\n");
         }
         files.write("/ssh_config", client);
@@ -155,15 +150,10 @@ fn each_kind_of_host_is_read_beside_an_agent_and_through_a_jump_host() {
         format!("00000000:1A:00.0, {own_pid}, 2000, /a/b --key hush\n"),
     );
     let agent = fs::read_to_string(&fleet.hostfile).unwrap();
-    let nodes = server.nodes(&format!(
-        "ssh://smi,{agent},ssh://new,ssh://old,ssh://new-far"
-    ));
-    assert_eq!(
-        column(&nodes, "error"),
-        json!([null, null, null, null, null])
-    );
+    let nodes = server.nodes(&format!("ssh://smi,{agent},ssh://ours,ssh://ours-far"));
+    assert_eq!(column(&nodes, "error"), json!([null, null, null, null]));
     assert_eq!(nodes[1]["address"], agent.trim());
-    for node in 1..5 {
+    for node in 1..4 {
         assert_eq!(nodes[node]["snapshot"]["devices"][7]["id"], "nvidia:7");
     }
     let snapshot = &nodes[0]["snapshot"];
@@ -183,7 +173,7 @@ fn each_kind_of_host_is_read_beside_an_agent_and_through_a_jump_host() {
 #[ignore = "needs sshd"]
 fn a_failure_shows_its_cause() {
     let server = Server::start();
-    let closed = format!("new:{}", free_ports(1));
+    let closed = format!("ours:{}", free_ports(1));
     let cases = [
         ("stranger", "Host key verification failed"),
         ("keyless", "Permission denied"),
@@ -193,11 +183,11 @@ fn a_failure_shows_its_cause() {
         ("flood", "too large"),
     ];
     let hosts = cases.map(|(host, _)| format!("ssh://{host}")).join(",");
-    let nodes = server.nodes(&format!("{hosts},ssh://new"));
+    let nodes = server.nodes(&format!("{hosts},ssh://ours"));
     for (position, (_, cause)) in cases.into_iter().enumerate() {
         assert_has(nodes[position]["error"].as_str().unwrap(), cause);
     }
-    let without_ssh = server.status("ssh://new").env("PATH", "/nowhere").exits(3);
+    let without_ssh = server.status("ssh://ours").env("PATH", "/nowhere").exits(3);
     assert_has(without_ssh.stdout, "cannot run ssh");
 }
 
@@ -230,7 +220,7 @@ fn a_hung_tool_is_told_of_and_not_started_again() {
 fn a_lost_connection_is_made_again_and_nothing_is_left_behind() {
     let server = Server::start();
     let (log, mut lines) = server.follow(
-        "ssh://old,ssh://smi",
+        "ssh://ours,ssh://smi",
         ["--interval", "100ms", "--timeout", "60s"],
     );
     let mut wait_for = |state: &str| {
@@ -259,7 +249,7 @@ fn a_lost_connection_is_made_again_and_nothing_is_left_behind() {
 fn our_connection_is_never_a_master_that_the_users_logins_would_end_with() {
     let server = Server::start();
     let (_log, mut lines) = server.follow(
-        "ssh://new-shared",
+        "ssh://ours-shared",
         ["--interval", "100ms", "--timeout", "60s"],
     );
     assert_eq!(lines.next().unwrap()[0]["state"], "up");
@@ -270,7 +260,7 @@ fn our_connection_is_never_a_master_that_the_users_logins_would_end_with() {
 #[ignore = "needs sshd"]
 fn fifty_hosts_keep_refreshing_over_one_connection_each() {
     let server = Server::start();
-    let hosts = "ssh://new[01-30],ssh://old[01-10],ssh://smi[01-10]";
+    let hosts = "ssh://ours[01-40],ssh://smi[01-10]";
     let (_log, mut lines) = server.follow(hosts, ["--interval", "2s", "--timeout", "60s"]);
     let times = |nodes: &Value| column(&column(nodes, "snapshot"), "timestamp");
     let mut before = lines.next().unwrap();

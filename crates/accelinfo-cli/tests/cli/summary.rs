@@ -103,7 +103,7 @@ fn the_text_names_an_idle_device_and_whose_memory_it_gives() {
     job.child.wait().unwrap();
     job.wait_for("memory is the whole device's").unwrap();
     assert_has(&job.said, "nvidia:0: peak memory 1000 MiB, mean load 0%");
-    assert_has(&job.said, "nvidia:0 sat idle");
+    assert_has(&job.said, "nvidia:0: barely used");
 }
 
 #[test]
@@ -120,26 +120,12 @@ fn run_dies_of_the_jobs_signal_after_the_summary() {
         let dir = TempDir::new().unwrap();
         let script = format!("ulimit -c 0; kill -{name} $$");
         let mut command = run(&dir, &["--summary=out.json", "sh", "-c", &script]);
-        let status = with_default_signals(&mut command).output().unwrap().status;
+        let status = command.output().unwrap().status;
         assert_eq!(
             (status.signal(), status.core_dumped()),
             (Some(number), false)
         );
         assert_eq!(written(&dir)["simulated"], true);
-    }
-}
-
-/// A shell has its background jobs ignore some signals, and tests may run as one.
-#[allow(unsafe_code)]
-fn with_default_signals(command: &mut Command) -> &mut Command {
-    // SAFETY: `signal` may be called after `fork`, and the default action runs no code.
-    unsafe {
-        command.pre_exec(|| {
-            for signal in [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT] {
-                libc::signal(signal, libc::SIG_DFL);
-            }
-            Ok(())
-        })
     }
 }
 
@@ -157,7 +143,7 @@ fn a_signal_reaches_the_job_once_whether_sent_to_run_or_to_its_group() {
         for send in [kill_process, kill_process_group] {
             let dir = TempDir::new().unwrap();
             let mut command = run(&dir, &["--summary", wrapper, "sh", "-c", LISTENER]);
-            let mut job = Background::start(with_default_signals(&mut command).process_group(0));
+            let mut job = Background::start(command.process_group(0));
             let pid = Pid::from_child(&job.child);
             job.wait_for("ready").unwrap();
             for (name, signal) in signals {

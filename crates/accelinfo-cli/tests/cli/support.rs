@@ -1,8 +1,8 @@
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStderr, Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use serde_json::Value;
@@ -21,8 +21,27 @@ pub fn own_lease_dir() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join(name)
 }
 
+/// A child inherits an ignored signal, as under `nohup` or `&`, but gets the default for one that is caught.
+#[cfg(unix)]
+fn pass_on_default_signals() {
+    use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT};
+
+    static CAUGHT: std::sync::Once = std::sync::Once::new();
+    CAUGHT.call_once(|| {
+        for signal in [SIGHUP, SIGINT, SIGQUIT] {
+            signal_hook::flag::register_conditional_default(
+                signal,
+                std::sync::Arc::new(true.into()),
+            )
+            .unwrap();
+        }
+    });
+}
+
 /// The binary, with none of this process's masks or settings.
 pub fn accelinfo(arguments: &[&str]) -> Command {
+    #[cfg(unix)]
+    pass_on_default_signals();
     let mut command = Command::new(BINARY);
     let kept = ["PATH", "SystemRoot", "ProgramData", "LLVM_PROFILE_FILE"]
         .into_iter()
@@ -105,19 +124,17 @@ impl Run for Command {
 /// A child that is killed when the test ends.
 pub struct Background {
     pub child: Child,
-    stderr: BufReader<ChildStderr>,
     /// What has been read of stderr.
     pub said: String,
 }
 
 impl Background {
     pub fn start(command: &mut Command) -> Self {
-        let mut child = command
+        let child = command
             .stderr(Stdio::piped())
             .spawn()
             .unwrap_or_else(|cause| panic!("cannot run {command:?}: {cause}"));
         Self {
-            stderr: BufReader::new(child.stderr.take().unwrap()),
             child,
             said: String::new(),
         }
@@ -126,9 +143,8 @@ impl Background {
     /// Reads stderr up to the line with `word`. The error is all that it said before it ended.
     pub fn wait_for(&mut self, word: &str) -> Result<(), String> {
         while !self.said.contains(word) {
-            if self.stderr.read_line(&mut self.said).unwrap() == 0 {
-                return Err(self.said.clone());
-            }
+            let what = format!("it says {word:?} after {:?}", self.said);
+            self.said += &next_line(&what, &mut self.child.stderr).ok_or(&self.said)?;
         }
         Ok(())
     }
@@ -144,6 +160,18 @@ impl Drop for Background {
         let _ = self.child.kill();
         let _ = self.child.wait();
     }
+}
+
+/// A child's next line, or `None` at its end. It is read a byte at a time, so that later ones stay in the pipe.
+pub fn next_line(what: &str, pipe: &mut Option<impl Read + Send + 'static>) -> Option<String> {
+    let mut reader = BufReader::with_capacity(1, pipe.take().unwrap());
+    let (reader, line) = testkit::in_time(what, move || {
+        let mut line = String::new();
+        reader.read_line(&mut line).unwrap();
+        (reader, line)
+    });
+    *pipe = Some(reader.into_inner());
+    (!line.is_empty()).then_some(line)
 }
 
 #[track_caller]

@@ -25,7 +25,7 @@ schema_as_text!(Compatibility, "examples": [Self::Native, Self::Ptx, Self::Incom
 
 impl Compatibility {
     /// Returns whether it is known to run.
-    pub fn is_usable(self) -> bool {
+    pub(crate) fn is_usable(self) -> bool {
         self >= Self::Ptx
     }
 }

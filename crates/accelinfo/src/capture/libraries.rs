@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use super::tree::Tree;
 use crate::host::loader::{CACHE_FILE, Cache, CacheEntry, Library, Loader, Search};
 use crate::platforms::PLATFORMS;
-use crate::system::{Entry, System};
+use crate::system::{JournalEntry, System};
 
 /// The names of folders that tell what kind of library is in them.
 const TELLING_FOLDERS: [&str; 2] = ["stubs", "compat"];
@@ -20,7 +20,8 @@ pub(super) fn add(tree: &mut Tree, system: &System) {
         for &name in runtime.libraries {
             if let Search::Found(library) = loader.find(name) {
                 let path = neutral_path(name, &library);
-                tree.0.insert(PathBuf::from(&path), Entry::File(Vec::new()));
+                tree.0
+                    .insert(PathBuf::from(&path), JournalEntry::File(Vec::new()));
                 entries.push(CacheEntry {
                     name: name.to_owned(),
                     path: format!("/{path}"),
@@ -32,7 +33,7 @@ pub(super) fn add(tree: &mut Tree, system: &System) {
     if loader.has_cache() || !entries.is_empty() {
         let path = CACHE_FILE.trim_start_matches('/');
         tree.0
-            .insert(path.into(), Entry::File(Cache::file_of(&entries)));
+            .insert(path.into(), JournalEntry::File(Cache::file_of(&entries)));
     }
 }
 

@@ -4,9 +4,9 @@
 //! and `names` look through all text that is left, as a tool or a driver may quote them anywhere.
 
 mod homes;
+mod identities;
 mod libraries;
 mod names;
-mod people;
 mod scrub;
 mod tree;
 mod trial;
@@ -22,7 +22,7 @@ use crate::monitor::Monitor;
 use crate::simulate::TOPOLOGY_FILE;
 use crate::system::{Contact, Journal, Pass, System, ToolRun};
 use crate::{Error, ErrorKind};
-use people::People;
+use identities::Identities;
 use scrub::{Scrubber, all_notes, rewrite_notes_and_details};
 
 pub(crate) fn capture(machine: &Machine, dir: &Path) -> Result<Snapshot, Error> {
@@ -79,7 +79,7 @@ fn write(
     journal: &Journal,
     snapshot: &mut Snapshot,
 ) -> io::Result<()> {
-    let People { names, homes } = People::of(system, snapshot);
+    let Identities { names, homes } = Identities::of(system, snapshot);
     let entries = journal.entries();
     let mut scrubber = Scrubber::new(&entries);
     scrubber.snapshot(snapshot);

@@ -10,7 +10,7 @@ use super::tree::Tree;
 use crate::host;
 use crate::model::{Note, Snapshot};
 use crate::platforms::{self, PLATFORMS, Platform, Pseudonyms, Secret};
-use crate::system::{Entry, ToolRun};
+use crate::system::{JournalEntry, ToolRun};
 use crate::text::{self, keep_lines, map_lines};
 
 #[derive(Default)]
@@ -26,14 +26,16 @@ pub(super) struct Scrubber {
 
 impl Scrubber {
     /// Learns from the captured `entries` whose processes and cgroups they are.
-    pub fn new(entries: &BTreeMap<PathBuf, Entry>) -> Self {
+    pub fn new(entries: &BTreeMap<PathBuf, JournalEntry>) -> Self {
         let mut scrubber = Self::default();
-        if let Some(Entry::Link(target)) = entries.get(Path::new("proc/self")) {
+        if let Some(JournalEntry::Link(target)) = entries.get(Path::new("proc/self")) {
             scrubber.own_pid = target.to_str().map(str::to_owned);
         }
         let own_dir = Path::new("proc").join(scrubber.own_pid.as_deref().unwrap_or("self"));
         for (path, entry) in entries {
-            let Entry::File(bytes) = entry else { continue };
+            let JournalEntry::File(bytes) = entry else {
+                continue;
+            };
             if *path == own_dir.join("cgroup") {
                 scrubber.learn_own_groups(&String::from_utf8_lossy(bytes));
             } else if path.ends_with("status") {
@@ -95,14 +97,14 @@ impl Scrubber {
     }
 
     /// The `entries` that a capture keeps.
-    pub fn tree(&mut self, entries: &BTreeMap<PathBuf, Entry>, homes: &Homes) -> Tree {
+    pub fn tree(&mut self, entries: &BTreeMap<PathBuf, JournalEntry>, homes: &Homes) -> Tree {
         let mut tree = Tree::default();
         for (path, entry) in entries {
             let Some(saved_path) = self.path(path, homes) else {
                 continue;
             };
             let entry = match entry {
-                Entry::File(bytes) => Entry::File(self.file(path, bytes)),
+                JournalEntry::File(bytes) => JournalEntry::File(self.file(path, bytes)),
                 _ => entry.clone(),
             };
             tree.0.insert(saved_path, entry);

@@ -7,11 +7,11 @@ use std::io;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use crate::system::Entry;
+use crate::system::JournalEntry;
 
 /// By path from the root.
 #[derive(Default)]
-pub(super) struct Tree(pub BTreeMap<PathBuf, Entry>);
+pub(super) struct Tree(pub BTreeMap<PathBuf, JournalEntry>);
 
 impl Tree {
     /// Passes every path, link target and text file through `rewrite`. Binary files stay as they are.
@@ -19,9 +19,11 @@ impl Tree {
         let mut tree = Self::default();
         for (path, entry) in &self.0 {
             let entry = match entry {
-                Entry::Link(target) => Entry::Link(rewrite(&target.to_string_lossy()).into()),
-                Entry::File(bytes) if is_text(bytes) => {
-                    Entry::File(rewrite_text(bytes, &mut rewrite))
+                JournalEntry::Link(target) => {
+                    JournalEntry::Link(rewrite(&target.to_string_lossy()).into())
+                }
+                JournalEntry::File(bytes) if is_text(bytes) => {
+                    JournalEntry::File(rewrite_text(bytes, &mut rewrite))
                 }
                 _ => entry.clone(),
             };
@@ -36,8 +38,8 @@ impl Tree {
         let mut text = String::new();
         for (path, entry) in &self.0 {
             let content = match entry {
-                Entry::Link(target) => target.to_string_lossy(),
-                Entry::File(bytes) if is_text(bytes) => String::from_utf8_lossy(bytes),
+                JournalEntry::Link(target) => target.to_string_lossy(),
+                JournalEntry::File(bytes) if is_text(bytes) => String::from_utf8_lossy(bytes),
                 _ => "".into(),
             };
             text += &format!("{}\n{content}\n", path.display());
@@ -50,7 +52,9 @@ impl Tree {
         for (path, entry) in &self.0 {
             // A machine can change under us. Nothing is written below what was last seen as a link or a file.
             let mut folders = path.ancestors().skip(1);
-            if !folders.all(|folder| matches!(self.0.get(folder), None | Some(Entry::Directory))) {
+            if !folders
+                .all(|folder| matches!(self.0.get(folder), None | Some(JournalEntry::Directory)))
+            {
                 continue;
             }
             let destination = root.join(path);
@@ -58,9 +62,9 @@ impl Tree {
                 fs::create_dir_all(folder)?;
             }
             match entry {
-                Entry::Directory => fs::create_dir_all(destination)?,
-                Entry::File(bytes) => fs::write(destination, bytes)?,
-                Entry::Link(target) => write_link(&destination, path, target)?,
+                JournalEntry::Directory => fs::create_dir_all(destination)?,
+                JournalEntry::File(bytes) => fs::write(destination, bytes)?,
+                JournalEntry::Link(target) => write_link(&destination, path, target)?,
             }
         }
         Ok(())

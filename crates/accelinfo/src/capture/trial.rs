@@ -54,7 +54,7 @@ fn replay(tree: &Tree, system: &System, scratch: &Path) -> io::Result<Snapshot> 
         return Err(cause);
     }
     let files_alone = System {
-        files: Files::under(scratch.to_owned()),
+        files: Files::under(scratch.to_owned()).expecting_missing(),
         env: Env::Given([].into()),
         clock: system.clock.clone(),
         live: false,

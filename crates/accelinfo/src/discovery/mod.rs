@@ -7,4 +7,4 @@ mod topology;
 
 pub(crate) use machine::Machine;
 pub(crate) use roster::Roster;
-pub(crate) use source::{Discovery, Entry, Source};
+pub(crate) use source::{DiscoveredDevice, Discovery, Source};

@@ -22,11 +22,11 @@ pub(crate) enum Source {
 #[derive(Default)]
 pub(crate) struct Discovery {
     /// In the order of their ids.
-    pub entries: Vec<Entry>,
+    pub entries: Vec<DiscoveredDevice>,
     pub notes: Vec<Note>,
 }
 
-pub(crate) struct Entry {
+pub(crate) struct DiscoveredDevice {
     pub device: Device,
     pub instruments: Instruments,
 }
@@ -77,7 +77,7 @@ impl Source {
                         sensor: Some(sensor.into()),
                         ..Instruments::default()
                     };
-                    discovery.entries.push(Entry {
+                    discovery.entries.push(DiscoveredDevice {
                         device,
                         instruments,
                     });
@@ -119,7 +119,7 @@ impl Discovery {
         for note in found.notes {
             self.notes.push(note.with_device(id));
         }
-        self.entries.push(Entry {
+        self.entries.push(DiscoveredDevice {
             device,
             instruments: found.instruments,
         });

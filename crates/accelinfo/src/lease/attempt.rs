@@ -1,28 +1,30 @@
-//! One turn in the lease folder: read it, choose devices, and take them.
+//! One try for a lease, under the folder lock: read the ledger, choose devices, and take them.
 
 use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 use std::{io, thread};
+
+use log::debug;
 
 use super::LeaseError;
 use super::claims::Rivals;
 use super::held::{LEASE_VAR, Lease};
 use crate::Error;
 use crate::ledger::{
-    DeviceLock, Entry, Folder, Holding, Ledger, Names, OwnRecord, Presence, Record, RecordId, Role,
-    Turn,
+    DeviceLock, Folder, FolderLock, Holding, Ledger, LedgerEntry, Names, OwnRecord, Presence,
+    Record, RecordId, Role,
 };
 use crate::model::{DeviceId, Note, NoteKind, Snapshot};
 use crate::placement::{self, Placement, Refusal, Request};
 use crate::system::Env;
 use crate::system::native::processes;
 
-const TURN_WAIT: Duration = Duration::from_secs(2);
+const FOLDER_LOCK_WAIT: Duration = Duration::from_secs(2);
 
 /// How long the keeper of a job that has just ended may take to notice.
 const ENDING_WAIT: Duration = Duration::from_millis(700);
 
-/// After this many clashes with launches that went out of turn, their devices are passed over.
+/// After this many clashes with launches that lack the folder lock, their devices are passed over.
 const MOST_RETRIES: u32 = 8;
 
 pub(super) struct Attempt<'a> {
@@ -34,10 +36,12 @@ pub(super) struct Attempt<'a> {
     folder: Folder,
     names: Names,
     ledger: Ledger,
-    _turn: Turn,
+    /// The devices that other launches kept taking first.
+    contested: Vec<DeviceId>,
+    _folder_lock: FolderLock,
 }
 
-enum Outcome {
+enum TakeResult {
     Taken(Holding),
     /// Another job came between our reading and our taking.
     Clashed(DeviceId),
@@ -68,10 +72,11 @@ impl<'a> Attempt<'a> {
                 shared: request.is_shared(),
                 ..Record::new(arrival)
             },
-            _turn: folder.take_turn(TURN_WAIT),
+            _folder_lock: folder.lock(FOLDER_LOCK_WAIT),
             folder,
             names,
             ledger: Ledger::default(),
+            contested: Vec::new(),
         };
         attempt.read_ledger()?;
         attempt.ledger.tidy();
@@ -89,11 +94,14 @@ impl<'a> Attempt<'a> {
         Ok(())
     }
 
-    /// The lease that this process runs inside. The mark still tells after `env -i`.
-    fn parent(&self) -> Option<&Entry> {
+    /// The lease that this process runs inside. Its job id still tells after `env -i`.
+    fn parent(&self) -> Option<&LedgerEntry> {
         let id = match self.env.get(LEASE_VAR) {
-            Some(text) if !text.is_empty() => text.parse().ok()?,
-            _ => processes::mark_of(std::process::id())?,
+            Some(text) if !text.is_empty() => text
+                .parse()
+                .inspect_err(|cause| debug!("ignoring {LEASE_VAR}: {cause}"))
+                .ok()?,
+            _ => processes::job_id_of(std::process::id())?,
         };
         let mut holders = self.ledger.holders.iter();
         holders.find(|entry| {
@@ -102,7 +110,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// The waiters that came before this job and are not stopped, the first in line first.
-    pub fn ahead(&self) -> Vec<Entry> {
+    pub fn ahead(&self) -> Vec<LedgerEntry> {
         let mut ahead = self.ledger.waiters.clone();
         ahead.retain(|waiter| {
             waiter.record.parent == self.own.parent && waiter.record.since < self.own.since
@@ -112,7 +120,7 @@ impl<'a> Attempt<'a> {
     }
 
     /// The jobs whose end could let this one in.
-    pub fn holders(&self) -> Vec<Entry> {
+    pub fn holders(&self) -> Vec<LedgerEntry> {
         let mut holders = self.ledger.holders.clone();
         holders.retain(|holder| holder.record.parent == self.own.parent);
         holders
@@ -133,6 +141,7 @@ impl<'a> Attempt<'a> {
             ledger: &self.ledger,
             parent: self.parent(),
             ahead: &self.ahead(),
+            contested: &self.contested,
         };
         let (snapshot, request) = rivals.apply(self.snapshot, &self.request);
         match placement::place(&snapshot, &request, self.env) {
@@ -171,26 +180,26 @@ impl<'a> Attempt<'a> {
                 .take(id, &placement.devices)
                 .map_err(|cause| self.folder.failure(&cause))?
             {
-                Outcome::Taken(holding) => return Ok(Lease::new(id, placement, busy, holding)),
-                Outcome::Clashed(device) if clashes >= MOST_RETRIES => {
-                    self.request = self.request.clone().excluding([device]);
+                TakeResult::Taken(holding) => return Ok(Lease::new(id, placement, busy, holding)),
+                TakeResult::Clashed(device) if clashes >= MOST_RETRIES => {
+                    self.contested.push(device)
                 }
                 // Both may have backed off, so they come back at different times.
-                Outcome::Clashed(_) => thread::sleep(Duration::from_millis(id.0 % 20)),
+                TakeResult::Clashed(_) => thread::sleep(Duration::from_millis(id.0 % 20)),
             }
             clashes += 1;
             self.read_ledger()?;
         }
     }
 
-    fn take(&self, id: RecordId, devices: &[DeviceId]) -> io::Result<Outcome> {
+    fn take(&self, id: RecordId, devices: &[DeviceId]) -> io::Result<TakeResult> {
         let mut locks = Vec::new();
         if self.own.parent.is_none() {
             for &device in devices {
                 for name in self.names.of_device(device) {
                     match DeviceLock::take(&self.folder, name, self.own.shared)? {
                         Some(lock) => locks.push(lock),
-                        None => return Ok(Outcome::Clashed(device)),
+                        None => return Ok(TakeResult::Clashed(device)),
                     }
                 }
             }
@@ -208,10 +217,10 @@ impl<'a> Attempt<'a> {
         for &device in devices {
             let mut holders = now.holders_of(device, self.own.parent);
             if holders.any(|holder| holder.id != id && !seen.contains(&holder.id)) {
-                return Ok(Outcome::Clashed(device));
+                return Ok(TakeResult::Clashed(device));
             }
         }
-        Ok(Outcome::Taken(holding))
+        Ok(TakeResult::Taken(holding))
     }
 
     fn record_of(&self, devices: &[DeviceId]) -> Record {

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::thread::{self, ThreadId};
 
+use log::debug;
+
 use super::Lease;
 use crate::host::numa;
 use crate::model::{Note, NoteKind};
@@ -60,11 +62,15 @@ impl Binding {
         if thread::current().id() != self.thread {
             return;
         }
-        if self.cpus.is_some() {
-            let _ = affinity::set_cpus(&self.cpus_before);
+        if self.cpus.is_some()
+            && let Err(cause) = affinity::set_cpus(&self.cpus_before)
+        {
+            debug!("cannot give the thread back its CPUs: {cause}");
         }
-        if !self.numa_nodes.is_empty() {
-            let _ = affinity::prefer_memory_of(&[]);
+        if !self.numa_nodes.is_empty()
+            && let Err(cause) = affinity::prefer_memory_of(&[])
+        {
+            debug!("cannot give the thread back its memory policy: {cause}");
         }
     }
 

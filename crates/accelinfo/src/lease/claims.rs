@@ -2,8 +2,8 @@
 
 use std::time::{Duration, SystemTime};
 
-use crate::ledger::{Entry, Ledger, RecordId};
-use crate::model::{DeviceStatus, LeaseHolder, Snapshot};
+use crate::ledger::{Ledger, LedgerEntry, RecordId};
+use crate::model::{DeviceId, DeviceStatus, LeaseHolder, Snapshot};
 use crate::placement::{Claim, Rejection, RejectionKind, Request, size};
 
 /// A refusal names this many holders of a device, and counts the rest.
@@ -12,9 +12,11 @@ const MOST_NAMED: usize = 3;
 /// The jobs that compete with a new one: those inside the same lease as it is, or inside none.
 pub(super) struct Rivals<'a> {
     pub ledger: &'a Ledger,
-    pub parent: Option<&'a Entry>,
+    pub parent: Option<&'a LedgerEntry>,
     /// The waiters that came before it, the first in line first.
-    pub ahead: &'a [Entry],
+    pub ahead: &'a [LedgerEntry],
+    /// The devices that other launches are taking, and that the ledger may not show as leased yet.
+    pub contested: &'a [DeviceId],
 }
 
 impl Rivals<'_> {
@@ -22,7 +24,7 @@ impl Rivals<'_> {
     pub fn apply(&self, snapshot: &Snapshot, request: &Request) -> (Snapshot, Request) {
         let mut current = snapshot.clone();
         for status in &mut current.devices {
-            let user_of = |entry: &Entry| user_of(entry, snapshot);
+            let user_of = |entry: &LedgerEntry| user_of(entry, snapshot);
             status.leases = Some(
                 self.ledger
                     .leases_of(status.device.id, self.scope(), user_of),
@@ -79,13 +81,16 @@ impl Rivals<'_> {
                 format!("leased to {}", holders(leases)),
             );
         }
+        if self.contested.contains(&id) {
+            return rejected(RejectionKind::Leased, "leased to another job".to_owned());
+        }
         let waiter = self
             .ahead
             .iter()
             .find(|waiter| waiter.devices.contains(&id))?;
         let job = waiter.as_waiting_job(user_of(waiter, snapshot));
         let reason = format!(
-            "kept for {}, which came first",
+            "{} is ahead in the queue for it",
             job_name(job.user.as_deref(), job.pid)
         );
         rejected(RejectionKind::Queued, reason)
@@ -111,7 +116,7 @@ impl Rivals<'_> {
     }
 }
 
-fn has_only_work_of(job: &Entry, status: &DeviceStatus) -> bool {
+fn has_only_work_of(job: &LedgerEntry, status: &DeviceStatus) -> bool {
     let processes = status.processes.as_deref().unwrap_or_default();
     let is_unleased = status.leases.as_ref().is_some_and(Vec::is_empty);
     is_unleased
@@ -119,7 +124,7 @@ fn has_only_work_of(job: &Entry, status: &DeviceStatus) -> bool {
         && processes.iter().all(|process| job.has_process(process.pid))
 }
 
-fn allocated_bytes(holder: &Entry, status: &DeviceStatus) -> u64 {
+fn allocated_bytes(holder: &LedgerEntry, status: &DeviceStatus) -> u64 {
     let mut sum: u64 = 0;
     for process in status.processes.iter().flatten() {
         if let Some(bytes) = process.memory_bytes
@@ -132,7 +137,7 @@ fn allocated_bytes(holder: &Entry, status: &DeviceStatus) -> u64 {
 }
 
 /// The name service can hang, so only the monitor asks it. A job that its snapshot lacks goes by its uid.
-fn user_of(entry: &Entry, snapshot: &Snapshot) -> Option<String> {
+fn user_of(entry: &LedgerEntry, snapshot: &Snapshot) -> Option<String> {
     let uid = entry.uid?;
     Some(
         snapshot

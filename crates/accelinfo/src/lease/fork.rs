@@ -5,13 +5,13 @@
 
 #![allow(unsafe_code)]
 
-use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::Command;
 use std::{fs, ptr};
 
+use nix::sys::signal::SigSet;
 use rustix::io::{FdFlags, fcntl_setfd};
 
 use super::keeper;
@@ -22,8 +22,8 @@ use crate::system::native::processes;
 pub(super) fn keep_for(command: &mut Command, id: RecordId, mut holding: Holding) {
     let prepare = move || {
         start_keeper(&mut holding, id);
-        // The keeper has the mark of any job around this one, whose lease it so keeps too.
-        processes::set_mark(id.0);
+        // The keeper has the id of any job around this one, whose lease it so keeps too.
+        processes::set_job_id(id.0);
         for file in holding.files() {
             fcntl_setfd(file, FdFlags::empty())?;
         }
@@ -48,6 +48,8 @@ fn start_keeper(holding: &mut Holding, id: RecordId) {
         match libc::fork() {
             -1 => {}
             0 => {
+                // A logger's lock may belong to a thread that the fork has left behind.
+                log::set_max_level(log::LevelFilter::Off);
                 block_all_signals();
                 libc::setsid();
                 if libc::fork() == 0 {
@@ -82,12 +84,7 @@ impl Drop for NotAdopting {
 
 /// A job that is told to stop can take long to do so, and needs its devices until then.
 fn block_all_signals() {
-    let mut all = MaybeUninit::<libc::sigset_t>::uninit();
-    // SAFETY: `sigfillset` initialises the set before it is read.
-    unsafe {
-        libc::sigfillset(all.as_mut_ptr());
-        libc::sigprocmask(libc::SIG_SETMASK, all.as_ptr(), ptr::null_mut());
-    }
+    let _ = SigSet::all().thread_set_mask();
 }
 
 fn be_keeper(holding: &mut Holding, job: u32, id: RecordId) {

@@ -21,6 +21,7 @@ pub(super) const LEASE_VAR: &str = "ACCELINFO_LEASE";
 pub struct Lease {
     id: RecordId,
     placement: Placement,
+    /// Those of its devices that had other work, not under a lease, when they were chosen.
     busy: Vec<DeviceId>,
     #[cfg_attr(not(unix), expect(dead_code, reason = "it only has to live"))]
     keeper: KeeperThread,
@@ -46,21 +47,16 @@ impl Lease {
         &self.placement
     }
 
-    /// The mark that its job's processes carry.
-    pub(crate) fn mark(&self) -> u64 {
+    /// The id that its job's processes carry.
+    pub(crate) fn job_id(&self) -> u64 {
         self.id.0
-    }
-
-    /// Returns those of its devices that had other work, not under a lease, when they were chosen.
-    pub fn busy_devices(&self) -> &[DeviceId] {
-        &self.busy
     }
 
     /// Returns what the user should know: the placement's notes, and whether the devices have other work.
     pub fn notes(&self) -> Vec<Note> {
         let mut notes = self.placement.notes.clone();
         if !self.busy.is_empty() {
-            let message = format!("sharing {} with other work", listed(&self.busy));
+            let message = format!("other work is already running on {}", listed(&self.busy));
             let note = Note::new(NoteKind::Info, message);
             notes.push(note.with_fix("set `idle` to take only idle devices"));
         }

@@ -5,6 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
+use log::debug;
+
 use crate::ledger::Holding;
 use crate::system::lock;
 use crate::system::native::fork_generation;
@@ -40,7 +42,11 @@ impl KeeperThread {
             });
         Self {
             shared,
-            thread: thread.ok(),
+            thread: thread
+                .inspect_err(|cause| {
+                    debug!("cannot start the thread that restores a lease's files: {cause}")
+                })
+                .ok(),
             fork_generation: fork_generation(),
         }
     }
@@ -70,10 +76,10 @@ impl Drop for KeeperThread {
     }
 }
 
-/// Holds the lease until `job`, and every process with its `mark`, has ended.
+/// Holds the lease until `job`, and every process with its `job_id`, has ended.
 #[cfg(unix)]
-pub(super) fn keep_while_job_runs(holding: &mut Holding, job: u32, mark: u64) {
-    use crate::system::native::processes::{LiveProcess, find_marked};
+pub(super) fn keep_while_job_runs(holding: &mut Holding, job: u32, job_id: u64) {
+    use crate::system::native::processes::{LiveProcess, find_by_job_id};
     const PAUSE: Duration = Duration::from_millis(100);
 
     let launcher = holding.record.record.pid;
@@ -83,7 +89,7 @@ pub(super) fn keep_while_job_runs(holding: &mut Holding, job: u32, mark: u64) {
         thread::sleep(PAUSE);
         if watched.has_ended() {
             // One search can miss a process that forks and ends while it is under way.
-            let Some(survivor) = find_marked(mark).or_else(|| find_marked(mark)) else {
+            let Some(survivor) = find_by_job_id(job_id).or_else(|| find_by_job_id(job_id)) else {
                 break;
             };
             watched = survivor;

@@ -36,7 +36,7 @@ const FOREIGN_ENDING_WAIT: Duration = Duration::from_millis(200);
 /// use accelinfo::{Probe, Request};
 ///
 /// # let folder = tempfile::tempdir()?;
-/// # let env = [(accelinfo::LEASE_DIR_VAR, folder.path().to_str().unwrap())];
+/// # let env = [("ACCELINFO_LEASE_DIR", folder.path().to_str().unwrap())];
 /// let probe = Probe::builder().simulate("dgx-h100").env(env).build()?;
 /// let snapshot = probe.monitor().snapshot();
 /// let first = probe.leases().acquire(&snapshot, &Request::new(6))?;

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant, SystemTime};
 use super::LeaseError;
 use super::attempt::Attempt;
 use super::held::Lease;
-use crate::ledger::{Entry, OwnRecord, Presence, Watch};
+use crate::ledger::{LedgerEntry, OwnRecord, Presence, Watch};
 use crate::model::{DeviceId, Snapshot};
 use crate::monitor::{Monitor, Waiting};
 use crate::placement::{Refusal, RejectionKind, Request};
@@ -69,7 +69,7 @@ struct Standing {
     refusal: Refusal,
     wanted: Vec<DeviceId>,
     /// The earlier waiters that want any of those.
-    ahead: Vec<Entry>,
+    ahead: Vec<LedgerEntry>,
     /// The jobs that hold any of them.
     holders: Vec<Watch>,
     /// How long it may pause if it is next, and no holder ends.
@@ -110,7 +110,7 @@ impl<'a> Waiter<'a> {
             let refusal = match attempt.acquire() {
                 Err(LeaseError::Refused(refusal)) => refusal,
                 outcome => {
-                    // Within the turn, so that nobody sees this job both hold and wait.
+                    // Under the folder lock, so that nobody sees this job both hold and wait.
                     self.ticket = None;
                     return outcome;
                 }
@@ -191,7 +191,7 @@ impl<'a> Waiter<'a> {
 impl Standing {
     fn new(refusal: Refusal, attempt: &Attempt, snapshot: &Snapshot) -> Self {
         let wanted = wanted_devices(&refusal, snapshot);
-        let is_rival = |entry: &Entry| wanted.iter().any(|id| entry.devices.contains(id));
+        let is_rival = |entry: &LedgerEntry| wanted.iter().any(|id| entry.devices.contains(id));
         let (mut ahead, mut holders) = (attempt.ahead(), attempt.holders());
         // While a fault leaves them nothing to wait behind, all waiters read the machine.
         let readers = if wanted.is_empty() {
@@ -207,7 +207,7 @@ impl Standing {
             ahead,
             holders: holders
                 .iter()
-                .filter_map(Entry::watch)
+                .filter_map(LedgerEntry::watch)
                 .take(MOST_WATCHED)
                 .collect(),
             reading_pause: (READING_PAUSE * readers).min(READING_PAUSE_IN_LINE),

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
+
+use log::debug;
 
 use super::names::Names;
 use super::os;
@@ -16,7 +18,7 @@ use crate::system::native::processes::{self, LiveProcess};
 const LONGEST_SILENCE: Duration = Duration::from_secs(15);
 
 #[derive(Clone)]
-pub(crate) struct Entry {
+pub(crate) struct LedgerEntry {
     pub id: RecordId,
     pub role: Role,
     pub record: Record,
@@ -53,7 +55,7 @@ impl Watch {
     }
 }
 
-impl Entry {
+impl LedgerEntry {
     /// `None` if its job has ended, and for what is no record.
     pub(super) fn read(
         path: PathBuf,
@@ -63,13 +65,22 @@ impl Entry {
         our_namespace: Option<&str>,
     ) -> Option<Self> {
         let file = record::open_if_held(&path)?;
-        let metadata = file.metadata().ok()?;
+        let log = |cause: &io::Error| debug!("cannot read {}: {cause}", path.display());
+        let metadata = file.metadata().inspect_err(log).ok()?;
         if metadata.len() > MAX_RECORD_BYTES {
+            log(&io::ErrorKind::FileTooLarge.into());
             return None;
         }
         let mut json = Vec::new();
-        (&file).take(MAX_RECORD_BYTES).read_to_end(&mut json).ok()?;
-        let record = Record::parse(&json)?;
+        (&file)
+            .take(MAX_RECORD_BYTES)
+            .read_to_end(&mut json)
+            .inspect_err(log)
+            .ok()?;
+        let Some(record) = Record::parse(&json) else {
+            debug!("{} does not hold a lease's record", path.display());
+            return None;
+        };
         let is_our_namespace = record.pid_namespace.as_deref() == our_namespace;
         Some(Self {
             id,
@@ -126,7 +137,7 @@ impl Entry {
 
     /// Whether a process of this machine belongs to its job.
     pub fn has_process(&self, pid: u32) -> bool {
-        processes::mark_of(pid) == Some(self.id.0)
+        processes::job_id_of(pid) == Some(self.id.0)
             || self
                 .pid
                 .is_some_and(|job| processes::descends_from(pid, job))

@@ -1,4 +1,4 @@
-//! Where the lease folder is, and taking turns in it.
+//! Where the lease folder is, and the lock on it.
 //!
 //! The files lie directly in a sticky folder that root owns. A folder of our own would belong to
 //! the first user, who could then delete the others' files.
@@ -9,12 +9,14 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use log::debug;
+
 use super::os;
 use crate::system::Env;
 use crate::{Error, ErrorKind};
 
 /// The variable that names the lease folder. Only launches that share a folder see each other.
-pub const LEASE_DIR_VAR: &str = "ACCELINFO_LEASE_DIR";
+const LEASE_DIR_VAR: &str = "ACCELINFO_LEASE_DIR";
 
 pub(super) const PREFIX: &str = "accelinfo-";
 
@@ -22,7 +24,7 @@ pub(super) const PREFIX: &str = "accelinfo-";
 pub(crate) struct Folder(PathBuf);
 
 /// While this value lives, other launches wait.
-pub(crate) struct Turn {
+pub(crate) struct FolderLock {
     lock: Option<File>,
 }
 
@@ -57,26 +59,31 @@ impl Folder {
         Error::new(ErrorKind::Io, message)
     }
 
-    /// Turns only spare launches from tripping over each other. Jobs are kept apart without them, so
-    /// a launch that is stopped while it has the turn delays the others by their `patience` and no more.
-    pub fn take_turn(&self, patience: Duration) -> Turn {
+    /// Locks the folder, or goes on without the lock after `timeout`, as when its owner is stopped.
+    ///
+    /// This lock only avoids needless retries. The device locks are what keep two jobs apart.
+    pub fn lock(&self, timeout: Duration) -> FolderLock {
+        let lock = self.open_locked(timeout).inspect_err(|cause| {
+            debug!("going on without the lock on {}: {cause}", self.0.display())
+        });
+        FolderLock { lock: lock.ok() }
+    }
+
+    fn open_locked(&self, timeout: Duration) -> io::Result<File> {
         let began = Instant::now();
-        if let Ok(dir) = File::open(&self.0) {
-            loop {
-                match dir.try_lock() {
-                    Ok(()) => return Turn { lock: Some(dir) },
-                    Err(TryLockError::WouldBlock) if began.elapsed() < patience => {
-                        thread::sleep(Duration::from_millis(2));
-                    }
-                    Err(_) => break,
+        let dir = File::open(&self.0)?;
+        loop {
+            match dir.try_lock() {
+                Err(TryLockError::WouldBlock) if began.elapsed() < timeout => {
+                    thread::sleep(Duration::from_millis(2));
                 }
+                outcome => return outcome.map(|()| dir).map_err(io::Error::from),
             }
         }
-        Turn { lock: None }
     }
 }
 
-impl Drop for Turn {
+impl Drop for FolderLock {
     fn drop(&mut self) {
         // Closing would not do, as a child that another thread has forked has a copy.
         if let Some(dir) = &self.lock {
@@ -87,7 +94,9 @@ impl Drop for Turn {
 
 /// Makes the folder of `file` again, if that has been deleted too.
 pub(super) fn restore_around(file: &Path) {
-    if let Some(folder) = file.parent() {
-        let _ = os::prepare(folder);
+    if let Some(folder) = file.parent()
+        && let Err(cause) = os::prepare(folder)
+    {
+        debug!("cannot restore {}: {cause}", folder.display());
     }
 }

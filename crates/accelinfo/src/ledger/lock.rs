@@ -6,12 +6,14 @@ use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
+use log::debug;
+
 use super::folder::{self, Folder};
 use super::os;
 
 pub(super) const EXTENSION: &str = "lock";
 
-/// A look at a lock holds it for a moment, so one refusal does not mean that it is leased.
+/// Testing a lock holds it for a moment, so one refusal does not mean that it is leased.
 const TRIES: usize = 5;
 
 pub(crate) struct DeviceLock {
@@ -50,8 +52,11 @@ impl DeviceLock {
             return;
         }
         folder::restore_around(&self.path);
-        if let Ok(Some(lock)) = Self::take_at(self.path.clone(), self.is_shared) {
-            *self = lock;
+        match Self::take_at(self.path.clone(), self.is_shared) {
+            Ok(Some(lock)) => *self = lock,
+            // Another process that holds this lease has put it back first.
+            Ok(None) => {}
+            Err(cause) => debug!("cannot restore {}: {cause}", self.path.display()),
         }
     }
 
@@ -72,6 +77,9 @@ pub(super) fn is_locked(path: &Path, is_known_as_shared: bool) -> io::Result<boo
         outcome => outcome?,
     };
     let outcome = try_lock(&file, is_known_as_shared);
+    if let Err(TryLockError::Error(cause)) = &outcome {
+        debug!("cannot test the lock on {}: {cause}", path.display());
+    }
     if outcome.is_ok() {
         // Closing would not do, as a child that another thread has forked has a copy.
         let _ = file.unlock();

@@ -17,13 +17,14 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-pub(crate) use entry::{Entry, Presence, Watch};
-pub use folder::LEASE_DIR_VAR;
-pub(crate) use folder::{Folder, Turn};
+pub(crate) use entry::{LedgerEntry, Presence, Watch};
+pub(crate) use folder::{Folder, FolderLock};
 pub(crate) use holding::Holding;
 pub(crate) use lock::DeviceLock;
 pub(crate) use names::Names;
 pub(crate) use record::{OwnRecord, Record, RecordId, Role};
+
+use log::debug;
 
 use crate::model::{DeviceId, LeaseHolder};
 use crate::system::native::processes;
@@ -35,8 +36,8 @@ const MOST_RECORDS: usize = 4096;
 #[derive(Default)]
 pub(crate) struct Ledger {
     /// Both are in the order of their arrival.
-    pub holders: Vec<Entry>,
-    pub waiters: Vec<Entry>,
+    pub holders: Vec<LedgerEntry>,
+    pub waiters: Vec<LedgerEntry>,
     /// The devices that are locked with no record to say by whom, as by an older release.
     pub locked: BTreeSet<DeviceId>,
     /// The devices whose lock has been tampered with, and how.
@@ -47,7 +48,7 @@ pub(crate) struct Ledger {
 }
 
 impl Ledger {
-    /// Reads the records. That disturbs nobody, and so needs no turn.
+    /// Reads the records. That disturbs nobody, and so needs no folder lock.
     pub fn read(folder: &Folder, names: &Names) -> io::Result<Self> {
         Self::read_roles(folder, names, &[Role::Holding, Role::Waiting])
     }
@@ -60,7 +61,8 @@ impl Ledger {
         let mut ledger = Self::default();
         let files = match fs::read_dir(folder.path()) {
             Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(ledger),
-            outcome => outcome?,
+            outcome => outcome
+                .inspect_err(|cause| debug!("cannot list {}: {cause}", folder.path().display()))?,
         };
         let namespace = processes::pid_namespace();
         for file in files.flatten() {
@@ -79,7 +81,13 @@ impl Ledger {
             if let Ok(id) = stem.parse()
                 && entries.len() < MOST_RECORDS
             {
-                match Entry::read(file.path(), RecordId(id), role, names, namespace.as_deref()) {
+                match LedgerEntry::read(
+                    file.path(),
+                    RecordId(id),
+                    role,
+                    names,
+                    namespace.as_deref(),
+                ) {
                     Some(entry) => entries.push(entry),
                     None => ledger.leftovers.push(file.path()),
                 }
@@ -91,10 +99,10 @@ impl Ledger {
         Ok(ledger)
     }
 
-    /// A lease outlasts its job by a moment. This waits for that, but no longer than `patience`.
-    pub fn let_ended_jobs_go(&mut self, folder: &Folder, names: &Names, patience: Duration) {
+    /// A lease outlasts its job by a moment. This waits for that, but no longer than `timeout`.
+    pub fn let_ended_jobs_go(&mut self, folder: &Folder, names: &Names, timeout: Duration) {
         let began = Instant::now();
-        while self.is_any_ending() && began.elapsed() < patience {
+        while self.is_any_ending() && began.elapsed() < timeout {
             thread::sleep(Duration::from_millis(10));
             if let Ok(now) = Self::read_holders(folder, names) {
                 self.holders = now.holders;
@@ -104,7 +112,7 @@ impl Ledger {
 
     fn is_any_ending(&self) -> bool {
         // The keeper of a lease inside a job is that job's last process, and goes a moment after its record.
-        let has_only_a_spent_keeper = |holder: &Entry| {
+        let has_only_a_spent_keeper = |holder: &LedgerEntry| {
             holder.pid.is_some_and(processes::is_keeper)
                 && !self
                     .holders
@@ -120,7 +128,7 @@ impl Ledger {
         self.has_lock_files
     }
 
-    /// Looks at the locks that no record explains. That takes each for a moment, and so wants a turn.
+    /// Tests the locks that no record explains. That takes each for a moment, so hold the folder lock.
     pub fn try_locks(&mut self, folder: &Folder, names: &Names) {
         for id in names.devices() {
             let first_holder = self.holders_of(id, None).next();
@@ -136,6 +144,7 @@ impl Ledger {
                         self.locked.insert(id);
                     }
                     Err(cause) => {
+                        debug!("cannot open {}: {cause}", path.display());
                         self.unusable
                             .insert(id, format!("{}: {cause}", path.display()));
                     }
@@ -156,7 +165,7 @@ impl Ledger {
         &self,
         device: DeviceId,
         parent: Option<RecordId>,
-    ) -> impl Iterator<Item = &Entry> {
+    ) -> impl Iterator<Item = &LedgerEntry> {
         self.holders
             .iter()
             .filter(move |entry| entry.record.parent == parent && entry.devices.contains(&device))
@@ -167,7 +176,7 @@ impl Ledger {
         &self,
         device: DeviceId,
         parent: Option<RecordId>,
-        user_of: impl Fn(&Entry) -> Option<String>,
+        user_of: impl Fn(&LedgerEntry) -> Option<String>,
     ) -> Vec<LeaseHolder> {
         let mut leases = Vec::new();
         for entry in self.holders_of(device, parent) {

@@ -8,6 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use log::debug;
 use serde::{Deserialize, Serialize};
 
 use super::folder::{self, Folder};
@@ -34,7 +35,7 @@ impl Role {
     }
 }
 
-/// Names a record's file. A lease's is also the mark on its job's processes.
+/// Names a record's file. A lease's is also the job id that its processes carry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct RecordId(pub u64);
 
@@ -128,8 +129,11 @@ impl OwnRecord {
         folder::restore_around(&self.path);
         // Another holder of this lease may have put it back, and gone since.
         remove_if_abandoned(&self.path);
-        if let Ok(file) = create(&self.path, &self.record) {
-            self.file = Some(file);
+        match create(&self.path, &self.record) {
+            Ok(file) => self.file = Some(file),
+            // Another process that holds this lease has put it back first.
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => {}
+            Err(cause) => debug!("cannot restore {}: {cause}", self.path.display()),
         }
     }
 
@@ -164,7 +168,7 @@ impl OwnRecord {
         }
         if matches!(self.role, Role::Waiting) {
             // A child that another thread forked meanwhile holds the lock too, but is not waiting.
-            let _ = fs::remove_file(&self.path);
+            remove(&self.path);
         } else {
             remove_if_abandoned(&self.path);
         }
@@ -182,7 +186,7 @@ fn create(path: &Path, record: &Record) -> io::Result<File> {
     // An empty record is never locked by a reader, so nobody can come before us here.
     let outcome = os::publish_record(&file, &record.to_json()?);
     if outcome.is_err() {
-        let _ = fs::remove_file(path);
+        remove(path);
     }
     outcome.map(|()| file)
 }
@@ -195,7 +199,9 @@ pub(super) fn touch(file: &File) {
 
 /// Opens a record whose job lives. An empty one is still being written.
 pub(super) fn open_if_held(path: &Path) -> Option<File> {
-    let file = os::open(path).ok()?;
+    let file = os::open(path)
+        .inspect_err(|cause| log_failure("open", path, cause))
+        .ok()?;
     let is_written = file.metadata().ok()?.len() > 0;
     (is_written && os::is_record_held(&file)).then_some(file)
 }
@@ -206,7 +212,20 @@ pub(super) fn remove_if_abandoned(path: &Path) {
         && file.metadata().is_ok_and(|metadata| metadata.len() > 0)
         && !os::is_record_held(&file)
     {
-        let _ = fs::remove_file(path);
+        remove(path);
+    }
+}
+
+fn remove(path: &Path) {
+    if let Err(cause) = fs::remove_file(path) {
+        log_failure("remove", path, &cause);
+    }
+}
+
+/// A record goes when its job ends, so a missing one is no failure.
+fn log_failure(action: &str, path: &Path, cause: &io::Error) {
+    if cause.kind() != io::ErrorKind::NotFound {
+        debug!("cannot {action} {}: {cause}", path.display());
     }
 }
 

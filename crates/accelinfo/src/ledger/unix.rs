@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use log::debug;
 use rustix::fs::{Mode, OFlags};
 
 const STICKY: u32 = 0o1000;
@@ -13,9 +14,14 @@ const SHARED: u32 = STICKY | 0o777;
 
 /// The same for every user, and so never from `TMPDIR`.
 pub fn usual_dir() -> PathBuf {
-    let is_shared =
-        fs::metadata("/run/lock").is_ok_and(|dir| dir.permissions().mode() & SHARED == SHARED);
-    PathBuf::from(if is_shared { "/run/lock" } else { "/tmp" })
+    match fs::metadata("/run/lock").map(|dir| dir.permissions().mode() & 0o7777) {
+        Ok(mode) if mode & SHARED == SHARED => return "/run/lock".into(),
+        Ok(mode) => {
+            debug!("using /tmp for leases, as /run/lock has mode {mode:o} and not {SHARED:o}")
+        }
+        Err(cause) => debug!("using /tmp for leases, as /run/lock cannot be used: {cause}"),
+    }
+    "/tmp".into()
 }
 
 pub fn prepare(dir: &Path) -> io::Result<()> {
@@ -76,7 +82,14 @@ pub fn publish_record(mut file: &File, json: &[u8]) -> io::Result<()> {
 
 /// This takes a lock until `file` is closed, but none that another such question would see.
 pub fn is_record_held(file: &File) -> bool {
-    matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock))
+    match file.try_lock_shared() {
+        Ok(()) => false,
+        Err(TryLockError::WouldBlock) => true,
+        Err(TryLockError::Error(cause)) => {
+            debug!("taking a lease to have ended, as its lock cannot be tested: {cause}");
+            false
+        }
+    }
 }
 
 /// Who wrote a file. One that others could have written or linked here speaks for nobody.
@@ -100,6 +113,11 @@ pub fn duplicate(file: &File) -> io::Result<File> {
     const LOWEST_NUMBER: i32 = 100;
     match rustix::io::fcntl_dupfd_cloexec(file, LOWEST_NUMBER) {
         Ok(copy) => Ok(copy.into()),
-        Err(_) => file.try_clone(),
+        Err(cause) => {
+            debug!(
+                "using a low descriptor for a lease's file, as none from {LOWEST_NUMBER} is to be had: {cause}"
+            );
+            file.try_clone()
+        }
     }
 }

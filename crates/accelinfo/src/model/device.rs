@@ -124,7 +124,7 @@ impl Device {
     }
 
     /// Adds to [`detail`](Self::detail), unless the value is unknown or empty.
-    pub fn with_detail(mut self, key: &str, value: Option<impl Display>) -> Self {
+    pub(crate) fn with_detail(mut self, key: &str, value: Option<impl Display>) -> Self {
         let text = value.map(|value| value.to_string()).unwrap_or_default();
         if !text.is_empty() {
             self.detail.insert(key.to_owned(), text);

@@ -32,7 +32,7 @@ impl DeviceId {
     }
 
     /// Names one partition of this board.
-    pub const fn with_partition(self, partition: u32) -> Self {
+    pub(crate) const fn with_partition(self, partition: u32) -> Self {
         Self {
             partition: Some(partition),
             ..self

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-/// A process that has done nothing for this long is marked.
+/// A process that has done nothing for this long is shown as inactive.
 const IDLE_SECONDS: u64 = 5 * 60;
 
 /// A compositor or a terminal holds less, and keeps no job out.

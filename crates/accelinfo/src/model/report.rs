@@ -25,6 +25,10 @@ pub struct Report<D> {
     /// The version of the JSON format.
     #[cfg_attr(feature = "schema", schemars(extend("const" = Survey::SCHEMA)))]
     pub schema: u32,
+    /// The version of accelinfo that read the machine; `None` in what was written before 0.2.0.
+    #[serde(default)]
+    #[cfg_attr(feature = "schema", schemars(extend("x-added" = true)))]
+    pub version: Option<String>,
     /// Whether a rig stood in for the hardware.
     #[serde(default)]
     pub simulated: bool,
@@ -73,6 +77,7 @@ impl<D: AsRef<Device>> Report<D> {
     pub fn new(devices: Vec<D>) -> Self {
         Self {
             schema: Self::SCHEMA,
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
             simulated: false,
             timestamp: None,
             host: Host::default(),

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use super::catalog::Catalog;
 use super::examine;
-use super::look::Goal;
-use super::outcome::{Outcome, failed_note, gone_note, hung_note};
-use super::people::People;
+use super::owners::ProcessOwners;
+use super::poll::Goal;
+use super::read_result::{ReadResult, failed_note, gone_note, hung_note};
 
-use super::verdict::Patience;
+use super::timeouts::Timeouts;
 use crate::discovery::{Roster, Source};
 use crate::model::{Device, DeviceStatus, Note, NoteKind, State, Xid, XidCount};
 use crate::system::Pass;
@@ -24,9 +24,9 @@ pub(super) struct Statuses {
 pub(super) fn static_facts(
     catalogs: &[Arc<Catalog>],
     pass: &Pass,
-    patience: Patience,
+    timeouts: Timeouts,
 ) -> (Vec<Device>, Vec<Note>) {
-    let roster = roster(catalogs, pass, patience, Goal::StaticFacts);
+    let roster = roster(catalogs, pass, timeouts, Goal::StaticFacts);
     let mut notes = roster.notes;
     for (device, outcome) in roster.devices.iter().zip(roster.companions) {
         notes.extend(
@@ -43,18 +43,18 @@ pub(super) fn static_facts(
 pub(super) fn statuses(
     catalogs: &[Arc<Catalog>],
     pass: &Arc<Pass>,
-    patience: Patience,
+    timeouts: Timeouts,
     time_left: Duration,
 ) -> Statuses {
-    let roster = roster(catalogs, pass, patience, Goal::Readings);
+    let roster = roster(catalogs, pass, timeouts, Goal::Readings);
     let mut outcomes = roster.companions;
     if !pass.processes {
         for outcome in &mut outcomes {
             outcome.holders = None;
         }
     }
-    let people = pass.kept::<People>();
-    people.learn(
+    let owners = pass.kept::<ProcessOwners>();
+    owners.learn(
         pass,
         outcomes
             .iter()
@@ -75,14 +75,14 @@ pub(super) fn statuses(
             statuses.notes.push(note.with_device(device.id));
         }
         for holder in outcome.holders.iter().flatten() {
-            if holder.process.memory_bytes > Some(0) && people.is_gone(holder, pass) {
+            if holder.process.memory_bytes > Some(0) && owners.is_gone(holder, pass) {
                 statuses.notes.push(gone_note(&device, holder.process.pid));
             }
         }
         let age = outcome
             .taken
             .map(|taken| pass.now().saturating_duration_since(taken));
-        let named = |holder| people.named(holder, pass);
+        let named = |holder| owners.named(holder, pass);
         statuses.devices.push(DeviceStatus {
             device,
             state: outcome.state,
@@ -110,9 +110,9 @@ fn counts_of(xids: &[Xid]) -> Vec<XidCount> {
 fn roster(
     catalogs: &[Arc<Catalog>],
     pass: &Pass,
-    patience: Patience,
+    timeouts: Timeouts,
     goal: Goal,
-) -> Roster<Outcome> {
+) -> Roster<ReadResult> {
     let mut roster = Roster::new();
     for catalog in catalogs {
         let inventory = catalog.latest();
@@ -121,14 +121,14 @@ fn roster(
             .or_else(|| catalog.outline())
             .unwrap_or_default();
         let mut notes = listed.notes.clone();
-        notes.extend(patience.note_on_driver(catalog, inventory.is_some()));
+        notes.extend(timeouts.note_on_driver(catalog, inventory.is_some()));
         let mut entries = Vec::new();
         for slot in &listed.slots {
             // Without readings, only a device that is not yet described has something to explain.
             let mut outcome = if goal == Goal::Readings || slot.instruments.sensor.is_none() {
-                patience.outcome_of(slot, inventory.as_deref(), catalog)
+                timeouts.result_of(slot, inventory.as_deref(), catalog)
             } else {
-                Outcome::unread(State::Unavailable, None, None)
+                ReadResult::unread(State::Unavailable, None, None)
             };
             if let Source::Platform(platform) = catalog.source
                 && goal == Goal::Readings
@@ -148,7 +148,7 @@ fn roster(
 }
 
 /// A partition has no sensors of its own, and can go on answering when its board has failed or hangs.
-fn share_the_boards_fate(entries: &mut [(Device, Outcome)]) {
+fn share_the_boards_fate(entries: &mut [(Device, ReadResult)]) {
     for family in entries.chunk_by_mut(|(a, _), (b, _)| a.id.board() == b.id.board()) {
         let [(_, board), partitions @ ..] = family else {
             continue;
@@ -165,7 +165,7 @@ fn share_the_boards_fate(entries: &mut [(Device, Outcome)]) {
             continue;
         };
         for (_, partition) in partitions {
-            *partition = Outcome::unread(board.state, Some(note.clone()), board.taken);
+            *partition = ReadResult::unread(board.state, Some(note.clone()), board.taken);
         }
     }
 }

@@ -55,7 +55,7 @@ pub(super) struct Catalog {
     latest: Mutex<Option<Arc<Inventory>>>,
     is_expired: AtomicBool,
     /// Held during a discovery, so that callers who need one share it.
-    turn: Mutex<()>,
+    discovery_lock: Mutex<()>,
     /// What files alone show, for as long as the first discovery takes.
     outline: OnceLock<Arc<Inventory>>,
     pub discovering: Task,
@@ -69,7 +69,7 @@ impl Catalog {
             source,
             latest: Mutex::default(),
             is_expired: AtomicBool::new(false),
-            turn: Mutex::default(),
+            discovery_lock: Mutex::default(),
             outline: OnceLock::new(),
             discovering: Task::default(),
             outlining: Task::default(),
@@ -93,7 +93,7 @@ impl Catalog {
         {
             return inventory;
         }
-        let _turn = lock(&self.turn);
+        let _only_one = lock(&self.discovery_lock);
         let was_expired = self.is_expired.swap(false, Ordering::Relaxed);
         let previous = self.latest();
         if let Some(inventory) = &previous

@@ -1,11 +1,11 @@
 //! Gathers the evidence on each board of a snapshot, and has it judged.
 
-use super::outcome::Outcome;
+use super::read_result::ReadResult;
 use crate::health::{self, Evidence};
 use crate::model::{Device, Health, NoteKind, Sample, State};
 
 /// The health of each device, in their order. A board comes before its partitions.
-pub(super) fn health_of_all(devices: &[Device], outcomes: &[Outcome]) -> Vec<Option<Health>> {
+pub(super) fn health_of_all(devices: &[Device], outcomes: &[ReadResult]) -> Vec<Option<Health>> {
     let no_sample = Sample::default();
     let mut all = Vec::new();
     let mut board_health = None;
@@ -37,7 +37,7 @@ pub(super) fn health_of_all(devices: &[Device], outcomes: &[Outcome]) -> Vec<Opt
     all
 }
 
-fn boards_named<'a>(name: &str, devices: &[Device], outcomes: &'a [Outcome]) -> Vec<&'a Sample> {
+fn boards_named<'a>(name: &str, devices: &[Device], outcomes: &'a [ReadResult]) -> Vec<&'a Sample> {
     let mut samples = Vec::new();
     for (device, outcome) in devices.iter().zip(outcomes) {
         if device.parent.is_none() && device.name == name {
@@ -47,7 +47,7 @@ fn boards_named<'a>(name: &str, devices: &[Device], outcomes: &'a [Outcome]) -> 
     samples
 }
 
-fn failure_of(outcome: &Outcome) -> Option<&str> {
+fn failure_of(outcome: &ReadResult) -> Option<&str> {
     if outcome.state != State::Failed {
         return None;
     }

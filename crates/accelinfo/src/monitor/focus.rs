@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::slot::Slot;
-use super::{Monitor, people};
+use super::{Monitor, owners};
 use crate::discovery::Roster;
 use crate::model::{Device, DeviceId, Process, Sample};
 use crate::system::{Clock, Contact, Pass};
@@ -75,16 +75,17 @@ impl Focus {
         for Target { slot, .. } in &self.targets {
             let (own_slot, own_pass) = (Arc::clone(slot), Arc::clone(&pass));
             let task = &slot.history.reading;
-            pass.crew().start(task, &slot.history.pulse, move || {
-                own_slot.read(&own_pass);
-                own_slot.search(&own_pass);
-            });
+            pass.workers()
+                .start(task, &slot.history.heartbeat, move || {
+                    own_slot.read(&own_pass);
+                    own_slot.search(&own_pass);
+                });
             // A call that hangs is waited for only once.
             if task.silence().is_some_and(|silence| silence < wait) {
                 awaited.push(task.clone());
             }
         }
-        pass.crew().wait_for_all(&awaited, wait);
+        pass.workers().wait_for_all(&awaited, wait);
         self.targets
             .iter()
             .filter_map(|target| target.latest(&pass))
@@ -101,7 +102,7 @@ impl Target {
                 // A driver can hide every process from a container.
                 host::shares_host_pids(pass)
             } else {
-                holders.iter().all(|holder| people::is_ours(holder, pass))
+                holders.iter().all(|holder| owners::is_ours(holder, pass))
             };
             if is_telling {
                 processes = Some(holders.into_iter().map(|holder| holder.process).collect());

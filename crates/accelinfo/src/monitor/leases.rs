@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::people::People;
-use crate::ledger::{Entry, Folder, Ledger, Names, Presence};
+use super::owners::ProcessOwners;
+use crate::ledger::{Folder, Ledger, LedgerEntry, Names, Presence};
 use crate::model::Snapshot;
 use crate::system::Pass;
 
-/// A launch has its turn for about a millisecond.
-const TURN_WAIT: Duration = Duration::from_millis(10);
+/// A launch holds the folder lock for about a millisecond.
+const FOLDER_LOCK_WAIT: Duration = Duration::from_millis(10);
 
 /// A keeper looks at its job ten times a second.
 const ENDING_WAIT: Duration = Duration::from_millis(200);
@@ -24,24 +24,24 @@ pub(super) fn add_to(snapshot: &mut Snapshot, pass: &Arc<Pass>, time_left: Durat
     };
     ledger.let_ended_jobs_go(&folder, &names, ENDING_WAIT.min(time_left));
     if ledger.has_lock_files() {
-        let _turn = folder.take_turn(TURN_WAIT);
+        let _folder_lock = folder.lock(FOLDER_LOCK_WAIT);
         ledger.try_locks(&folder, &names);
     }
-    let people = pass.kept::<People>();
+    let owners = pass.kept::<ProcessOwners>();
     let uids: BTreeSet<u32> = ledger
         .holders
         .iter()
         .chain(&ledger.waiters)
         .filter_map(|entry| entry.uid)
         .collect();
-    people.learn_users(pass, uids.clone(), time_left);
+    owners.learn_users(pass, uids.clone(), time_left);
     for uid in uids {
         snapshot
             .hidden
             .lease_users
-            .insert(uid, people.user_name(uid));
+            .insert(uid, owners.user_name(uid));
     }
-    let user_of = |entry: &Entry| Some(people.user_name(entry.uid?));
+    let user_of = |entry: &LedgerEntry| Some(owners.user_name(entry.uid?));
 
     // A saved snapshot keeps the leases and the queue that it was saved with.
     for status in &mut snapshot.devices {

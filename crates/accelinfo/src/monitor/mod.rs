@@ -7,17 +7,17 @@ mod examine;
 mod focus;
 mod idle_holders;
 mod leases;
-mod look;
-mod outcome;
-mod people;
+mod owners;
 mod plausible;
+mod poll;
 mod rates;
+mod read_result;
 mod rediscovery;
 mod signal;
 mod slot;
+mod timeouts;
 mod topology;
 mod trends;
-mod verdict;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -27,7 +27,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 pub(crate) use focus::Focus;
-pub use look::Waiting;
+pub use poll::Waiting;
 pub use signal::Signal;
 
 use crate::discovery::{Machine, Roster};
@@ -35,10 +35,10 @@ use crate::model::{DeviceId, Host, Memory, Note, Snapshot, Survey, Topology};
 use crate::system::{Contact, Pass, PerProcess, Store, lock};
 use crate::{Error, ErrorKind};
 use catalog::Catalog;
-use look::{Goal, Look};
+use poll::{Goal, Poll};
 use slot::Slot;
+use timeouts::Timeouts;
 use topology::TopologyCache;
-use verdict::Patience;
 
 /// The pause before a second reading, for the rates that need one.
 const RATE_PAUSE: Duration = Duration::from_millis(200);
@@ -118,10 +118,10 @@ impl Monitor {
 
     /// Reads every device in turn. It blocks for as long as a driver does.
     pub fn snapshot(&self) -> Snapshot {
-        self.read_in_turn(Extent::WithLeases)
+        self.read_sequentially(Extent::WithLeases)
     }
 
-    fn read_in_turn(&self, extent: Extent) -> Snapshot {
+    fn read_sequentially(&self, extent: Extent) -> Snapshot {
         let pass = Arc::new(self.pass(Contact::Libraries));
         for catalog in &self.state().catalogs {
             catalog.expire_if_outdated(&pass);
@@ -131,12 +131,12 @@ impl Monitor {
                 catalog.read_all(&pass);
             }
         }
-        self.snapshot_of(&pass, self.patience(Duration::MAX), Duration::MAX, extent)
+        self.snapshot_of(&pass, self.timeouts(Duration::MAX), Duration::MAX, extent)
     }
 
     /// Like [`survey`](Self::survey), but returns after `wait` with what it has. It starts threads.
     pub fn survey_within(&self, wait: Duration) -> Survey {
-        self.look_for_survey(wait, |_| ControlFlow::Continue(()))
+        self.poll_for_survey(wait, |_| ControlFlow::Continue(()))
     }
 
     /// Reads all devices at once, each on a thread, and returns after `wait` with what it has.
@@ -145,12 +145,12 @@ impl Monitor {
     /// [`Unavailable`](crate::State::Unavailable) and [starting](crate::Report::is_starting). One
     /// whose call hangs is unavailable too, and is not asked again until that call returns.
     pub fn snapshot_within(&self, wait: Duration) -> Snapshot {
-        self.look_for_snapshot(wait, Extent::WithLeases, |_| ControlFlow::Continue(()))
+        self.poll_for_snapshot(wait, Extent::WithLeases, |_| ControlFlow::Continue(()))
     }
 
     /// For a waiting job, which reads the lease folder itself, and comes again soon enough for rates.
     pub(crate) fn snapshot_of_devices(&self) -> Snapshot {
-        self.look_for_snapshot(self.timeout(), Extent::Devices, |_| {
+        self.poll_for_snapshot(self.timeout(), Extent::Devices, |_| {
             ControlFlow::Continue(())
         })
     }
@@ -184,7 +184,7 @@ impl Monitor {
         mut report: impl FnMut(&Waiting) -> ControlFlow<()>,
     ) -> Snapshot {
         let mut time_left = self.timeout();
-        let first = self.look_for_snapshot(Duration::MAX, Extent::WithLeases, |waiting| {
+        let first = self.poll_for_snapshot(Duration::MAX, Extent::WithLeases, |waiting| {
             let flow = report(waiting);
             if flow.is_break() {
                 time_left = Duration::ZERO;
@@ -196,7 +196,7 @@ impl Monitor {
 
     /// Like [`snapshot_when_ready`](Self::snapshot_when_ready), for the static facts.
     pub fn survey_when_ready(&self, report: impl FnMut(&Waiting) -> ControlFlow<()>) -> Survey {
-        self.look_for_survey(Duration::MAX, report)
+        self.poll_for_survey(Duration::MAX, report)
     }
 
     /// Returns how the devices are joined, and what is near each. It is read once, and kept until
@@ -294,15 +294,15 @@ impl Monitor {
         Pass::of_monitor(&self.0.machine.system, contact, &self.state().lasting)
     }
 
-    /// A caller who looks often learns of a hang after two of its waits, and no sooner than a second.
-    fn patience(&self, wait: Duration) -> Patience {
-        Patience {
+    /// A caller who polls often learns of a hang after two of its waits, and no sooner than a second.
+    fn timeouts(&self, wait: Duration) -> Timeouts {
+        Timeouts {
             longest: self.timeout(),
             shortest: wait.saturating_mul(2).max(Duration::from_secs(1)),
         }
     }
 
-    fn look_for_survey(
+    fn poll_for_survey(
         &self,
         wait: Duration,
         report: impl FnMut(&Waiting) -> ControlFlow<()>,
@@ -310,41 +310,41 @@ impl Monitor {
         if self.0.machine.is_simulated() {
             return self.survey();
         }
-        let pass = self.look(Goal::StaticFacts, wait, report);
+        let pass = self.poll(Goal::StaticFacts, wait, report);
 
         self.survey_of(&pass)
     }
 
-    fn look_for_snapshot(
+    fn poll_for_snapshot(
         &self,
         wait: Duration,
         extent: Extent,
         report: impl FnMut(&Waiting) -> ControlFlow<()>,
     ) -> Snapshot {
         if self.0.machine.is_simulated() {
-            return self.read_in_turn(extent);
+            return self.read_sequentially(extent);
         }
         let began = Instant::now();
-        let pass = self.look(Goal::Readings, wait, report);
+        let pass = self.poll(Goal::Readings, wait, report);
         let time_left = wait.saturating_sub(began.elapsed());
-        self.snapshot_of(&pass, self.patience(wait), time_left, extent)
+        self.snapshot_of(&pass, self.timeouts(wait), time_left, extent)
     }
 
     /// Returns the pass that it was made in.
-    fn look(
+    fn poll(
         &self,
         goal: Goal,
         wait: Duration,
         report: impl FnMut(&Waiting) -> ControlFlow<()>,
     ) -> Arc<Pass> {
         let pass = Arc::new(self.pass(Contact::Threads));
-        let look = Look {
+        let poll = Poll {
             pass: &pass,
             goal,
-            patience: self.patience(wait),
+            timeouts: self.timeouts(wait),
             wait,
         };
-        look.run(&self.state().catalogs, report);
+        poll.run(&self.state().catalogs, report);
         pass
     }
 
@@ -357,19 +357,19 @@ impl Monitor {
     }
 
     fn survey_of(&self, pass: &Pass) -> Survey {
-        let patience = self.patience(Duration::MAX);
-        let (devices, notes) = assemble::static_facts(&self.state().catalogs, pass, patience);
+        let timeouts = self.timeouts(Duration::MAX);
+        let (devices, notes) = assemble::static_facts(&self.state().catalogs, pass, timeouts);
         self.0.machine.report(pass, self.host(pass), devices, notes)
     }
 
     fn snapshot_of(
         &self,
         pass: &Arc<Pass>,
-        patience: Patience,
+        timeouts: Timeouts,
         time_left: Duration,
         extent: Extent,
     ) -> Snapshot {
-        let statuses = assemble::statuses(&self.state().catalogs, pass, patience, time_left);
+        let statuses = assemble::statuses(&self.state().catalogs, pass, timeouts, time_left);
         self.state()
             .rates_pending
             .store(statuses.rates_pending, Ordering::Relaxed);

@@ -63,7 +63,10 @@ fn send(pid: u32, start_time: u64, signal: Signal) -> Result<(), String> {
     let outcome = match descriptor {
         Ok(descriptor) => os::pidfd_send_signal(descriptor, signal),
         // Before Linux 5.3 there is no such descriptor.
-        Err(_) => os::kill_process(target, signal),
+        Err(cause) => {
+            log::debug!("signalling by pid, as pidfd_open failed: {cause}");
+            os::kill_process(target, signal)
+        }
     };
     match outcome {
         Ok(()) => Ok(()),

@@ -4,14 +4,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::outcome::{Outcome, asleep_note, failed_note};
 use super::plausible;
 use super::rates::{DeviceRates, ProcessRates};
+use super::read_result::{ReadResult, asleep_note, failed_note};
 use super::trends::Trends;
-use crate::discovery::Entry;
+use crate::discovery::DiscoveredDevice;
 use crate::model::{Device, Memory, Note, Sample, State};
 use crate::platforms::{Holder, Instruments, PcieLink, Periodic, Reading};
-use crate::system::{Pass, Pulse, Task, lock};
+use crate::system::{Heartbeat, Pass, Task, lock};
 use crate::{Error, ErrorKind};
 
 pub(super) struct Slot {
@@ -25,10 +25,10 @@ pub(super) struct Slot {
 #[derive(Default)]
 pub(super) struct History {
     pub reading: Task,
-    pub pulse: Arc<Pulse>,
+    pub heartbeat: Arc<Heartbeat>,
     /// When it last answered, or else when it was first listed.
     last_answer: Mutex<Option<Instant>>,
-    latest: Mutex<Option<Outcome>>,
+    latest: Mutex<Option<ReadResult>>,
     /// What its finder last found.
     found: Mutex<Option<Vec<Holder>>>,
     has_searched: AtomicBool,
@@ -41,7 +41,7 @@ pub(super) struct History {
 }
 
 impl Slot {
-    pub fn new(entry: Entry, predecessor: Option<&Self>, now: Instant) -> Self {
+    pub fn new(entry: DiscoveredDevice, predecessor: Option<&Self>, now: Instant) -> Self {
         let history = predecessor
             .map(|slot| Arc::clone(&slot.history))
             .unwrap_or_default();
@@ -118,10 +118,10 @@ impl Slot {
             return;
         };
         let outcome = match sensor.read(pass) {
-            Ok(reading) => self.outcome_of(reading, pass),
+            Ok(reading) => self.result_of(reading, pass),
             Err(error) => match error.kind() {
                 ErrorKind::Suspended => {
-                    Outcome::unread(State::Suspended, Some(asleep_note()), Some(pass.now()))
+                    ReadResult::unread(State::Suspended, Some(asleep_note()), Some(pass.now()))
                 }
                 ErrorKind::DeviceFailed => {
                     self.unread(State::Failed, failed_note(error.to_string()))
@@ -172,7 +172,7 @@ impl Slot {
     }
 
     /// The last reading, with what the last search found.
-    pub fn latest(&self) -> Option<Outcome> {
+    pub fn latest(&self) -> Option<ReadResult> {
         let mut outcome = lock(&self.history.latest).clone()?;
         if let Some(finder) = &self.instruments.finder
             && matches!(outcome.state, State::Active | State::Suspended)
@@ -191,11 +191,11 @@ impl Slot {
     }
 
     /// An outcome with no values, as old as the device's last answer.
-    pub fn unread(&self, state: State, note: Note) -> Outcome {
-        Outcome::unread(state, Some(note), *lock(&self.history.last_answer))
+    pub fn unread(&self, state: State, note: Note) -> ReadResult {
+        ReadResult::unread(state, Some(note), *lock(&self.history.last_answer))
     }
 
-    fn outcome_of(&self, mut reading: Reading, pass: &Pass) -> Outcome {
+    fn result_of(&self, mut reading: Reading, pass: &Pass) -> ReadResult {
         let now = pass.now();
         let taken = now.checked_sub(reading.age).unwrap_or(now);
         *lock(&self.history.last_answer) = Some(taken);
@@ -211,7 +211,7 @@ impl Slot {
             }
         }
         let has_values = reading.state == State::Active || reading.sample != Sample::default();
-        Outcome {
+        ReadResult {
             state: reading.state,
             sample: has_values.then_some(reading.sample),
             signals: reading.signals,

@@ -78,8 +78,8 @@ impl TopologyCache {
         if pass.contact < Contact::Threads {
             return job();
         }
-        let crew = pass.crew();
-        crew.start(&self.task, &Arc::default(), job);
+        let workers = pass.workers();
+        workers.start(&self.task, &Arc::default(), job);
         let began = Instant::now();
         while self
             .task
@@ -87,7 +87,7 @@ impl TopologyCache {
             .is_some_and(|silence| silence < pass.timeout)
             && began.elapsed() < wait
         {
-            crew.wait_for_all(std::slice::from_ref(&self.task), GLANCE);
+            workers.wait_for_all(std::slice::from_ref(&self.task), GLANCE);
         }
     }
 }

@@ -151,7 +151,7 @@ impl Refusal {
     }
 
     /// Returns whether the job would fit if it could be split across devices at will.
-    pub fn total_would_suffice(&self) -> Option<bool> {
+    fn total_would_suffice(&self) -> Option<bool> {
         Some(self.total_available_bytes? >= self.memory_bytes?.saturating_mul(self.count as u64))
     }
 }

@@ -72,11 +72,11 @@ impl Candidate<'_> {
     }
 
     /// What is wrong with it, if its health is not ok.
-    pub fn ailment(&self) -> Option<&Finding> {
+    pub fn health_problem(&self) -> Option<&Finding> {
         self.status.health.as_ref()?.cause()
     }
 
-    fn unfitness(&self, health: &Health) -> Option<Rejection> {
+    fn rejection_for_health(&self, health: &Health) -> Option<Rejection> {
         if let Some(finding) = health.prohibition() {
             return Some(self.rejected(RejectionKind::Prohibited, &finding.message));
         }
@@ -115,13 +115,13 @@ impl Candidate<'_> {
     }
 
     /// Why no job can have this device just now.
-    pub fn unavailability(&self, request: &Request, notes: &[Note]) -> Option<Rejection> {
+    pub fn rejection_for_state(&self, request: &Request, notes: &[Note]) -> Option<Rejection> {
         match self.status.state {
             State::Active | State::Suspended => {}
             State::Failed => {
-                let reason = match self.ailment() {
-                    Some(finding) => format!("it has failed: {}", finding.message),
-                    None => "it has failed".to_owned(),
+                let reason = match self.health_problem() {
+                    Some(finding) => format!("it is faulty: {}", finding.message),
+                    None => "it is faulty".to_owned(),
                 };
                 return Some(self.rejected(RejectionKind::Failed, reason));
             }
@@ -144,15 +144,12 @@ impl Candidate<'_> {
             return Some(self.rejected(RejectionKind::Unreadable, reason));
         }
         if let Some(health) = &self.status.health
-            && let Some(rejection) = self.unfitness(health)
+            && let Some(rejection) = self.rejection_for_health(health)
         {
             return Some(rejection);
         }
         if let Some(barrier) = self.barrier() {
             return Some(barrier.clone());
-        }
-        if request.taken.contains(&self.device.id) {
-            return Some(self.rejected(RejectionKind::Leased, "leased to another job"));
         }
         if self
             .status

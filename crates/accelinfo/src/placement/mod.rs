@@ -51,8 +51,8 @@ pub(crate) fn place(
             });
         }
     }
-    let mut outcomes = Outcomes::default();
-    let eligible = outcomes.keep_eligible(
+    let mut screening = Screening::default();
+    let eligible = screening.keep_eligible(
         candidates,
         request,
         &notes,
@@ -60,7 +60,7 @@ pub(crate) fn place(
     );
 
     for candidate in &eligible {
-        outcomes.add(*candidate, request, &notes);
+        screening.add(*candidate, request, &notes);
     }
     let setting = Setting {
         request,
@@ -68,7 +68,7 @@ pub(crate) fn place(
         topology: snapshot.topology.as_ref(),
         env,
     };
-    if let Some(mut placement) = choice::best(&outcomes.fitting, &setting) {
+    if let Some(mut placement) = choice::best(&screening.fitting, &setting) {
         placement
             .notes
             .extend(note_on_vendor(&placement, &eligible));
@@ -78,25 +78,25 @@ pub(crate) fn place(
         return Ok(placement);
     }
 
-    outcomes
+    screening
         .rejections
         .extend(reject_dropped(snapshot, &devices, request, &notes));
-    outcomes
+    screening
         .rejections
         .extend(reject_empty_boards(&devices, request));
     let mut driver_notes = notes;
     driver_notes.retain(Note::may_hide_devices);
     // A driver that is not answering may have any number of devices.
     let may_fit_later =
-        !driver_notes.is_empty() || choice::best(&outcomes.fitting_later, &setting).is_some();
-    let suitable = outcomes.fitting_later.clone();
+        !driver_notes.is_empty() || choice::best(&screening.fitting_later, &setting).is_some();
+    let suitable = screening.fitting_later.clone();
     let is_unknown = |note: &&Note| note.kind == NoteKind::UnknownDevice;
     driver_notes.extend(snapshot.notes.iter().filter(is_unknown).cloned());
     let mut refusal = Refusal {
         count: request.count,
         memory_bytes: request.memory_bytes,
-        total_available_bytes: largest_total_available(&outcomes.free_to_use),
-        rejections: outcomes.into_rejections(request.count),
+        total_available_bytes: largest_total_available(&screening.free_to_use),
+        rejections: screening.into_rejections(request.count),
         notes: driver_notes,
         may_fit_later,
     };
@@ -230,7 +230,7 @@ fn vendors_with_gaps(snapshot: &Snapshot, devices: &[Device]) -> Vec<Vendor> {
 
 /// The devices, by how they fare against a request.
 #[derive(Default)]
-struct Outcomes<'a> {
+struct Screening<'a> {
     fitting: Vec<Candidate<'a>>,
     /// Those that fit, and those that only something temporary holds back.
     fitting_later: Vec<Candidate<'a>>,
@@ -239,7 +239,7 @@ struct Outcomes<'a> {
     rejections: Vec<Rejection>,
 }
 
-impl<'a> Outcomes<'a> {
+impl<'a> Screening<'a> {
     /// Rejects the candidates that the job cannot ask for, and returns the rest.
     fn keep_eligible(
         &mut self,
@@ -277,14 +277,14 @@ impl<'a> Outcomes<'a> {
     }
 
     fn add(&mut self, candidate: Candidate<'a>, request: &Request, notes: &[Note]) {
-        let unavailability = candidate.unavailability(request, notes);
-        if unavailability.is_none() {
+        let rejection_for_state = candidate.rejection_for_state(request, notes);
+        if rejection_for_state.is_none() {
             self.free_to_use.push(candidate);
         }
         let rejection = match candidate.lack_of_memory(request) {
             // What waiting cannot mend is the better reason.
             Some(lack) if !lack.kind.is_temporary() => Some(lack),
-            lack => unavailability.or(lack),
+            lack => rejection_for_state.or(lack),
         };
         if rejection
             .as_ref()
@@ -307,17 +307,22 @@ impl<'a> Outcomes<'a> {
                 .filter(|other| other.device.shares_runtime_with(candidate.device))
                 .count();
             let rejection = if alike < count {
-                let verb = if alike == 1 { "does" } else { "do" };
-                candidate.rejected(
-                    RejectionKind::TooFew,
-                    format!("fits, but only {alike} of its vendor and kind {verb}"),
-                )
+                let device = candidate.device;
+                let (brand, kind) = (device.vendor.brand(), device.kind.as_str().to_uppercase());
+                let enough = match alike {
+                    1 => format!("only 1 {brand} {kind} has room"),
+                    _ => format!("only {alike} {brand} {kind}s have room"),
+                };
+                let reason = format!("{enough}, and the job needs {count}");
+                candidate.rejected(RejectionKind::TooFew, reason)
             } else {
                 let reason = match candidate.device.mig {
                     Some(_) => {
-                        "fits, but shares its memory with another, or no mask selects just these"
+                        "it has room, but no set with it can be selected: MIG instances need memory of their own, and a mask that names just them"
                     }
-                    None => "fits, but no mask selects just these",
+                    None => {
+                        "it has room, but no mask selects a set with it and hides the other devices"
+                    }
                 };
                 candidate.rejected(RejectionKind::NoMask, reason)
             };

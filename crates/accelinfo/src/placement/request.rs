@@ -24,7 +24,6 @@ pub struct Request {
     pub(crate) memory_bytes: Option<u64>,
     pub(super) vendor: Option<Vendor>,
     pub(super) kind: Option<Kind>,
-    pub(super) taken: Vec<DeviceId>,
     pub(super) only_idle: bool,
     pub(super) by_index: bool,
     pub(super) must_be_linked: bool,
@@ -54,7 +53,6 @@ impl Request {
             memory_bytes: None,
             vendor: None,
             kind: None,
-            taken: Vec::new(),
             only_idle: false,
             by_index: false,
             must_be_linked: false,
@@ -122,11 +120,5 @@ impl Request {
 
     pub(crate) fn needs_processes(&self) -> bool {
         self.only_idle || self.is_shared
-    }
-
-    /// Passes over devices that are leased to other jobs, although those may not have allocated yet.
-    pub fn excluding(mut self, devices: impl IntoIterator<Item = DeviceId>) -> Self {
-        self.taken.extend(devices);
-        self
     }
 }

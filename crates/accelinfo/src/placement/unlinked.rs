@@ -33,7 +33,9 @@ pub(super) fn explain(refusal: &mut Refusal, suitable: &[Candidate], topology: O
             };
         } else if rejection.kind == RejectionKind::NoMask {
             rejection.kind = RejectionKind::TooFew;
-            rejection.reason = "fits, but too few that fit are all linked to each other".to_owned();
+            rejection.reason =
+                "it has room, but too few devices with room are linked to it and to each other"
+                    .to_owned();
         }
     }
     for note in topology.iter().flat_map(|topology| &topology.notes) {

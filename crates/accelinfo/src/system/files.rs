@@ -1,4 +1,4 @@
-//! Bounded reads of files, on this machine or under a sysroot.
+//! Bounded reads of files, on this machine or under a sysroot. Failures are logged here, and not by callers.
 
 use std::fs::{self, File};
 use std::io::{self, Read};
@@ -6,10 +6,13 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::{Arc, OnceLock};
 
+use log::{Level, debug, log_enabled};
+
 use super::kernel_log;
 use super::sysroot::{self, Want};
 use super::task::call_returned;
-use super::{Entry, Journal};
+use super::{Journal, JournalEntry};
+use crate::text::excerpt;
 
 /// The largest file that is read. `pci.ids` is the largest that readers need, at about 1.5 MiB.
 const MAX_FILE_BYTES: u64 = 8 << 20;
@@ -21,6 +24,8 @@ pub(crate) struct Files {
     journal: Option<Arc<Journal>>,
     /// The machine is another, of which no file can be read.
     are_out_of_reach: bool,
+    /// A missing file is not logged.
+    expects_missing: bool,
 }
 
 /// Whether this process could open a device node.
@@ -84,15 +89,38 @@ impl Files {
         }
     }
 
+    /// The same files, for a search that tries many places and need not log each miss.
+    pub fn expecting_missing(&self) -> Self {
+        Self {
+            expects_missing: true,
+            ..self.clone()
+        }
+    }
+
     pub fn journal(&self) -> Option<&Journal> {
         self.journal.as_deref()
     }
 
-    fn locate(&self, path: &Path, want: Want) -> io::Result<PathBuf> {
+    fn is_out_of_reach(&self, path: &Path) -> bool {
         // On Windows, `/proc` would be a folder of the current drive, which anyone can make.
         let is_linux_s =
             cfg!(windows) && self.root.is_none() && path.has_root() && !path.is_absolute();
-        if self.are_out_of_reach || is_linux_s {
+        self.are_out_of_reach || is_linux_s
+    }
+
+    fn log_failure(&self, action: &str, path: &Path, cause: &io::Error) {
+        if !log_enabled!(Level::Debug) || self.is_out_of_reach(path) {
+            return;
+        }
+        // A process can end at any moment.
+        if is_missing(cause) && (self.expects_missing || is_of_a_process(path)) {
+            return;
+        }
+        debug!("cannot {action} {}: {cause}", path.display());
+    }
+
+    fn locate(&self, path: &Path, want: Want) -> io::Result<PathBuf> {
+        if self.is_out_of_reach(path) {
             return Err(io::ErrorKind::NotFound.into());
         }
         match &self.root {
@@ -109,7 +137,13 @@ impl Files {
     }
 
     pub fn bytes(&self, path: impl AsRef<Path>) -> io::Result<Vec<u8>> {
-        let real = self.locate(path.as_ref(), Want::File)?;
+        let path = path.as_ref();
+        self.read_whole(path)
+            .inspect_err(|cause| self.log_failure("read", path, cause))
+    }
+
+    fn read_whole(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let real = self.locate(path, Want::File)?;
         let mut bytes = Vec::with_capacity(512);
         let outcome = open(&real)?
             .take(MAX_FILE_BYTES + 1)
@@ -121,24 +155,31 @@ impl Files {
             return Err(io::ErrorKind::FileTooLarge.into());
         }
         if let Some((journal, inside)) = self.journal_for(&real) {
-            journal.set(inside, Entry::File(bytes.clone()));
+            journal.set(inside, JournalEntry::File(bytes.clone()));
         }
         Ok(bytes)
     }
 
     /// The kernel's log, a record a line. It is never put in a capture.
     pub fn kernel_log(&self) -> io::Result<String> {
-        let real = self
-            .unrecorded()
-            .locate(Path::new("/dev/kmsg"), Want::File)?;
-        kernel_log::read(open(&real)?)
+        let path = Path::new("/dev/kmsg");
+        self.unrecorded()
+            .open_file(path)
+            .and_then(kernel_log::read)
+            .inspect_err(|cause| self.log_failure("read", path, cause))
+    }
+
+    fn open_file(&self, path: &Path) -> io::Result<File> {
+        open(&self.locate(path, Want::File)?)
     }
 
     /// The start of a file of any size. A capture does not keep it.
     pub fn first_bytes(&self, path: impl AsRef<Path>, count: usize) -> io::Result<Vec<u8>> {
-        let real = self.locate(path.as_ref(), Want::File)?;
+        let path = path.as_ref();
         let mut bytes = Vec::new();
-        open(&real)?.take(count as u64).read_to_end(&mut bytes)?;
+        self.open_file(path)
+            .and_then(|file| file.take(count as u64).read_to_end(&mut bytes))
+            .inspect_err(|cause| self.log_failure("read", path, cause))?;
         Ok(bytes)
     }
 
@@ -153,10 +194,11 @@ impl Files {
     }
 
     fn followed(&self, path: &Path, want: Want) -> Option<PathBuf> {
-        let real = self.locate(path, want).ok()?;
+        let log = |cause: &io::Error| self.log_failure("resolve", path, cause);
+        let real = self.locate(path, want).inspect_err(log).ok()?;
         match &self.root {
             Some(root) => Some(Path::new("/").join(real.strip_prefix(root).ok()?)),
-            None => fs::canonicalize(real).ok(),
+            None => fs::canonicalize(real).inspect_err(log).ok(),
         }
     }
 
@@ -168,39 +210,61 @@ impl Files {
     /// A file of one line, trimmed; `None` if it is missing, empty or not plain text.
     pub fn line(&self, path: impl AsRef<Path>) -> Option<String> {
         const LONGEST: usize = 256;
-        let text = String::from_utf8(self.bytes(path).ok()?).ok()?;
+        let path = path.as_ref();
+        let text = String::from_utf8(self.bytes(path).ok()?)
+            .inspect_err(|error| log_garbled(path, "text", error.as_bytes()))
+            .ok()?;
         let line = text.trim_end_matches('\0').trim();
-        if line.is_empty() || line.len() > LONGEST || line.contains(char::is_control) {
+        if line.is_empty() {
+            return None;
+        }
+        if line.len() > LONGEST || line.contains(char::is_control) {
+            log_garbled(path, "one short line", line.as_bytes());
             return None;
         }
         Some(line.to_owned())
     }
 
     pub fn number<T: FromStr>(&self, path: impl AsRef<Path>) -> Option<T> {
-        self.line(path)?.parse().ok()
+        let line = self.line(&path)?;
+        let number = line.parse().ok();
+        // These are the kernel's words for no NUMA node and for no limit.
+        if number.is_none() && !matches!(line.as_str(), "-1" | "max") {
+            log_garbled(path.as_ref(), "a number", line.as_bytes());
+        }
+        number
     }
 
     /// A version such as `2.7.0-rc1`, without the build id that can follow it.
     pub fn version(&self, path: impl AsRef<Path>) -> Option<String> {
-        let line = self.line(path)?;
+        let line = self.line(&path)?;
         let version = line.split([',', '+']).next()?;
         if crate::text::version_numbers(version).len() < 2 {
+            log_garbled(path.as_ref(), "a version", line.as_bytes());
             return None;
         }
         Some(version.to_owned())
     }
 
     pub fn link(&self, path: impl AsRef<Path>) -> Option<PathBuf> {
-        let real = self.locate(path.as_ref(), Want::Link).ok()?;
+        let path = path.as_ref();
+        self.try_link(path)
+            .inspect_err(|cause| self.log_failure("read the link", path, cause))
+            .ok()
+    }
+
+    /// Like [`Self::link`], but leaves it to the caller to log a failure.
+    pub fn try_link(&self, path: &Path) -> io::Result<PathBuf> {
+        let real = self.locate(path, Want::Link)?;
         let target = match fs::read_link(&real) {
             Ok(target) => target,
-            Err(_) if self.root.is_some() => sysroot::flattened_link(&real)?,
-            Err(_) => return None,
+            Err(cause) if self.root.is_some() => sysroot::flattened_link(&real).ok_or(cause)?,
+            Err(cause) => return Err(cause),
         };
         if let Some((journal, inside)) = self.journal_for(&real) {
-            journal.set(inside, Entry::Link(target.clone()));
+            journal.set(inside, JournalEntry::Link(target.clone()));
         }
-        Some(target)
+        Ok(target)
     }
 
     /// The last part of a link's target, such as the name of a device's driver.
@@ -209,8 +273,15 @@ impl Files {
     }
 
     pub fn exists(&self, path: impl AsRef<Path>) -> bool {
-        self.locate(path.as_ref(), Want::Anything)
-            .is_ok_and(|real| real.exists())
+        let path = path.as_ref();
+        match self.locate(path, Want::Anything).and_then(fs::metadata) {
+            Ok(_) => true,
+            Err(cause) if is_missing(&cause) => false,
+            Err(cause) => {
+                self.log_failure("look for", path, &cause);
+                false
+            }
+        }
     }
 
     /// The entries of `dir` that `select` gives a key for, in the order of those keys.
@@ -220,11 +291,24 @@ impl Files {
         select: impl Fn(&str) -> Option<K>,
     ) -> Vec<(K, PathBuf)> {
         let dir = dir.as_ref();
-        let Ok(listing) = self.locate(dir, Want::Directory).and_then(fs::read_dir) else {
-            return Vec::new();
-        };
+        self.try_entries(dir, select)
+            .inspect_err(|cause| self.log_failure("list", dir, cause))
+            .unwrap_or_default()
+    }
+
+    /// Like [`Self::entries`], but leaves it to the caller to log that `dir` cannot be opened.
+    pub fn try_entries<K: Ord>(
+        &self,
+        dir: &Path,
+        select: impl Fn(&str) -> Option<K>,
+    ) -> io::Result<Vec<(K, PathBuf)>> {
+        let listing = fs::read_dir(self.locate(dir, Want::Directory)?)?;
         let mut entries = Vec::new();
-        for entry in listing.map_while(Result::ok) {
+        for entry in listing {
+            let Ok(entry) = entry.inspect_err(|cause| self.log_failure("list all of", dir, cause))
+            else {
+                break;
+            };
             if let Some(name) = entry.file_name().to_str()
                 && let Some(key) = select(name)
             {
@@ -238,7 +322,7 @@ impl Files {
                 let _ = self.locate(path, Want::Anything);
             }
         }
-        entries
+        Ok(entries)
     }
 
     /// The entries of `dir` named `prefix`, a number, `suffix`, in numeric order.
@@ -260,10 +344,12 @@ impl Files {
 
     /// Asks without opening the node, which would wake or claim the device.
     pub fn access(&self, path: impl AsRef<Path>) -> Access {
-        let Ok(real) = self.locate(path.as_ref(), Want::Anything) else {
+        let path = path.as_ref();
+        let log = |cause: &io::Error| self.log_failure("access", path, cause);
+        let Ok(real) = self.locate(path, Want::Anything).inspect_err(log) else {
             return Access::Missing;
         };
-        match may_open(&real) {
+        match may_open(&real).inspect_err(log) {
             Ok(()) => Access::Granted,
             Err(error) => {
                 // A capture must not show a node that could not be opened as one that can.
@@ -295,21 +381,52 @@ impl PinnedNumber {
     }
 
     pub fn read(&self, files: &Files) -> Option<u64> {
+        let log = |cause: &io::Error| files.log_failure("read", &self.path, cause);
         let file = match self.file.get() {
             Some(file) => file,
             None => {
-                let real = files.locate(&self.path, Want::File).ok()?;
-                let file = open(&real).ok()?;
+                let file = files.open_file(&self.path).inspect_err(log).ok()?;
                 self.file.get_or_init(|| file)
             }
         };
         let mut buffer = [0; 32];
         #[cfg(unix)]
-        let length = rustix::io::pread(file, &mut buffer, 0).ok()?;
+        let outcome = std::os::unix::fs::FileExt::read_at(file, &mut buffer, 0);
         #[cfg(windows)]
-        let length = std::os::windows::fs::FileExt::seek_read(file, &mut buffer, 0).ok()?;
-        let digits = str::from_utf8(buffer[..length].trim_ascii()).ok()?;
-        digits.parse().ok()
+        let outcome = std::os::windows::fs::FileExt::seek_read(file, &mut buffer, 0);
+        let length = outcome.inspect_err(log).ok()?;
+        let digits = buffer[..length].trim_ascii();
+        let number = str::from_utf8(digits)
+            .ok()
+            .and_then(|digits| digits.parse().ok());
+        if number.is_none() {
+            log_garbled(&self.path, "a number", digits);
+        }
+        number
+    }
+}
+
+/// Whether there is no such file, or no longer the process that it tells of.
+pub(crate) fn is_missing(error: &io::Error) -> bool {
+    const ESRCH: i32 = 3;
+    error.kind() == io::ErrorKind::NotFound || error.raw_os_error() == Some(ESRCH)
+}
+
+fn is_of_a_process(path: &Path) -> bool {
+    let below = path.to_str().and_then(|path| path.strip_prefix("/proc/"));
+    below.is_some_and(|below| below.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+/// Logs that a file does not hold what is `expected`. A process's files can hold secrets, and are not quoted.
+pub(crate) fn log_garbled(path: &Path, expected: &str, content: &[u8]) {
+    if !log_enabled!(Level::Debug) {
+        return;
+    }
+    if is_of_a_process(path) {
+        debug!("{} does not hold {expected}", path.display());
+    } else {
+        let start = excerpt(String::from_utf8_lossy(content).trim());
+        debug!("{} does not hold {expected}: {start:?}", path.display());
     }
 }
 

@@ -7,7 +7,7 @@ use std::sync::Mutex;
 use super::lock;
 
 #[derive(Clone)]
-pub(crate) enum Entry {
+pub(crate) enum JournalEntry {
     Directory,
     File(Vec<u8>),
     Link(PathBuf),
@@ -23,7 +23,7 @@ pub(crate) struct ToolRun {
 #[derive(Default)]
 pub(crate) struct Journal {
     /// By path from the root, with no link on the way.
-    entries: Mutex<BTreeMap<PathBuf, Entry>>,
+    entries: Mutex<BTreeMap<PathBuf, JournalEntry>>,
     runs: Mutex<Vec<ToolRun>>,
 }
 
@@ -31,14 +31,14 @@ impl Journal {
     /// Records that something exists. A file stays empty unless it is also read.
     pub(super) fn saw(&self, path: &Path, is_directory: bool) {
         let entry = if is_directory {
-            Entry::Directory
+            JournalEntry::Directory
         } else {
-            Entry::File(Vec::new())
+            JournalEntry::File(Vec::new())
         };
         lock(&self.entries).entry(path.to_owned()).or_insert(entry);
     }
 
-    pub(super) fn set(&self, path: &Path, entry: Entry) {
+    pub(super) fn set(&self, path: &Path, entry: JournalEntry) {
         lock(&self.entries).insert(path.to_owned(), entry);
     }
 
@@ -50,7 +50,7 @@ impl Journal {
         lock(&self.runs).push(run);
     }
 
-    pub fn entries(&self) -> BTreeMap<PathBuf, Entry> {
+    pub fn entries(&self) -> BTreeMap<PathBuf, JournalEntry> {
         lock(&self.entries).clone()
     }
 

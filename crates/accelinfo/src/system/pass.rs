@@ -5,7 +5,9 @@ use std::fs::File;
 use std::ops::Deref;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use super::task::Crew;
+use log::debug;
+
+use super::task::Workers;
 use super::{System, lock};
 
 /// How closely a pass may approach a driver.
@@ -81,7 +83,9 @@ impl Pass {
         if !self.live || self.contact < Contact::Libraries {
             return None;
         }
-        File::open(path).ok()
+        File::open(path)
+            .inspect_err(|cause| debug!("cannot open {path}: {cause}"))
+            .ok()
     }
 
     /// Returns this pass's one value of type `T`, made by the first caller.
@@ -94,7 +98,7 @@ impl Pass {
         self.lasting.get(T::default)
     }
 
-    pub fn crew(&self) -> Arc<Crew> {
+    pub fn workers(&self) -> Arc<Workers> {
         self.kept()
     }
 }

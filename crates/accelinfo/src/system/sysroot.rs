@@ -5,7 +5,7 @@ use std::fs;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Entry, Journal};
+use super::{Journal, JournalEntry};
 
 /// The kernel's own limit, which also ends loops.
 const MAX_LINKS: usize = 40;
@@ -68,7 +68,7 @@ pub(super) fn resolve(
             return Err(io::Error::other("too many links"));
         }
         if let Some(journal) = journal {
-            journal.set(&inside, Entry::Link(target.clone()));
+            journal.set(&inside, JournalEntry::Link(target.clone()));
         }
         inside.pop();
         if target.has_root() {

@@ -1,4 +1,4 @@
-//! Jobs on threads that the caller can stop waiting for. `monitor/look.rs` says which there are.
+//! Jobs on threads that the caller can stop waiting for. `monitor/poll.rs` says which there are.
 
 use std::cell::OnceCell;
 
@@ -6,26 +6,28 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use log::debug;
+
 use super::lock;
 
 thread_local! {
-    /// The pulse of the job that this thread runs.
-    static PULSE: OnceCell<Arc<Pulse>> = const { OnceCell::new() };
+    /// The heartbeat of the job that this thread runs.
+    static HEARTBEAT: OnceCell<Arc<Heartbeat>> = const { OnceCell::new() };
 }
 
 /// Says that a call to a driver has returned, so that a slow job is not taken for a hung one.
 pub(crate) fn call_returned() {
-    // Late in a thread's exit there is no pulse left to beat.
-    let _ = PULSE.try_with(|pulse| {
-        if let Some(pulse) = pulse.get() {
-            pulse.beat();
+    // Late in a thread's exit its heartbeat is gone.
+    let _ = HEARTBEAT.try_with(|heartbeat| {
+        if let Some(heartbeat) = heartbeat.get() {
+            heartbeat.beat();
         }
     });
 }
 
 /// When a job's driver last answered. Jobs whose calls queue behind each other share one.
 #[derive(Default)]
-pub(crate) struct Pulse(Mutex<Beats>);
+pub(crate) struct Heartbeat(Mutex<Beats>);
 
 #[derive(Default)]
 struct Beats {
@@ -34,7 +36,7 @@ struct Beats {
     longest_call: Duration,
 }
 
-impl Pulse {
+impl Heartbeat {
     fn begin(&self) {
         let mut beats = lock(&self.0);
         beats.latest = Some(Instant::now());
@@ -65,7 +67,7 @@ pub(crate) struct Task(Arc<Mutex<Stage>>);
 enum Stage {
     #[default]
     Idle,
-    Running(Arc<Pulse>),
+    Running(Arc<Heartbeat>),
     /// Why the system gave no thread.
     Refused(String),
 }
@@ -74,7 +76,7 @@ impl Task {
     /// Returns how long its current call has run, or `None` if the job is not running.
     pub fn silence(&self) -> Option<Duration> {
         match &*lock(&self.0) {
-            Stage::Running(pulse) => lock(&pulse.0).latest.map(|latest| latest.elapsed()),
+            Stage::Running(heartbeat) => lock(&heartbeat.0).latest.map(|latest| latest.elapsed()),
             _ => None,
         }
     }
@@ -94,7 +96,7 @@ impl Task {
 
 /// Starts one monitor's tasks, and counts those that have ended so that a waiter misses none.
 #[derive(Default)]
-pub(crate) struct Crew {
+pub(crate) struct Workers {
     counts: Mutex<Counts>,
     changed: Condvar,
 }
@@ -108,25 +110,25 @@ struct Counts {
 /// Ends a task however its thread ends.
 struct Finish {
     task: Task,
-    crew: Arc<Crew>,
+    workers: Arc<Workers>,
 }
 
 impl Drop for Finish {
     fn drop(&mut self) {
         *lock(&self.task.0) = Stage::Idle;
-        let mut counts = lock(&self.crew.counts);
+        let mut counts = lock(&self.workers.counts);
         counts.running -= 1;
         counts.ended += 1;
-        self.crew.changed.notify_all();
+        self.workers.changed.notify_all();
     }
 }
 
-impl Crew {
+impl Workers {
     /// Returns false if the task is running already, or the system refuses a thread.
     pub fn start(
         self: &Arc<Self>,
         task: &Task,
-        pulse: &Arc<Pulse>,
+        heartbeat: &Arc<Heartbeat>,
         job: impl FnOnce() + Send + 'static,
     ) -> bool {
         {
@@ -134,21 +136,23 @@ impl Crew {
             if matches!(*stage, Stage::Running(_)) {
                 return false;
             }
-            pulse.begin();
-            *stage = Stage::Running(Arc::clone(pulse));
+            heartbeat.begin();
+            *stage = Stage::Running(Arc::clone(heartbeat));
         }
-        let (own_task, crew, pulse) = (task.clone(), Arc::clone(self), Arc::clone(pulse));
+        let (own_task, workers, heartbeat) =
+            (task.clone(), Arc::clone(self), Arc::clone(heartbeat));
         lock(&self.counts).running += 1;
         let spawned = thread::Builder::new().spawn(move || {
             let _finish = Finish {
                 task: own_task,
-                crew,
+                workers,
             };
-            PULSE.with(|own| own.set(pulse).ok());
+            HEARTBEAT.with(|own| own.set(heartbeat).ok());
             job();
             call_returned();
         });
         if let Err(cause) = &spawned {
+            debug!("cannot start a thread: {cause}");
             lock(&self.counts).running -= 1;
             *lock(&task.0) = Stage::Refused(cause.to_string());
         }

@@ -4,8 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
-use encoding_rs::Encoding;
+use encoding_rs::{UTF_8, WINDOWS_1252};
 
 /// Reads a file of at most `limit` bytes that a user wrote: UTF-8, UTF-16 with a byte order mark
 /// or Latin-1, with any line ending. Rigs are read so, and a front's own files should read alike.
@@ -58,18 +57,8 @@ fn open_without_waiting(path: &Path) -> io::Result<File> {
 }
 
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    /// The detector takes a country's domain as its hint. With none, it reads a short Latin-1
-    /// name such as `2×A100` as Chinese. Any Western country will do.
-    const WESTERN_DOMAIN: &[u8] = b"fr";
-    /// The detector needs seconds for a large file, so it is shown a sample.
-    const SAMPLE_BYTES: usize = 64 << 10;
-
-    let past_ascii = &bytes[Encoding::ascii_valid_up_to(bytes)..];
-    let sample = &past_ascii[..past_ascii.len().min(SAMPLE_BYTES)];
-    let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-    detector.feed(sample, sample.len() == past_ascii.len());
-    let encoding = detector.guess(Some(WESTERN_DOMAIN), Utf8Detection::Allow);
-    // `decode` lets a byte order mark outrank the guess.
+    // A byte order mark outranks either. A statistical detector would read `8×H100` in Latin-1 as Chinese.
+    let encoding = str::from_utf8(bytes).map_or(WINDOWS_1252, |_| UTF_8);
     let (text, _encoding, _had_errors) = encoding.decode(bytes);
     text.trim_start_matches('\u{feff}')
         .trim_end_matches('\x1a')
@@ -143,14 +132,5 @@ mod tests {
                 assert_eq!(decode(&bytes), text, "{bytes:x?}");
             }
         }
-    }
-
-    #[test]
-    fn a_long_file_keeps_its_letters() {
-        let late_accent = format!("{}Café", " ".repeat(1 << 20));
-        assert!(decode(&latin1(&late_accent)) == late_accent);
-        // Three bytes each, so that the detector's sample ends within one.
-        let euros = "€".repeat(100_000);
-        assert!(decode(euros.as_bytes()) == euros);
     }
 }

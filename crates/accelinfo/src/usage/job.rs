@@ -7,8 +7,8 @@ use crate::system::native::processes;
 pub(super) enum Job {
     /// This process and its descendants.
     Own,
-    /// What this process starts under a lease. The lease's mark finds those that lose their parent.
-    Launched { mark: u64 },
+    /// What this process starts under a lease. The job id finds those that lose their parent.
+    Launched { job_id: u64 },
 }
 
 /// How one reading's processes divide.
@@ -44,8 +44,8 @@ impl Job {
     }
 
     fn includes(self, pid: u32) -> bool {
-        if let Self::Launched { mark } = self
-            && processes::mark_of(pid) == Some(mark)
+        if let Self::Launched { job_id } = self
+            && processes::job_id_of(pid) == Some(job_id)
         {
             return true;
         }

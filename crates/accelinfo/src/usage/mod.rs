@@ -72,7 +72,9 @@ impl Tracker {
     ///
     /// As for [`start`](Self::start).
     pub fn start_for(monitor: &Monitor, lease: &Lease) -> Result<Self, Error> {
-        let job = Job::Launched { mark: lease.mark() };
+        let job = Job::Launched {
+            job_id: lease.job_id(),
+        };
         Self::of_job(monitor, &lease.placement().devices, job)
     }
 

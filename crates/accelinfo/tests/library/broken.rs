@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use testkit::Machine;
 use testkit::nvml::{FakeNvml, mig_instance};
 
-use crate::monitor::{impatient, until_states};
+use crate::monitor::{until_states, with_short_timeout};
 use crate::nvml::monitor_of;
 use crate::support::*;
 
@@ -54,19 +54,19 @@ fn a_gpu_that_refuses_every_reading_is_not_active() {
 
 #[test]
 fn a_board_that_was_dead_when_it_was_found_gets_its_instances_as_it_recovers() {
-    let looks: [fn(&Monitor) -> Snapshot; 2] = [Monitor::snapshot, |monitor| {
+    let polls: [fn(&Monitor) -> Snapshot; 2] = [Monitor::snapshot, |monitor| {
         monitor.snapshot_within(Duration::from_secs(60))
     }];
-    for look in looks {
+    for poll in polls {
         let fake = FakeNvml::with(1, |scenario| {
             scenario["gpus"][0]["mig"] = json!([mig_instance(1, 9984)]);
             scenario["gpus"][0]["errors"] = json!({"*": 999, "nvmlDeviceGetHandleByIndex_v2": 0});
         });
         let machine = Machine::empty();
         let monitor = monitor_of(&machine, &fake);
-        assert_eq!(look(&monitor).status("nvidia:0").state, State::Failed);
+        assert_eq!(poll(&monitor).status("nvidia:0").state, State::Failed);
         fake.change(|scenario| scenario["gpus"][0]["errors"] = json!({}));
-        let snapshot = look(&monitor);
+        let snapshot = poll(&monitor);
         assert_eq!(ids(&snapshot), "nvidia:0 nvidia:0.0");
         assert_eq!(snapshot.status("nvidia:0.0").state, State::Active);
     }
@@ -79,7 +79,10 @@ fn an_instance_hangs_with_its_board() {
         scenario["gpus"][0]["hangs"] = json!(["nvmlDeviceGetPowerUsage"]);
     });
     let machine = Machine::empty();
-    let snapshot = until_states(&impatient(&machine, &fake), &[State::Unavailable; 2]);
+    let snapshot = until_states(
+        &with_short_timeout(&machine, &fake),
+        &[State::Unavailable; 2],
+    );
     assert_has(
         notes(&snapshot, NoteKind::Timeout),
         "its board does not answer",
@@ -90,7 +93,7 @@ fn an_instance_hangs_with_its_board() {
 #[test]
 fn a_rediscovery_that_hangs_is_a_fault_of_the_driver() {
     let (machine, fake) = (Machine::empty(), FakeNvml::with(1, |_| {}));
-    let monitor = impatient(&machine, &fake);
+    let monitor = with_short_timeout(&machine, &fake);
     monitor.snapshot();
     fake.change(|scenario| scenario["hangs"] = json!(["nvmlDeviceGetCount_v2"]));
     monitor.rediscover();

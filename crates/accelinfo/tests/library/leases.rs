@@ -3,7 +3,7 @@ use std::ops::ControlFlow;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
-use accelinfo::{LEASE_DIR_VAR, Lease, Request};
+use accelinfo::{Lease, Request};
 
 use crate::support::*;
 
@@ -27,7 +27,7 @@ fn each_of_two_children_holds_its_own_lease_and_no_other() {
     let folder = tempfile::tempdir().unwrap();
     let probe = simulated(
         r#"[{"vendor": "nvidia", "count": 2}]"#,
-        &[(LEASE_DIR_VAR, folder.path().to_str().unwrap())],
+        &[("ACCELINFO_LEASE_DIR", folder.path().to_str().unwrap())],
     );
     let monitor = probe.monitor();
     let acquire = || {

@@ -91,9 +91,16 @@ fn indices(placement: Placement) -> Vec<usize> {
         .collect()
 }
 
+/// The rig, with another process that has each of these GPUs to itself.
+fn with_taken(mut rig: Value, taken: &[usize]) -> Value {
+    for &index in taken {
+        rig["devices"][index]["sample"]["held"] = json!(true);
+    }
+    rig
+}
+
 fn chosen(rig: &Value, count: usize, taken: &[usize]) -> Vec<usize> {
-    let taken = taken.iter().map(|index| id(&format!("nvidia:{index}")));
-    indices(place(rig, Request::new(count).excluding(taken)).unwrap())
+    indices(place(with_taken(rig.clone(), taken), Request::new(count)).unwrap())
 }
 
 /// Fully linked groups of `size`.
@@ -153,21 +160,17 @@ fn a_link_never_justifies_a_busy_a_sick_or_a_much_fuller_gpu() {
 
 #[test]
 fn a_linked_job_waits_for_a_pair_and_has_no_use_for_the_odd_gpu() {
-    let taken = [id("nvidia:0"), id("nvidia:3")];
-    let refusal = place(
-        rig(&[IDLE; 5], in_groups(2)),
-        Request::new(2).linked(true).excluding(taken),
-    )
-    .unwrap_err();
+    let machine = with_taken(rig(&[IDLE; 5], in_groups(2)), &[0, 3]);
+    let refusal = place(machine, Request::new(2).linked(true)).unwrap_err();
     let kinds: Vec<RejectionKind> = refusal
         .rejections
         .iter()
         .map(|rejection| rejection.kind)
         .collect();
-    use RejectionKind::{Leased, NotLinked, TooFew};
+    use RejectionKind::{Held, NotLinked, TooFew};
     assert_eq!(
         (kinds, refusal.may_fit_later),
-        (vec![Leased, TooFew, TooFew, Leased, NotLinked], true)
+        (vec![Held, TooFew, TooFew, Held, NotLinked], true)
     );
     assert!(place("mig", Request::new(2).linked(true)).is_err());
     assert!(place("mig", Request::new(1).linked(true)).is_ok());
@@ -188,11 +191,8 @@ fn a_linked_job_has_no_use_for_a_gpu_whose_partner_is_too_small() {
         in_groups(2),
     );
     machine["devices"][1]["memory_total_bytes"] = json!(40 * GIB);
-    let request = Request::new(2)
-        .memory(60 * GIB)
-        .linked(true)
-        .excluding([id("nvidia:2")]);
-    let refusal = place(machine, request).unwrap_err();
+    let request = Request::new(2).memory(60 * GIB).linked(true);
+    let refusal = place(with_taken(machine, &[2]), request).unwrap_err();
     assert_eq!(
         (refusal.rejections[0].kind, refusal.may_fit_later),
         (RejectionKind::NotLinked, true)

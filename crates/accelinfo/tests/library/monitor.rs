@@ -161,7 +161,7 @@ fn one_thread_s_hang_does_not_hold_up_another() {
     });
 }
 
-pub fn impatient(machine: &Machine, fake: &FakeNvml) -> Monitor {
+pub fn with_short_timeout(machine: &Machine, fake: &FakeNvml) -> Monitor {
     builder(machine)
         .nvml(fake.path())
         .timeout(Duration::from_secs(2))
@@ -189,7 +189,7 @@ fn a_hung_call_costs_one_device_is_not_repeated_and_recovers() {
                 scenario["gpus"][1]["hangs"] = json!([function])
             }),
         );
-        let monitor = impatient(&machine, &fake);
+        let monitor = with_short_timeout(&machine, &fake);
         let one_down = [State::Active, State::Unavailable, State::Active];
         let snapshot = until_states(&monitor, &one_down);
         assert_has(notes(&snapshot, NoteKind::Timeout), "nvidia:1");
@@ -226,7 +226,7 @@ fn a_hang_in_start_up_spares_other_vendors_and_still_lists_the_cards() {
     machine
         .remove("/sys")
         .add("pci 0000:1a:00.0 10de:2330 030200 nvidia\npci 0000:00:02.0 8086:7d55 030000 i915");
-    let monitor = impatient(&machine, &fake);
+    let monitor = with_short_timeout(&machine, &fake);
     for _ in 0..3 {
         assert_has(
             notes(

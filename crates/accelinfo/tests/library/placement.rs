@@ -44,10 +44,6 @@ fn the_freest_and_least_loaded_win() {
         chosen(&cards, Request::new(2).memory(65 * GIB)),
         "nvidia:1 nvidia:2"
     );
-    assert_eq!(
-        chosen(&cards, Request::new(1).excluding([id("nvidia:2")])),
-        "nvidia:3"
-    );
 }
 
 #[test]
@@ -119,10 +115,8 @@ fn a_refusal_gives_each_device_s_reason_and_the_total() {
     ]) {
         assert_has(&rejection.reason, reason);
     }
-    assert_eq!(
-        [50, 70].map(|gib| refuse(gib).total_would_suffice()),
-        [Some(true), Some(false)]
-    );
+    assert_has(&refuse(50).to_string(), "which would be enough if");
+    assert_has(&refuse(70).to_string(), "which is not enough either");
 }
 
 #[test]
@@ -159,6 +153,7 @@ fn a_rejection_has_a_kind_and_a_refusal_says_whether_waiting_can_help() {
     use RejectionKind::*;
     let ten_gib = || Request::new(1).memory(10 * GIB);
     let idle = || card("furiosa:0", 80, 0, json!({}));
+    let held = || card("furiosa:0", 80, 0, json!({"sample": {"held": true}}));
     let cases = [
         (
             card("furiosa:0", 5, 0, json!({})),
@@ -166,13 +161,7 @@ fn a_rejection_has_a_kind_and_a_refusal_says_whether_waiting_can_help() {
             ShortOfMemory,
             true,
         ),
-        (idle(), ten_gib().excluding([id("furiosa:0")]), Leased, true),
-        (
-            card("furiosa:0", 80, 0, json!({"sample": {"held": true}})),
-            ten_gib(),
-            Held,
-            true,
-        ),
+        (held(), ten_gib(), Held, true),
         (
             card("furiosa:0", 80, 0, json!({"state": "failed"})),
             ten_gib(),
@@ -192,20 +181,8 @@ fn a_rejection_has_a_kind_and_a_refusal_says_whether_waiting_can_help() {
             true,
         ),
         (saved("furiosa:0", json!({})), ten_gib(), SizeUnknown, false),
-        (
-            idle(),
-            Request::new(1)
-                .memory(90 * GIB)
-                .excluding([id("furiosa:0")]),
-            TooSmall,
-            false,
-        ),
-        (
-            idle(),
-            Request::new(2).excluding([id("furiosa:0")]),
-            Leased,
-            false,
-        ),
+        (held(), Request::new(1).memory(90 * GIB), TooSmall, false),
+        (held(), Request::new(2), Held, false),
         (idle(), Request::new(2), TooFew, false),
         (idle(), ten_gib().vendor(Vendor::Amd), OtherVendor, false),
         (idle(), ten_gib().kind(Kind::Gpu), OtherKind, false),

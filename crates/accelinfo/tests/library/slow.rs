@@ -8,7 +8,7 @@ use serde_json::json;
 use testkit::nvml::{FakeNvml, mig_instance};
 use testkit::{Machine, eventually};
 
-use crate::monitor::{impatient, until_states};
+use crate::monitor::{until_states, with_short_timeout};
 use crate::nvml::monitor_of;
 use crate::support::*;
 
@@ -25,16 +25,16 @@ fn assert_blames_nothing(snapshot: &Snapshot) {
     assert!(!snapshot.notes.iter().any(|note| note.is_driver_fault()));
 }
 
-/// Together its GPUs take twice as long as [`impatient`] allows one call.
+/// Together its GPUs take twice as long as [`with_short_timeout`] allows one call.
 fn without_persistence_mode() -> FakeNvml {
     FakeNvml::with(8, |scenario| scenario["start_us"] = json!(600_000))
 }
 
 #[test]
-fn a_patient_caller_gets_every_gpu_that_starts_in_turn() {
+fn a_caller_who_waits_gets_every_gpu_that_starts_in_turn() {
     let (machine, fake) = (Machine::empty(), without_persistence_mode());
     let mut pending = Vec::new();
-    let snapshot = impatient(&machine, &fake).snapshot_when_ready(|waiting| {
+    let snapshot = with_short_timeout(&machine, &fake).snapshot_when_ready(|waiting| {
         pending.push(waiting.devices_pending);
         ControlFlow::Continue(())
     });
@@ -47,7 +47,7 @@ fn a_patient_caller_gets_every_gpu_that_starts_in_turn() {
 #[test]
 fn a_caller_in_a_hurry_is_told_that_they_are_starting() {
     let (machine, fake) = (Machine::empty(), without_persistence_mode());
-    let monitor = impatient(&machine, &fake);
+    let monitor = with_short_timeout(&machine, &fake);
     let mut was_starting = false;
     eventually("all are active", || {
         let snapshot = monitor.snapshot_within(Duration::from_millis(100));
@@ -116,7 +116,7 @@ fn one_gpu_s_hang_hides_neither_a_recovery_nor_a_new_instance() {
         scenario["gpus"][2]["errors"] = json!({"*": 15})
     });
     let machine = Machine::empty();
-    let monitor = impatient(&machine, &fake);
+    let monitor = with_short_timeout(&machine, &fake);
     until_states(&monitor, &[Active, Active, Failed]);
     fake.change(|scenario| scenario["gpus"][1]["hangs"] = json!(["*"]));
     until_states(&monitor, &[Active, Unavailable, Failed]);

@@ -10,7 +10,7 @@ use accelinfo::Vendor;
 use clap::Args;
 
 use crate::args::Machine;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CommandResult, Failure};
 use crate::output;
 use crate::sources::Wait;
 
@@ -42,7 +42,7 @@ pub struct Options {
     as_child: Option<String>,
 }
 
-pub fn run(options: &Options, machine: &Machine) -> Outcome {
+pub fn run(options: &Options, machine: &Machine) -> CommandResult {
     if let Some(backend) = &options.as_child {
         return runtime::answer_as_child(backend);
     }

@@ -22,7 +22,7 @@ pub fn lines(snapshot: &Snapshot, diagnosis: &Diagnosis, width: usize) -> Vec<Li
 }
 
 /// Devices of one model whose checks came out alike.
-struct Row<'a> {
+struct ModelRow<'a> {
     name: &'a str,
     checks: Checks,
     verdict: Option<HealthVerdict>,
@@ -31,7 +31,7 @@ struct Row<'a> {
 }
 
 fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
-    let mut rows: Vec<Row> = Vec::new();
+    let mut rows: Vec<ModelRow> = Vec::new();
     for (status, examined) in snapshot.devices.iter().zip(&diagnosis.devices) {
         let name = name_of(&status.device);
         let verdict = examined.health.as_ref().map(|health| health.verdict);
@@ -43,7 +43,7 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
                 && row.is_accessible == is_accessible
         }) {
             Some(row) => row.ids.push(examined.id),
-            None => rows.push(Row {
+            None => rows.push(ModelRow {
                 name,
                 checks: examined.checks,
                 verdict,
@@ -63,7 +63,7 @@ fn checks(snapshot: &Snapshot, diagnosis: &Diagnosis) -> Grid {
         .map(Column::left),
     );
     let mut grid = Grid::new(columns);
-    for Row {
+    for ModelRow {
         name,
         checks,
         verdict,

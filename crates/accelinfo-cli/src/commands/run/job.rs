@@ -8,7 +8,7 @@ use accelinfo::Lease;
 
 #[cfg(windows)]
 use super::parent;
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CommandResult, Failure};
 
 /// The job, with its devices.
 pub fn command_for(words: &[OsString], lease: &Lease) -> Result<Command, Failure> {
@@ -29,13 +29,13 @@ pub fn cannot_run(job: &Command, cause: &io::Error) -> Failure {
 }
 
 #[cfg(unix)]
-pub fn become_job(mut job: Command) -> Outcome {
+pub fn become_job(mut job: Command) -> CommandResult {
     let cause = std::os::unix::process::CommandExt::exec(&mut job);
     Err(cannot_run(&job, &cause))
 }
 
 /// Windows has no `exec`, so this process stays, holds the lease and passes on the exit code.
 #[cfg(windows)]
-pub fn become_job(mut job: Command) -> Outcome {
+pub fn become_job(mut job: Command) -> CommandResult {
     parent::end_as(parent::see_through(&mut job)?)
 }

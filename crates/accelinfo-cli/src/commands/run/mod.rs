@@ -15,12 +15,16 @@ use clap::Args;
 
 use super::pick::{self, Needs};
 use crate::args::Machine;
-use crate::failure::{Answer, Outcome};
+use crate::failure::{Answer, CommandResult};
 use crate::output;
 use crate::sources::Wait;
 use summary::Destination;
 
 const EXAMPLES: &str = "\
+The job gets its devices through CUDA_VISIBLE_DEVICES, ROCR_VISIBLE_DEVICES or
+another vendor's variable, and numbers them from 0. They are leased to it until
+it ends, and `accelinfo status` shows the leases.
+
 Examples:
   accelinfo run --idle --count 2 --wait 1h -- python train.py
   accelinfo run --count 4 --linked --bind -- torchrun train.py
@@ -51,7 +55,7 @@ fn wait_limit(text: &str) -> Result<Duration, String> {
         .map_err(|advice| format!("{advice}; if this is the command, put -- before it"))
 }
 
-pub fn run(options: &Options, machine: &Machine) -> Outcome {
+pub fn run(options: &Options, machine: &Machine) -> CommandResult {
     let summary = match &options.summary {
         Some(file) => Some(Destination::checked(file.as_deref(), &options.command)?),
         None => None,

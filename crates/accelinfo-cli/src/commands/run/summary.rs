@@ -9,7 +9,7 @@ use std::process::Command;
 use accelinfo::{Lease, Monitor, Tracker, Usage};
 
 use super::{parent, usage_text};
-use crate::failure::{Failure, Outcome};
+use crate::failure::{CommandResult, Failure};
 use crate::output;
 
 /// Where a summary goes.
@@ -46,7 +46,12 @@ impl Destination {
     }
 }
 
-pub fn measure(mut job: Command, lease: &Lease, monitor: &Monitor, to: &Destination) -> Outcome {
+pub fn measure(
+    mut job: Command,
+    lease: &Lease,
+    monitor: &Monitor,
+    to: &Destination,
+) -> CommandResult {
     let tracker = Tracker::start_for(monitor, lease)?;
     let status = parent::see_through(&mut job)?;
     to.deliver(&tracker.finish());

@@ -18,7 +18,10 @@ pub fn of(usage: &Usage) -> String {
         ));
     }
     for remark in REMARKS {
-        let concerned = usage.devices.iter().filter(|device| (remark.holds)(device));
+        let concerned = usage
+            .devices
+            .iter()
+            .filter(|device| (remark.applies)(device));
         let ids: Vec<_> = concerned.map(|device| device.id).collect();
         if !ids.is_empty() {
             lines.push(format!("  {}{}", units::ids(&ids), remark.text));
@@ -27,39 +30,39 @@ pub fn of(usage: &Usage) -> String {
     lines.join("\n")
 }
 
-/// Said once, after the ids of all the devices of which it holds.
+/// Said once, after the ids of all the devices to which it applies.
 struct Remark {
-    holds: fn(&DeviceUsage) -> bool,
+    applies: fn(&DeviceUsage) -> bool,
     text: &'static str,
 }
 
 const REMARKS: [Remark; 7] = [
     Remark {
-        holds: |device| device.idle == Some(true),
-        text: " sat idle",
+        applies: |device| device.idle == Some(true),
+        text: ": barely used, at under 5% load",
     },
     Remark {
-        holds: |device| device.memory_scope == Some(UsageScope::Device),
+        applies: |device| device.memory_scope == Some(UsageScope::Device),
         text: ": memory is the whole device's, as the job's own cannot be told",
     },
     Remark {
-        holds: |device| device.memory_scope == Some(UsageScope::Host),
+        applies: |device| device.memory_scope == Some(UsageScope::Host),
         text: ": memory is the whole machine's RAM, as the job's own cannot be told",
     },
     Remark {
-        holds: |device| device.utilization_scope == Some(UsageScope::Board),
+        applies: |device| device.utilization_scope == Some(UsageScope::Board),
         text: ": load is the whole board's",
     },
     Remark {
-        holds: |device| device.energy_scope == Some(UsageScope::Board),
+        applies: |device| device.energy_scope == Some(UsageScope::Board),
         text: ": energy is the whole board's",
     },
     Remark {
-        holds: |device| device.shared == Some(true) && !is_unread(device),
-        text: ": shared with other processes, whose load and energy are included",
+        applies: |device| device.shared == Some(true) && !is_unread(device),
+        text: ": other processes used it too, and their load and energy are included",
     },
     Remark {
-        holds: is_unread,
+        applies: is_unread,
         text: ": no figures, as the job was too short or the device gave none",
     },
 ];

@@ -45,15 +45,15 @@ pub fn write(
         if reader == Reader::Gone || NonZeroU64::new(printer.readings) == samples {
             return Ok(any_answered);
         }
-        thread::sleep(time_to_next_turn(start.elapsed(), interval));
+        thread::sleep(time_to_next_tick(start.elapsed(), interval));
         fleet = follower.latest();
     }
 }
 
-/// Turns are counted from the start, so that they do not drift. One that was missed is not made up.
-fn time_to_next_turn(elapsed: Duration, interval: Duration) -> Duration {
-    let into_this_turn = elapsed.as_nanos() % interval.as_nanos();
-    interval - Duration::from_nanos(into_this_turn as u64)
+/// Ticks are counted from the start, so that they do not drift. One that was missed is not made up.
+fn time_to_next_tick(elapsed: Duration, interval: Duration) -> Duration {
+    let into_this_tick = elapsed.as_nanos() % interval.as_nanos();
+    interval - Duration::from_nanos(into_this_tick as u64)
 }
 
 impl Printer<'_> {

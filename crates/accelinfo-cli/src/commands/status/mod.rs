@@ -12,7 +12,7 @@ use accelinfo::Snapshot;
 use clap::Args;
 
 use crate::args::{Machine, View};
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, CommandResult, Failure};
 use crate::output::{self, cluster, csv, machine, processes, time};
 use crate::sources::{ClusterOptions, Fleet, Node, Source};
 use document::ClusterDocument;
@@ -41,7 +41,7 @@ pub struct Options {
     cluster: ClusterOptions,
 }
 
-pub fn run(options: &Options, machine: &Machine) -> Outcome {
+pub fn run(options: &Options, machine: &Machine) -> CommandResult {
     let view = &options.view;
     let is_table = !view.json && !view.csv;
     let is_log = options.interval.is_some() || options.samples.is_some();

@@ -21,6 +21,7 @@ const MAX_DEVICE_SERIES: usize = 3 * 4096;
 #[derive(Default)]
 struct Machine {
     host: accelinfo::Host,
+    version: Option<String>,
     simulated: bool,
     faults: Vec<Note>,
     queue_length: usize,
@@ -119,6 +120,7 @@ impl Machine {
         match name {
             "simulated" => self.simulated = value == 1.0,
             "build_info" => {
+                self.version = own_text(sample, "version");
                 self.own_pod = own_text(sample, "pod");
                 self.own_namespace = own_text(sample, "namespace");
             }
@@ -199,6 +201,7 @@ impl Machine {
             }
         }
         let mut snapshot = Snapshot::new(devices);
+        snapshot.version = self.version;
         snapshot.host = self.host;
         snapshot.simulated = self.simulated;
         snapshot.timestamp = Some(SystemTime::now());

@@ -123,7 +123,7 @@ impl Prometheus {
     }
 
     async fn ask(&self, query: &str) -> Result<Reply, String> {
-        let query: String = form_urlencoded::byte_serialize(query.as_bytes()).collect();
+        let query: String = url::form_urlencoded::byte_serialize(query.as_bytes()).collect();
         let url = self.server.url(&format!("/api/v1/query?query={query}"));
         self.client.get_json(&url, MAX_ANSWER_BYTES).await
     }

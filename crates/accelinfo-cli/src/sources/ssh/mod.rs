@@ -89,7 +89,7 @@ fn spawn(work: impl FnOnce() + Send + 'static) -> Result<(), Failure> {
 
 impl SshHost {
     fn connect(&self) -> Result<Session, Trouble> {
-        let _turn = self.gate.enter();
+        let _permit = self.gate.enter();
         Session::open(&self.login, self.timeout)
     }
 

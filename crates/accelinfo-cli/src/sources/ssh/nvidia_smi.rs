@@ -11,7 +11,7 @@ use accelinfo::{Monitor, Probe, Snapshot};
 use super::connection::Trouble;
 use super::shell::Shell;
 use crate::flag_hints;
-use crate::output::{command_line, processes};
+use crate::output::processes;
 
 /// They must fit in one command.
 const MOST_PIDS: usize = 1024;
@@ -48,6 +48,8 @@ impl NvidiaSmi {
 
     pub fn read(&self) -> Result<Snapshot, Trouble> {
         let mut snapshot = self.monitor.snapshot();
+        // The host has no accelinfo, and must not seem to have ours.
+        snapshot.version = None;
         flag_hints::name_flags(&mut snapshot.notes);
         self.monitor.rediscover_if_due(&snapshot);
         let mut shell = lock(&self.shell);
@@ -67,9 +69,8 @@ fn lock(shell: &Mutex<Shell>) -> MutexGuard<'_, Shell> {
 }
 
 fn run_tool(shell: &mut Shell, arguments: &[&str], timeout: Duration) -> io::Result<Output> {
-    let mut words = vec!["nvidia-smi".to_owned()];
-    words.extend(arguments.iter().map(ToString::to_string));
-    match shell.run(&command_line::whole(&words), timeout) {
+    let arguments = shlex::try_join(arguments.iter().copied()).map_err(io::Error::other)?;
+    match shell.run(&format!("nvidia-smi {arguments}"), timeout) {
         Ok(answer) => Ok(Output {
             status: exit_status(answer.succeeded),
             stdout: answer.output,

@@ -13,11 +13,9 @@ use crate::sources::received;
 
 /// A login that runs no profile lacks the folders that pip, pipx, cargo and WSL install into.
 const FIND_A_READER: &str = r#"PATH="$PATH:$HOME/.local/bin:$HOME/.cargo/bin:/usr/lib/wsl/lib"; export PATH; echo
-case $(accelinfo status --help 2>&1) in
-*--samples*) echo reader=log ;;
-*--json*) echo reader=status ;;
-*) if command -v nvidia-smi >/dev/null; then echo reader=nvidia-smi; else accelinfo --version; fi ;;
-esac"#;
+if accelinfo --version >/dev/null 2>&1; then echo reader=accelinfo
+elif command -v nvidia-smi >/dev/null; then echo reader=nvidia-smi
+else accelinfo --version; fi"#;
 
 /// `ssh` and `accelinfo` keep to the timeout themselves, and then need a moment to say why.
 const GRACE: Duration = Duration::from_secs(2);
@@ -30,10 +28,7 @@ pub struct Session {
 
 /// How a host is read.
 enum Method {
-    /// An `accelinfo` that can keep printing, and so can tell CPU loads, idle holders and Xids.
-    Log(Shell),
-    /// One that is run for each snapshot.
-    Status(Shell),
+    Accelinfo(Shell),
     NvidiaSmi(NvidiaSmi),
 }
 
@@ -43,9 +38,11 @@ impl Session {
         let answer = shell.run(FIND_A_READER, timeout + GRACE)?;
         // A profile may have printed a greeting before it.
         let method = match last_line(&answer.output).as_str() {
-            "reader=log" => Method::Log(shell),
-            "reader=status" => Method::Status(shell),
-            "reader=nvidia-smi" => Method::NvidiaSmi(NvidiaSmi::new(shell, timeout)?),
+            "reader=accelinfo" => Method::Accelinfo(shell),
+            "reader=nvidia-smi" => {
+                log::debug!("{login} has no accelinfo that starts, so its nvidia-smi is read");
+                Method::NvidiaSmi(NvidiaSmi::new(shell, timeout)?)
+            }
             said if said.ends_with("not found") && !said.contains("version") => {
                 let cause = "neither accelinfo nor nvidia-smi is on its PATH";
                 return Err(Trouble::Failed(cause.to_owned()));
@@ -62,7 +59,7 @@ impl Session {
     pub fn read(&mut self) -> Result<Snapshot, Trouble> {
         let shell = match &mut self.method {
             Method::NvidiaSmi(reader) => return reader.read(),
-            Method::Log(shell) | Method::Status(shell) => shell,
+            Method::Accelinfo(shell) => shell,
         };
         let answer = shell.run(&status_command(self.timeout), self.timeout + GRACE)?;
         // A warning may come before the JSON.
@@ -75,9 +72,9 @@ impl Session {
         }
     }
 
-    /// Waits for the next reading's turn.
+    /// Waits until the next reading is due.
     pub fn read_next(&mut self, interval: Duration) -> Result<Snapshot, Trouble> {
-        if let Method::Log(shell) = &mut self.method {
+        if let Method::Accelinfo(shell) = &mut self.method {
             return next_in_log(shell, interval, self.timeout);
         }
         if let Some(asked) = self.last_asked {

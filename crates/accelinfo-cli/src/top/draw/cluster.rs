@@ -89,7 +89,13 @@ fn node_list(buffer: &mut Buffer, mut area: Rect, app: &App, now: SystemTime) {
     let selected = app.selected_row(&listed);
     let room_under_titles = usize::from(area.height).saturating_sub(1);
     let shown = window(listed.len(), selected, room_under_titles);
-    let lines = cluster::node_lines(&listed[shown.clone()], now, area.width.into());
+    let with_versions = cluster::versions_differ(&app.members);
+    let lines = cluster::node_lines(
+        &listed[shown.clone()],
+        with_versions,
+        now,
+        area.width.into(),
+    );
     put(buffer, area, &lines);
     if shown.contains(&selected) {
         let address_width = listed[selected].node.address.chars().count();

@@ -9,7 +9,7 @@ use crate::output::text::{Line, Tone};
 use crate::output::units;
 
 const LEVELS: [&str; 8] = ["▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
-const LEGEND: &str = "▁ idle  █ busy  ! unwell  ~ degraded  × down  - unknown";
+const LEGEND: &str = "▁ idle  █ busy  ! unusable  ~ degraded  × down  - unknown";
 
 /// A mark twice over, and a gap.
 const WIDE_CELL: usize = 3;
@@ -60,10 +60,10 @@ impl Cell {
         if members.iter().any(|member| member.node.is_down()) {
             return Self::new("×", Tone::Bad);
         }
-        if members.iter().any(|member| member.unusable() > 0) {
+        if members.iter().any(|member| member.problems.unusable() > 0) {
             return Self::new("!", Tone::Bad);
         }
-        if members.iter().any(|member| member.ailing.degraded > 0) {
+        if members.iter().any(|member| member.problems.degraded > 0) {
             return Self::new("~", Tone::Warn);
         }
         let loads: Vec<f64> = members

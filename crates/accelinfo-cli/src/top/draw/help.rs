@@ -4,23 +4,23 @@ use crate::output::text::{Line, Tone};
 use crate::top::state::{App, Screen};
 
 /// A key or a word, and what it means.
-struct Entry(&'static str, &'static str);
+struct HelpItem(&'static str, &'static str);
 
 struct Section {
     title: &'static str,
-    entries: &'static [Entry],
+    entries: &'static [HelpItem],
 }
 
 const EVERYWHERE: Section = Section {
     title: "Everywhere",
     entries: &[
-        Entry("↑ ↓ j k", "move; g and G jump; PgUp and PgDn scroll"),
-        Entry("s, r", "sort by the next column; reverse"),
-        Entry(
+        HelpItem("↑ ↓ j k", "move; g and G jump; PgUp and PgDn scroll"),
+        HelpItem("s, r", "sort by the next column; reverse"),
+        HelpItem(
             "/",
             "filter by a user, command, job, model or finding; Esc clears",
         ),
-        Entry(
+        HelpItem(
             "Enter",
             "open the selected node, device or process; Esc goes back",
         ),
@@ -30,12 +30,12 @@ const EVERYWHERE: Section = Section {
 const ONE_MACHINE: Section = Section {
     title: "One machine",
     entries: &[
-        Entry("Tab, p", "select among the processes, or the devices again"),
-        Entry(
+        HelpItem("Tab, p", "select among the processes, or the devices again"),
+        HelpItem(
             "I, T, K",
             "send the selected process INT, TERM or KILL, after asking",
         ),
-        Entry(
+        HelpItem(
             "d, n, l",
             "the device's details; all notes; all leases and the queue",
         ),
@@ -45,9 +45,9 @@ const ONE_MACHINE: Section = Section {
 const REPLAY: Section = Section {
     title: "A replay",
     entries: &[
-        Entry("Space + -", "pause; play faster; play slower"),
-        Entry("← → , .", "seek ten seconds of play; step one reading"),
-        Entry(
+        HelpItem("Space + -", "pause; play faster; play slower"),
+        HelpItem("← → , .", "seek ten seconds of play; step one reading"),
+        HelpItem(
             "0-9",
             "go to that tenth of the log; Home and End go to its ends",
         ),
@@ -57,53 +57,54 @@ const REPLAY: Section = Section {
 const READING_IT: Section = Section {
     title: "Reading it",
     entries: &[
-        Entry("-", "not reported, and left out of totals"),
-        Entry(
+        HelpItem("-", "not reported, and left out of totals"),
+        HelpItem(
             "hidden",
             "a mask keeps the device from processes started here",
         ),
-        Entry("shared", "its memory is the host's RAM, and counts once"),
-        Entry(
-            "idle",
-            "no lease, job or load; or a process that holds memory in vain",
-        ),
-        Entry("unwell", "failed, or not answering"),
-        Entry(
+        HelpItem("unified", "its memory is the host's RAM, and counts once"),
+        HelpItem("idle", "a device with no lease, job or load"),
+        HelpItem("inactive", "a process that holds memory and does no work"),
+        HelpItem(
             "faulty",
             "a job would fail on it; a degraded one is slower or less safe",
+        ),
+        HelpItem(
+            "unusable",
+            "faulty, or unavailable because it cannot be read",
         ),
     ],
 };
 
-const CLUSTER_KEYS: [Entry; 4] = [
-    Entry("↑↓", "node"),
-    Entry("Enter", "open"),
-    Entry("s", "sort"),
-    Entry("/", "search"),
+const CLUSTER_KEYS: [HelpItem; 4] = [
+    HelpItem("↑↓", "node"),
+    HelpItem("Enter", "open"),
+    HelpItem("s", "sort"),
+    HelpItem("/", "search"),
 ];
 
-const DEVICE_KEYS: [Entry; 6] = [
-    Entry("↑↓", "device"),
-    Entry("Tab", "processes"),
-    Entry("Enter", "details"),
-    Entry("/", "filter"),
-    Entry("n", "notes"),
-    Entry("s", "sort"),
+const DEVICE_KEYS: [HelpItem; 6] = [
+    HelpItem("↑↓", "device"),
+    HelpItem("Tab", "processes"),
+    HelpItem("Enter", "details"),
+    HelpItem("/", "filter"),
+    HelpItem("n", "notes"),
+    HelpItem("s", "sort"),
 ];
 
-const PROCESS_KEYS: [Entry; 5] = [
-    Entry("↑↓", "process"),
-    Entry("Enter", "details"),
-    Entry("I T K", "signal"),
-    Entry("Tab", "devices"),
-    Entry("s", "sort"),
+const PROCESS_KEYS: [HelpItem; 5] = [
+    HelpItem("↑↓", "process"),
+    HelpItem("Enter", "details"),
+    HelpItem("I T K", "signal"),
+    HelpItem("Tab", "devices"),
+    HelpItem("s", "sort"),
 ];
 
-const REPLAY_KEYS: [Entry; 4] = [
-    Entry("Space", "pause"),
-    Entry("←→", "seek"),
-    Entry("+-", "speed"),
-    Entry("End", "last"),
+const REPLAY_KEYS: [HelpItem; 4] = [
+    HelpItem("Space", "pause"),
+    HelpItem("←→", "seek"),
+    HelpItem("+-", "speed"),
+    HelpItem("End", "last"),
 ];
 
 pub fn page(app: &App) -> Vec<Line> {
@@ -118,7 +119,7 @@ pub fn page(app: &App) -> Vec<Line> {
             lines.push(Line::default());
         }
         lines.push(Line::toned(section.title, Tone::Strong));
-        for Entry(key, meaning) in section.entries {
+        for HelpItem(key, meaning) in section.entries {
             let key = Line::toned(format!("  {key:11}"), Tone::Accent);
             lines.push(key.and(meaning, Tone::Plain));
         }
@@ -139,15 +140,15 @@ pub fn footer(app: &App, width: usize) -> Line {
             .and(app.filter(), Tone::Strong)
             .and("█  Enter keeps it, Esc clears it", Tone::Dim);
     }
-    let mut keys = vec![Entry("q", "quit"), Entry("?", "help")];
+    let mut keys = vec![HelpItem("q", "quit"), HelpItem("?", "help")];
     if app.help {
-        keys.push(Entry("any key", "back"));
+        keys.push(HelpItem("any key", "back"));
     } else {
         if app.player.is_some() {
             keys.extend(REPLAY_KEYS);
         }
         if app.is_cluster && app.screen == Screen::Machine {
-            keys.push(Entry("Esc", "back"));
+            keys.push(HelpItem("Esc", "back"));
         }
         match app.screen {
             Screen::Cluster => keys.extend(CLUSTER_KEYS),
@@ -156,7 +157,7 @@ pub fn footer(app: &App, width: usize) -> Line {
         }
     }
     let mut line = Line::default();
-    for Entry(key, meaning) in keys {
+    for HelpItem(key, meaning) in keys {
         let gap = if line.width() == 0 { 0 } else { 2 };
         let entry = Line::toned(key, Tone::Accent).and(format!(" {meaning}"), Tone::Dim);
         if gap > 0 && line.width() + gap + entry.width() > width {

@@ -42,10 +42,10 @@ pub fn draw(
     }
 }
 
-/// `leases: 3 holding, 100 waiting`
+/// `leases: 3 running, 100 waiting`
 pub fn title(jobs: &Jobs, queue_length: usize) -> String {
     match queue_length {
-        0 => format!("leases: {} holding", jobs.holders()),
-        _ => format!("leases: {} holding, {queue_length} waiting", jobs.holders()),
+        0 => format!("leases: {} running", jobs.holders()),
+        _ => format!("leases: {} running, {queue_length} waiting", jobs.holders()),
     }
 }

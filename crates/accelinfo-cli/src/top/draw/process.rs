@@ -27,7 +27,7 @@ pub fn lines(process: &Process, width: usize) -> Vec<Line> {
     if process.is_idle_holder() {
         let time = Duration::from_secs(process.idle_seconds.unwrap_or_default());
         add(
-            "idle",
+            "inactive",
             format!("it has done nothing for at least {}", units::span(time)),
         );
     }

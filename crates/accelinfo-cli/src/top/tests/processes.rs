@@ -49,7 +49,7 @@ fn a_process_is_selected_and_opened() {
     insta::assert_snapshot!("opened", render(&app, 80, 24));
     press(&mut app, "\x1b\x1b");
     assert_eq!(highlighted_text(&render(&app, 80, 24)), "nvidia:1");
-    press(&mut app, "/idle batch-size\n");
+    press(&mut app, "/inactive batch-size\n");
     assert_eq!(app.listed_processes().len(), 1);
 }
 

@@ -51,7 +51,7 @@ fn the_default_takes_an_idle_device_first_and_names_the_flag_when_it_cannot() {
     assert_eq!(lab.picked(""), json!(["nvidia:1"]));
     assert_has(
         lab.command("run --count 2 true").exits(0).stderr,
-        "sharing nvidia:0 with other work (fix: pass --idle",
+        "other work is already running on nvidia:0 (fix: pass --idle",
     );
 }
 

@@ -6,7 +6,6 @@ mod queueing;
 mod sharing;
 mod storm;
 
-use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
@@ -121,12 +120,10 @@ impl Lab {
     }
 }
 
-/// The job's next line. It is read a byte at a time, so that later ones stay in the pipe.
 #[track_caller]
 fn line_of(job: &mut Background) -> String {
-    let output = job.child.stdout.as_mut().unwrap();
-    match BufReader::with_capacity(1, output).lines().next() {
-        Some(line) => line.unwrap(),
+    match next_line("the job prints a line", &mut job.child.stdout) {
+        Some(line) => line.trim_end_matches('\n').to_owned(),
         None => panic!("the job ended: {:?}", job.wait_for("\0")),
     }
 }

@@ -27,6 +27,7 @@ class Survey(Record):
     """A machine's devices, with a note for whatever is missing: the JSON of `accelinfo list`."""
 
     schema: int
+    version: str | None
     simulated: bool
     timestamp: datetime | None
     host: Host

@@ -15,7 +15,7 @@ pub(in crate::builds) struct Table {
     _sources: IgnoredAny,
     /// The oldest first.
     pub releases: Vec<Release>,
-    builds: Vec<Row>,
+    builds: Vec<FlavourRow>,
 }
 
 #[derive(Deserialize)]
@@ -31,7 +31,7 @@ pub(in crate::builds) struct Release {
 /// One flavour, over the releases in which it has the same targets.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Row {
+struct FlavourRow {
     platform: TorchPlatform,
     flavour: String,
     from: TorchVersion,

@@ -16,7 +16,7 @@ struct Prospects {
 
 /// What the check says of one GPU.
 #[derive(Default)]
-struct Outcome {
+struct TorchCheck {
     check: Option<bool>,
     note: Option<Note>,
 }
@@ -99,7 +99,7 @@ impl Prospects {
         }
     }
 
-    fn judge(&self, wheel: &Wheel, gpu: &Device) -> Outcome {
+    fn judge(&self, wheel: &Wheel, gpu: &Device) -> TorchCheck {
         let verdict = wheel.judge(gpu);
         let noted = |check, words: &str, fix: String| {
             let kind = match check {
@@ -107,7 +107,7 @@ impl Prospects {
                 _ => NoteKind::BuildDoubtful,
             };
             let note = Note::new(kind, format!("{wheel} {words}: {}", verdict.reason));
-            Outcome {
+            TorchCheck {
                 check,
                 note: Some(note.with_fix(fix)),
             }
@@ -117,7 +117,7 @@ impl Prospects {
         let on_a_card = self.best_on_a_card(wheel);
 
         match verdict.runs {
-            Compatibility::Native => Outcome {
+            Compatibility::Native => TorchCheck {
                 check: Some(true),
                 note: None,
             },
@@ -131,7 +131,7 @@ impl Prospects {
             }
             _ if is_own_vendor => noted(Some(false), "will not run", fix),
             // A build serves one vendor. That is a fault only if it serves no card, where another build would.
-            _ if on_a_card.is_usable() || !self.any_is_worth_a_build() => Outcome::default(),
+            _ if on_a_card.is_usable() || !self.any_is_worth_a_build() => TorchCheck::default(),
             _ if on_a_card == Compatibility::Unknown => noted(None, "will not use this GPU", fix),
             _ => noted(Some(false), "will not use this GPU", fix),
         }

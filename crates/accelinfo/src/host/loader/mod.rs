@@ -10,6 +10,8 @@ pub(crate) use cache::{Cache, CacheEntry};
 use std::env::consts::ARCH;
 use std::path::{Path, PathBuf};
 
+use log::debug;
+
 use crate::system::{Files, System};
 
 pub(crate) const CACHE_FILE: &str = "/etc/ld.so.cache";
@@ -65,11 +67,15 @@ impl Loader {
         // The cache and the path tell what else is installed, and in whose folders.
         let files = system.files.unrecorded();
         let cache_file = files.bytes(CACHE_FILE).unwrap_or_default();
+        let cache = Cache::parse(&cache_file);
+        if cache.is_none() && !cache_file.is_empty() {
+            debug!("{CACHE_FILE} is not in a known format");
+        }
         Self {
-            files,
+            files: files.expecting_missing(),
             is_live: system.live,
             path_folders: folders_in(&system.env.get(PATH_VARIABLE).unwrap_or_default()),
-            cache: Cache::parse(&cache_file),
+            cache,
         }
     }
 
@@ -90,6 +96,7 @@ impl Loader {
                 return Search::Found(library);
             }
         }
+        debug!("{name} is not in the library path, the loader's cache or the default folders");
         match self.cache {
             Some(_) => Search::Missing,
             None => Search::Unknown,

@@ -1,5 +1,7 @@
 //! Throttle reasons from `gpu_metrics`, a binary table whose layout differs with its version.
 
+use log::debug;
+
 use crate::model::ThrottleReason::{self, Hardware, PowerCap, Thermal};
 use crate::platforms::common::sensor::{Reading, ThrottleCounter};
 
@@ -49,7 +51,9 @@ impl Metrics<'_> {
             Some([1, 6]) => reading.throttling = self.counters(Some(32), INSTINCT_COUNTERS),
             Some([1, 7 | 8]) => reading.throttling = self.counters(Some(40), INSTINCT_COUNTERS),
             Some([3, 0]) => reading.throttling = self.counters(None, APU_COUNTERS),
-            _ => {}
+            version => {
+                debug!("gpu_metrics has version {version:?}, of which the throttling is not known")
+            }
         }
     }
 

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use log::debug;
+
 use crate::platforms::common::sensor::{Counter, Holder, PidSpace};
 use crate::system::{Pass, Tool};
 
@@ -9,7 +11,11 @@ const CLASS: &str = "AGXDeviceUserClient";
 
 pub(super) fn holders(pass: &Pass, ioreg: &Tool) -> Option<Vec<Holder>> {
     let output = ioreg.stdout(pass, &["-c", CLASS, "-r", "-l", "-w", "0"]);
-    parse(&output.ok()?)
+    let holders = parse(&output.ok()?);
+    if holders.is_none() {
+        debug!("ioreg lists no {CLASS}");
+    }
+    holders
 }
 
 /// Those that have ever used the GPU. `None` if there is no client at all, as a Mac always has some.

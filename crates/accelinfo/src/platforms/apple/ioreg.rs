@@ -1,6 +1,6 @@
 //! The text that `ioreg` prints.
 
-use super::{Entry, Properties};
+use super::{Properties, RegistryEntry};
 
 struct Text<'a>(&'a str);
 
@@ -33,7 +33,7 @@ impl Text<'_> {
     }
 }
 
-impl Entry for Text<'_> {
+impl RegistryEntry for Text<'_> {
     fn text(&self, key: &str) -> Option<String> {
         match self.value(key)?.trim_matches(['<', '>', '"']) {
             "" => None,

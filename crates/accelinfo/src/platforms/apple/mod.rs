@@ -11,6 +11,8 @@ mod private;
 
 use std::sync::Mutex;
 
+use log::debug;
+
 use super::common::example::{Example, ProcessDetail, Reported};
 use super::common::found::{Found, new_device};
 use super::common::platform::{Platform, Runtime, ToolScrubber};
@@ -63,7 +65,7 @@ struct Properties {
 }
 
 /// A registry entry, whether read natively or from `ioreg`'s text.
-trait Entry {
+trait RegistryEntry {
     fn text(&self, key: &str) -> Option<String>;
     /// The number under `key`, within the dictionary `group` if one is named.
     fn number(&self, group: Option<&str>, key: &str) -> Option<u64>;
@@ -121,7 +123,11 @@ fn may_call_natively(pass: &Pass) -> bool {
 
 fn metal(pass: &Pass) -> Option<Metal> {
     if pass.metal && may_call_natively(pass) {
-        native::metal()
+        let metal = native::metal();
+        if metal.is_none() && cfg!(target_os = "macos") {
+            debug!("Metal lists no device with unified memory");
+        }
+        metal
     } else {
         None
     }
@@ -145,8 +151,15 @@ fn properties(pass: &Pass) -> Result<Option<Properties>, Error> {
     let Some(tool) = find_ioreg(pass) else {
         return Ok(None);
     };
+    if may_call_natively(pass) {
+        debug!("falling back to ioreg, as IOKit has no AGXAccelerator service");
+    }
     let output = tool.stdout(pass, &["-r", "-c", "IOAccelerator", "-d", "1", "-w", "0"])?;
-    Ok(ioreg::parse(&output))
+    let properties = ioreg::parse(&output);
+    if properties.is_none() {
+        debug!("ioreg lists no Apple GPU");
+    }
+    Ok(properties)
 }
 
 fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {

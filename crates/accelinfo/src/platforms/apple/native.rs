@@ -10,7 +10,7 @@ use objc2_io_kit::{
 };
 use objc2_metal::{MTLCopyAllDevices, MTLDevice};
 
-use super::{Entry, Metal, Properties};
+use super::{Metal, Properties, RegistryEntry};
 use crate::system::native::sysctl_number;
 
 /// The null port, which IOKit takes as its default on every version of macOS.
@@ -31,7 +31,7 @@ impl Drop for Service {
     }
 }
 
-impl Entry for Service {
+impl RegistryEntry for Service {
     fn text(&self, key: &str) -> Option<String> {
         Some(self.property(key)?.downcast_ref::<CFString>()?.to_string())
     }

@@ -4,6 +4,8 @@ use std::ops::RangeInclusive;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
+use log::debug;
+
 use crate::model::{Note, NoteKind, Sample};
 use crate::platforms::common::sensor::Reading;
 
@@ -73,7 +75,9 @@ impl Meter {
 
 /// The crate behind the sources asserts what it expects of a chip, and a new chip may differ.
 pub(super) fn catching<T>(call: impl FnOnce() -> Option<T>) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(call)).ok()?
+    catch_unwind(AssertUnwindSafe(call))
+        .inspect_err(|_| debug!("a call to Apple's private interfaces panicked"))
+        .ok()?
 }
 
 /// The SMC's keys for the GPU's temperatures. Its table is sorted, and has thousands that each take a call.

@@ -5,6 +5,7 @@
 
 use std::time::Duration;
 
+use log::debug;
 use macmon::sources::{self, IOHIDSensors, IOReport, SMC};
 
 use super::power::{Sources, Window, catching, temperature_keys};
@@ -27,31 +28,48 @@ struct Mac {
 unsafe impl Send for Mac {}
 
 pub(super) fn open() -> Option<Box<dyn Sources>> {
-    let mut smc = SMC::new().ok();
+    let mut smc = SMC::new()
+        .inspect_err(|cause| debug!("cannot open the SMC: {cause}"))
+        .ok();
     let keys = smc.as_mut().and_then(|smc| catching(|| gpu_keys(smc)));
+    let chip = catching(|| {
+        sources::get_soc_info()
+            .inspect_err(|cause| debug!("cannot read the GPU's clock table: {cause}"))
+            .ok()
+    });
     Some(Box::new(Mac {
-        report: IOReport::new(vec![(ENERGY_GROUP, None), STATES]).ok(),
-        megahertz: catching(|| Some(sources::get_soc_info().ok()?.gpu_freqs)).unwrap_or_default(),
+        report: IOReport::new(vec![(ENERGY_GROUP, None), STATES])
+            .inspect_err(|cause| debug!("cannot subscribe to IOReport: {cause}"))
+            .ok(),
+        megahertz: chip.map(|chip| chip.gpu_freqs).unwrap_or_default(),
         smc,
         temperature_keys: keys.unwrap_or_default(),
-        hid: IOHIDSensors::new().ok(),
+        hid: IOHIDSensors::new()
+            .inspect_err(|cause| debug!("cannot open the HID sensors: {cause}"))
+            .ok(),
     }))
 }
 
 fn gpu_keys(smc: &mut SMC) -> Option<Vec<String>> {
-    let count = smc.key_count().ok()?;
-    temperature_keys(count, |index| smc.key_by_index(index).ok())
+    let count = smc
+        .key_count()
+        .inspect_err(|cause| debug!("cannot count the SMC's keys: {cause}"))
+        .ok()?;
+    temperature_keys(count, |index| {
+        smc.key_by_index(index)
+            .inspect_err(|cause| debug!("cannot read the name of the SMC's key {index}: {cause}"))
+            .ok()
+    })
 }
 
 impl Mac {
     fn temperatures(&mut self) -> Vec<f32> {
         let mut celsius = Vec::new();
         if let Some(smc) = &mut self.smc {
-            celsius.extend(
-                self.temperature_keys
-                    .iter()
-                    .flat_map(|key| smc.read_float_val(key)),
-            );
+            celsius.extend(self.temperature_keys.iter().flat_map(|key| {
+                smc.read_float_val(key)
+                    .inspect_err(|cause| debug!("cannot read the SMC's key {key}: {cause}"))
+            }));
         }
         if self.temperature_keys.is_empty()
             && let Some(sensors) = &self.hid
@@ -63,6 +81,7 @@ impl Mac {
             }
             // Each fruitless call leaks a client.
             if celsius.is_empty() {
+                debug!("neither the SMC nor the HID sensors have the GPU's temperature");
                 self.hid = None;
             }
         }

@@ -4,17 +4,20 @@
 //! After that it searches new processes and those that had a node, and the rest in turn.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::system::{Files, Pass, call_returned, lock};
+use log::debug;
+
+use crate::system::{Files, Pass, call_returned, is_missing, lock};
 
 /// The share of its time that a monitor gives to searching the rest.
 const TIME_SHARE: f64 = 0.03;
 
-/// However long ago the last search was, its turn is cut off here.
-const LONGEST_TURN: Duration = Duration::from_secs(2);
+/// However long ago the last search was, a round is cut off here.
+const LONGEST_ROUND: Duration = Duration::from_secs(2);
 
 /// So many are searched whatever it costs, which on a small machine is all of them.
 const LEAST_PROCESSES: usize = 200;
@@ -48,7 +51,7 @@ pub(super) fn all_open_nodes(pass: &Pass) -> Arc<OpenNodes> {
 struct Index {
     /// Every process, with the nodes that it had when it was last searched.
     processes: BTreeMap<u32, Vec<OpenNode>>,
-    /// The pid at which the rest's last turn ended.
+    /// The pid at which the rest's last round ended.
     cursor: u32,
     refreshed: Option<Instant>,
 }
@@ -61,62 +64,91 @@ impl Index {
 
         let known = std::mem::take(&mut self.processes);
         let mut rest = Vec::new();
+        let mut failures = Failures::default();
         for (pid, _) in table {
             if known.get(&pid).is_some_and(Vec::is_empty) {
                 rest.push(pid);
                 self.processes.insert(pid, Vec::new());
             } else {
-                self.processes.insert(pid, search(pass, pid));
+                self.processes.insert(pid, search(pass, pid, &mut failures));
             }
         }
-        self.search_in_turn(pass, rest);
+        self.search_round_robin(pass, rest, &mut failures);
+        if let Some(cause) = failures.first_cause {
+            debug!(
+                "cannot read /proc/PID/fd for {} of {} processes: {cause}",
+                failures.processes,
+                self.processes.len()
+            );
+        }
         self.refreshed = Some(Instant::now());
         Some(self.processes.values().flatten().cloned().collect())
     }
 
-    fn search_in_turn(&mut self, pass: &Pass, mut pids: Vec<u32>) {
+    fn search_round_robin(&mut self, pass: &Pass, mut pids: Vec<u32>, failures: &mut Failures) {
         let since_last = self
             .refreshed
             .map(|time| time.elapsed())
             .unwrap_or_default();
-        let budget = since_last.mul_f64(TIME_SHARE).min(LONGEST_TURN);
-        let had_their_turn = pids.partition_point(|&pid| pid <= self.cursor);
-        pids.rotate_left(had_their_turn);
+        let budget = since_last.mul_f64(TIME_SHARE).min(LONGEST_ROUND);
+        let searched_before = pids.partition_point(|&pid| pid <= self.cursor);
+        pids.rotate_left(searched_before);
 
         let started = Instant::now();
         for (searched, pid) in pids.into_iter().enumerate() {
             if searched >= LEAST_PROCESSES && started.elapsed() >= budget {
                 break;
             }
-            self.processes.insert(pid, search(pass, pid));
+            self.processes.insert(pid, search(pass, pid, failures));
             self.cursor = pid;
         }
     }
 }
 
-fn search(pass: &Pass, pid: u32) -> Vec<OpenNode> {
+/// The processes that could not be searched. All other users' are among them, so they share one line of the log.
+#[derive(Default)]
+struct Failures {
+    processes: usize,
+    first_cause: Option<io::Error>,
+}
+
+fn search(pass: &Pass, pid: u32, failures: &mut Failures) -> Vec<OpenNode> {
     // What else a process has open is none of a capture's business.
     let unrecorded = pass.files.unrecorded();
+    let dir = format!("/proc/{pid}/fd");
+    let (links, mut failure) =
+        match unrecorded.try_entries(Path::new(&dir), |name| name.parse().ok()) {
+            Ok(links) => (links, None),
+            Err(cause) => (Vec::new(), Some(cause)),
+        };
     let mut open = Vec::new();
-    for (descriptor, link) in unrecorded.numbered(format!("/proc/{pid}/fd"), "", "") {
-        if accelerator_node(&unrecorded, &link, &pass.node_prefixes).is_some()
-            && let Some(node) = accelerator_node(&pass.files, &link, &pass.node_prefixes)
-        {
-            open.push(OpenNode {
-                pid,
-                descriptor,
-                node,
-            });
+    for (descriptor, link) in links {
+        match accelerator_node(&unrecorded, &link, &pass.node_prefixes) {
+            Ok(Some(_)) => {
+                if let Ok(Some(node)) = accelerator_node(&pass.files, &link, &pass.node_prefixes) {
+                    open.push(OpenNode {
+                        pid,
+                        descriptor,
+                        node,
+                    });
+                }
+            }
+            Ok(None) => {}
+            Err(cause) => failure = Some(cause),
         }
+    }
+    // A process can end, or close a descriptor, at any moment.
+    if let Some(cause) = failure
+        && !is_missing(&cause)
+    {
+        failures.processes += 1;
+        failures.first_cause.get_or_insert(cause);
     }
     call_returned();
     open
 }
 
-fn accelerator_node(files: &Files, link: &Path, prefixes: &[&str]) -> Option<String> {
-    let target = files.link(link)?.into_os_string().into_string().ok()?;
-    prefixes
-        .iter()
-        .any(|prefix| target.starts_with(prefix))
-        .then_some(target)
+fn accelerator_node(files: &Files, link: &Path, prefixes: &[&str]) -> io::Result<Option<String>> {
+    let target = files.try_link(link)?.into_os_string().into_string().ok();
+    Ok(target.filter(|target| prefixes.iter().any(|prefix| target.starts_with(prefix))))
 }

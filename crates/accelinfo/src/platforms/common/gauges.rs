@@ -8,7 +8,7 @@ use super::sensor::Reading;
 use super::tally::Tally;
 use crate::Error;
 use crate::model::{Note, NoteKind, Sample};
-use crate::system::Files;
+use crate::system::{Files, log_garbled};
 
 /// A value of a sample, and the unit that the file has for it.
 #[derive(Clone, Copy, Debug)]
@@ -95,6 +95,7 @@ fn parse<T: FromStr>(text: &str, path: &Path, notes: &mut Vec<Note>) -> Option<T
     }
     let number = text.trim().parse().ok();
     if number.is_none() {
+        log_garbled(path, "a number", text.as_bytes());
         notes.push(Note::new(
             NoteKind::BadReading,
             format!("{} does not hold a number", path.display()),

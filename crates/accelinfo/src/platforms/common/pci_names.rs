@@ -3,6 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Mutex;
 
+use log::debug;
+
 use crate::system::{Files, Pass, lock};
 
 const PLACES: [&str; 3] = [
@@ -19,7 +21,11 @@ struct Database {
 
 impl Database {
     fn read(files: &Files) -> Self {
+        let files = files.expecting_missing();
         let text = PLACES.iter().find_map(|path| files.text(path));
+        if text.is_none() {
+            debug!("no database of PCI names was read from {PLACES:?}");
+        }
         Self {
             text: text.unwrap_or_default(),
             answers: Mutex::default(),

@@ -6,6 +6,8 @@ mod smi;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use log::debug;
+
 use super::common::found::{Found, new_device};
 use super::common::nodes;
 use super::common::pci::{self, Function};
@@ -15,7 +17,7 @@ use crate::model::{Backend, Device, Kind, Note, NoteKind, SelfReport, Vendor};
 use crate::system::{Contact, Files, Pass, Tool};
 use crate::text::excerpt;
 use crate::{Error, ErrorKind};
-use smi::Row;
+use smi::CardRow;
 
 pub(super) const PLATFORM: Platform = Platform {
     name: "gaudi",
@@ -76,11 +78,13 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     found
 }
 
-fn ask(pass: &Pass, tool: &Tool) -> Arc<Result<Vec<Row>, Error>> {
-    pass.once(|| smi::parse(&tool.stdout(pass, smi::ARGUMENTS)?))
+fn ask(pass: &Pass, tool: &Tool) -> Arc<Result<Vec<CardRow>, Error>> {
+    pass.once(|| {
+        smi::parse(&tool.stdout(pass, smi::ARGUMENTS)?).inspect_err(|error| debug!("{error}"))
+    })
 }
 
-fn device(pass: &Pass, function: Option<&Function>, row: Option<&Row>) -> Device {
+fn device(pass: &Pass, function: Option<&Function>, row: Option<&CardRow>) -> Device {
     let mut name = match function.and_then(|function| function.device_id) {
         Some(0x1020) => "Intel Gaudi 2",
         Some(0x1060 | 0x1063) => "Intel Gaudi 3",
@@ -101,7 +105,12 @@ fn device(pass: &Pass, function: Option<&Function>, row: Option<&Row>) -> Device
     }
 }
 
-fn card(pass: &Pass, function: Option<&Function>, row: Option<&Row>, tool: &Option<Tool>) -> Found {
+fn card(
+    pass: &Pass,
+    function: Option<&Function>,
+    row: Option<&CardRow>,
+    tool: &Option<Tool>,
+) -> Found {
     let files = &pass.files;
     let mut device = device(pass, function, row);
     let node = function.and_then(|function| Node::of(files, function));
@@ -166,7 +175,7 @@ impl Node {
 struct Card {
     tool: Option<Tool>,
     /// What the tool had for this card at discovery.
-    row: Option<Row>,
+    row: Option<CardRow>,
     status: Option<PathBuf>,
 }
 

@@ -1,5 +1,7 @@
 //! The CSV query of `hl-smi`. Its values keep their units.
 
+use log::debug;
+
 use crate::Error;
 use crate::model::{PciAddress, Sample};
 use crate::platforms::common::found::MAX_DEVICES;
@@ -14,7 +16,7 @@ pub(super) const ARGUMENTS: &[&str] = &[
 ];
 
 #[derive(Clone, Debug)]
-pub(super) struct Row {
+pub(super) struct CardRow {
     index: u32,
     pub address: Option<PciAddress>,
     pub module: Option<u32>,
@@ -25,22 +27,34 @@ pub(super) struct Row {
     pub sample: Sample,
 }
 
-pub(super) fn parse(output: &str) -> Result<Vec<Row>, Error> {
-    let rows: Vec<Row> = output
-        .lines()
-        .filter_map(Row::parse)
-        .take(MAX_DEVICES + 1)
-        .collect();
+pub(super) fn parse(output: &str) -> Result<Vec<CardRow>, Error> {
+    let mut rows = Vec::new();
+    let mut first_unparsed = None;
+    for line in output.lines().filter(|line| !line.trim().is_empty()) {
+        match CardRow::parse(line) {
+            Some(row) => rows.push(row),
+            None => first_unparsed = first_unparsed.or(Some(line)),
+        }
+        if rows.len() > MAX_DEVICES {
+            break;
+        }
+    }
     if rows.is_empty() && !output.trim().is_empty() {
         let said = text::excerpt(output.trim());
         return Err(Error::unavailable(format!(
             "hl-smi listed no card, and said: {said}"
         )));
     }
+    if let Some(line) = first_unparsed {
+        debug!(
+            "hl-smi printed a line that is not a card's: {:?}",
+            text::excerpt(line)
+        );
+    }
     Ok(rows)
 }
 
-impl Row {
+impl CardRow {
     fn parse(line: &str) -> Option<Self> {
         let cells: Vec<&str> = line.split(',').map(str::trim).collect();
         let [

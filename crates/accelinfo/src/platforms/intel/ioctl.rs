@@ -4,6 +4,7 @@
 
 use std::fs::File;
 
+use log::debug;
 use rustix::ioctl::{Opcode, Updater, ioctl, opcode};
 
 use super::Driver;
@@ -48,6 +49,7 @@ pub(super) fn memory_regions(node: &File, driver: Driver) -> Option<Vec<u8>> {
     };
     let size = ask(node, &mut [])?;
     if size > LARGEST_REPLY {
+        debug!("the driver's list of memory regions is too long, at {size} bytes");
         return None;
     }
     let mut reply = vec![0; size];
@@ -63,7 +65,9 @@ fn ask_xe(node: &File, reply: &mut [u8]) -> Option<usize> {
         ..XeQuery::default()
     };
     // SAFETY: the struct matches the opcode, and the kernel writes at most `size` bytes to `data`.
-    unsafe { ioctl(node, Updater::<XE_DEVICE_QUERY, _>::new(&mut query)) }.ok()?;
+    unsafe { ioctl(node, Updater::<XE_DEVICE_QUERY, _>::new(&mut query)) }
+        .inspect_err(|cause| debug!("DRM_IOCTL_XE_DEVICE_QUERY failed: {cause}"))
+        .ok()?;
     Some(query.size as usize)
 }
 
@@ -80,9 +84,19 @@ fn ask_i915(node: &File, reply: &mut [u8]) -> Option<usize> {
         items: (&raw mut item) as u64,
     };
     // SAFETY: the struct matches the opcode, `item` outlives the call, and at most `length` bytes go to `data`.
-    unsafe { ioctl(node, Updater::<I915_QUERY, _>::new(&mut query)) }.ok()?;
+    unsafe { ioctl(node, Updater::<I915_QUERY, _>::new(&mut query)) }
+        .inspect_err(|cause| debug!("DRM_IOCTL_I915_QUERY failed: {cause}"))
+        .ok()?;
     // A negative length is the item's own error code.
-    item.length.try_into().ok()
+    item.length
+        .try_into()
+        .inspect_err(|_| {
+            debug!(
+                "i915 refused the query of its memory with code {}",
+                item.length
+            )
+        })
+        .ok()
 }
 
 #[cfg(test)]

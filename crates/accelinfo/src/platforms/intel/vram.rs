@@ -1,5 +1,7 @@
 //! The size and use of VRAM, which only a query on the render node gives.
 
+use log::debug;
+
 use super::Driver;
 use crate::system::Pass;
 
@@ -14,7 +16,14 @@ pub(super) struct Vram {
 pub(super) fn query(pass: &Pass, node: &str, driver: Driver) -> Option<Vram> {
     let node = pass.open_node(node)?;
     let reply = memory_regions(&node, driver)?;
-    Vram::parse(&reply, driver)
+    let vram = Vram::parse(&reply, driver);
+    if vram.is_none() {
+        debug!(
+            "cannot parse the driver's {} bytes on memory regions",
+            reply.len()
+        );
+    }
+    vram
 }
 
 #[cfg(target_os = "linux")]

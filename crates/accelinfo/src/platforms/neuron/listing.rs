@@ -1,5 +1,6 @@
 //! The JSON of `neuron-ls`. A value of the wrong type costs only that value.
 
+use log::debug;
 use serde_json::Value;
 
 use crate::Error;
@@ -7,7 +8,7 @@ use crate::model::PciAddress;
 use crate::platforms::common::found::MAX_DEVICES;
 
 #[derive(Clone)]
-pub(super) struct Entry {
+pub(super) struct ListedDevice {
     /// The `N` of `/dev/neuronN`.
     pub number: u32,
     pub address: Option<PciAddress>,
@@ -17,8 +18,15 @@ pub(super) struct Entry {
     pub pids: Option<Vec<u32>>,
 }
 
-pub(super) fn parse(output: &str) -> Result<Vec<Entry>, Error> {
+pub(super) fn parse(output: &str) -> Result<Vec<ListedDevice>, Error> {
     let devices: Vec<Value> = serde_json::from_str(output).map_err(|cause| {
+        // The cause can quote the output, which has processes' command lines.
+        debug!(
+            "neuron-ls printed no list of devices: {:?} error at line {}, column {}",
+            cause.classify(),
+            cause.line(),
+            cause.column()
+        );
         Error::unavailable(format!(
             "neuron-ls printed no list of devices: {:.200}",
             cause.to_string()
@@ -31,15 +39,19 @@ pub(super) fn parse(output: &str) -> Result<Vec<Entry>, Error> {
         .collect())
 }
 
-fn entry(device: &Value) -> Option<Entry> {
+fn entry(device: &Value) -> Option<ListedDevice> {
     let pids_of = |processes: &Vec<Value>| {
         processes
             .iter()
             .map(|process| number(&process["pid"]))
             .collect()
     };
-    Some(Entry {
-        number: number(&device["neuron_device"])?,
+    let Some(device_number) = number(&device["neuron_device"]) else {
+        debug!("neuron-ls listed a device without its number");
+        return None;
+    };
+    Some(ListedDevice {
+        number: device_number,
         address: device["bdf"].as_str().and_then(|text| text.parse().ok()),
         cores: number(&device["nc_count"]),
         total_bytes: device["memory_size"].as_u64(),

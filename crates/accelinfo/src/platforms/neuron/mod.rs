@@ -16,7 +16,7 @@ use super::common::sensor::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::Error;
 use crate::model::{Backend, Kind, Note, NoteKind, Vendor};
 use crate::system::{Contact, Files, Pass, Tool};
-use listing::Entry;
+use listing::ListedDevice;
 
 pub(super) const PLATFORM: Platform = Platform {
     name: "neuron",
@@ -106,11 +106,11 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
     found
 }
 
-fn ask(pass: &Pass, tool: &Tool) -> Arc<Result<Vec<Entry>, Error>> {
+fn ask(pass: &Pass, tool: &Tool) -> Arc<Result<Vec<ListedDevice>, Error>> {
     pass.once(|| listing::parse(&tool.stdout(pass, &["--json-output"])?))
 }
 
-fn npu(pass: &Pass, number: u32, entry: Option<&Entry>, tool: Option<&Tool>) -> Found {
+fn npu(pass: &Pass, number: u32, entry: Option<&ListedDevice>, tool: Option<&Tool>) -> Found {
     let files = &pass.files;
     let dir = PathBuf::from(format!("{CLASS}/neuron{number}"));
     let function = entry

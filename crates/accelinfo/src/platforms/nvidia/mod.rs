@@ -16,6 +16,8 @@ mod tegra;
 mod wddm;
 mod xids;
 
+use log::debug;
+
 use super::common::example::{Example, Reported::*};
 use super::common::found::Found;
 use super::common::pci::{self, class};
@@ -113,6 +115,10 @@ fn discover(pass: &Pass, notes: &mut Vec<Note>) -> Vec<Found> {
                 _ => false,
             };
             if !is_explained {
+                debug!(
+                    "listing NVIDIA GPUs from sysfs and procfs alone: {}",
+                    note.message
+                );
                 stack.broken = breaks_cuda(note.kind);
                 notes.push(with_module_version(note, module_version.as_deref()));
             }
@@ -196,7 +202,13 @@ fn ask_driver(pass: &Pass, boards: &[Board], has_driver: bool) -> Result<Listing
     let has_node = ["/dev/nvidiactl", "/dev/dxg"]
         .iter()
         .any(|node| pass.files.exists(node));
-    match smi::list(pass, has_driver || has_node || cfg!(windows)) {
+    let may_have_gpus = has_driver || has_node || cfg!(windows);
+    if let Some(failure) = &nvml_failure {
+        debug!("falling back to nvidia-smi: {}", failure.message);
+    } else if may_have_gpus && pass.live && pass.contact >= Contact::Libraries {
+        debug!("falling back to nvidia-smi: NVML is not installed");
+    }
+    match smi::list(pass, may_have_gpus) {
         Ok(mut listing) => {
             if let Some(failure) = nvml_failure {
                 let message = format!("{}; nvidia-smi was used instead", failure.message);
@@ -215,7 +227,12 @@ fn links(pass: &Pass, gpus: &[&Device]) -> Topology {
     if may_sleep && !pass.wake {
         return Topology::default();
     }
-    nvml::links::read(pass, gpus).unwrap_or_else(|| smi::matrix::read(pass, gpus))
+    nvml::links::read(pass, gpus).unwrap_or_else(|| {
+        if pass.contact >= Contact::Libraries {
+            debug!("falling back to nvidia-smi for the topology, as NVML did not start");
+        }
+        smi::matrix::read(pass, gpus)
+    })
 }
 
 fn with_module_version(mut note: Note, version: Option<&str>) -> Note {

@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use log::debug;
+
 use super::{facts, tegra};
 use crate::model::State;
 use crate::platforms::common::pci::Function;
@@ -103,8 +105,12 @@ impl Sensor for Integrated {
                 Err(error) if error.kind() == ErrorKind::Suspended => {
                     reading.state = State::Suspended
                 }
-                Err(error) if error.kind() == ErrorKind::Unavailable => {}
-                Err(_) if self.tegra.is_some() && !self.is_on_pci => {}
+                Err(error)
+                    if error.kind() == ErrorKind::Unavailable
+                        || (self.tegra.is_some() && !self.is_on_pci) =>
+                {
+                    debug!("reading the integrated GPU without its driver: {error}");
+                }
                 Err(error) => return Err(error),
             }
         }

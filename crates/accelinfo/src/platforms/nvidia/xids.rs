@@ -16,14 +16,14 @@ const MOST_CODES: usize = 256;
 
 /// Each GPU's errors. Times count from a start that is the caller's to choose.
 #[derive(Default)]
-pub(super) struct Ledger(BTreeMap<PciAddress, Vec<Entry>>);
+pub(super) struct XidHistory(BTreeMap<PciAddress, Vec<XidRecord>>);
 
-struct Entry {
+struct XidRecord {
     xid: Xid,
     time: Duration,
 }
 
-impl Ledger {
+impl XidHistory {
     pub fn add(&mut self, gpu: PciAddress, code: u32, is_fatal: Option<bool>, time: Duration) {
         if self.0.len() >= MAX_DEVICES && !self.0.contains_key(&gpu) {
             return;
@@ -43,12 +43,12 @@ impl Ledger {
         } else if entries.len() >= MOST_CODES {
             entries.remove(0);
         }
-        entries.push(Entry { xid, time });
+        entries.push(XidRecord { xid, time });
     }
 
     pub fn of(&self, gpu: PciAddress, now: Option<Duration>) -> Vec<Xid> {
         let mut xids = Vec::new();
-        for Entry { xid, time } in self.0.get(&gpu).into_iter().flatten() {
+        for XidRecord { xid, time } in self.0.get(&gpu).into_iter().flatten() {
             let age = now.map(|now| now.saturating_sub(*time));
             xids.push(Xid { age, ..*xid });
         }
@@ -61,7 +61,7 @@ impl Ledger {
 }
 
 struct KernelLog {
-    ledger: io::Result<Ledger>,
+    history: io::Result<XidHistory>,
     uptime: Option<Duration>,
 }
 
@@ -73,13 +73,13 @@ pub(super) fn of(pass: &Pass, device: &Device, notes: &mut Vec<Note>) -> Option<
     }
     if pass.kernel_log && cfg!(unix) {
         let log = pass.once(|| KernelLog {
-            ledger: pass.files.kernel_log().map(|log| parse(&log)),
+            history: pass.files.kernel_log().map(|log| parse(&log)),
             uptime: uptime(pass),
         });
-        match &log.ledger {
+        match &log.history {
             // The log names no function.
-            Ok(ledger) => {
-                return Some(ledger.of(
+            Ok(history) => {
+                return Some(history.of(
                     PciAddress {
                         function: 0,
                         ..address
@@ -109,25 +109,25 @@ fn unreadable_note(cause: &io::Error) -> Note {
 }
 
 /// Reads records such as `4,1021,5120394,-;NVRM: Xid (PCI:0000:9b:00): 119, pid=7, ...`.
-pub(super) fn parse(log: &str) -> Ledger {
-    let mut ledger = Ledger::default();
+pub(super) fn parse(log: &str) -> XidHistory {
+    let mut history = XidHistory::default();
     for line in log.lines() {
         let Some((time, message)) = driver_message(line) else {
             continue;
         };
         if message.starts_with("loading NVIDIA") {
             // A new driver starts each GPU afresh.
-            ledger = Ledger::default();
+            history = XidHistory::default();
         } else if let Some((gpu, code, details)) = xid_in(message) {
-            ledger.add(gpu, code, fatality(details), time);
+            history.add(gpu, code, fatality(details), time);
         } else if message.contains("fallen off the bus")
             && let Some(gpu) = address_in(message)
-            && !ledger.has(gpu, FELL_OFF_THE_BUS)
+            && !history.has(gpu, FELL_OFF_THE_BUS)
         {
-            ledger.add(gpu, FELL_OFF_THE_BUS, None, time);
+            history.add(gpu, FELL_OFF_THE_BUS, None, time);
         }
     }
-    ledger
+    history
 }
 
 /// The time since boot and the text after `NVRM: `, if the kernel itself wrote the record.
@@ -193,10 +193,10 @@ mod tests {
             for (bus, code, details, noise) in &records {
                 log += &format!("4,1,5,-;NVRM: Xid (PCI:0000:{bus:02x}:00): {code}, {details}\n {noise}\n");
             }
-            let ledger = parse(&log);
+            let history = parse(&log);
             for bus in 0..3 {
                 let gpu = PciAddress { domain: 0, bus, device: 0, function: 0 };
-                let xids = ledger.of(gpu, None);
+                let xids = history.of(gpu, None);
                 let codes: Vec<u32> = records.iter().filter(|record| record.0 == bus).map(|record| record.1).collect();
                 prop_assert_eq!(xids.iter().map(|xid| xid.count).sum::<u64>(), codes.len() as u64);
                 prop_assert_eq!(xids.last().map(|xid| xid.code), codes.last().copied());

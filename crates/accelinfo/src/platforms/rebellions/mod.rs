@@ -8,6 +8,8 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use log::debug;
+
 use super::common::example::{Example, Reported::*};
 use super::common::found::{Found, new_device};
 use super::common::nodes;
@@ -17,7 +19,7 @@ use super::common::sensor::{Reading, Sensor, Usage};
 use crate::Error;
 use crate::model::{Backend, Device, Kind, Note, NoteKind, SelfReport, Vendor};
 use crate::system::{Contact, Pass, Tool};
-use report::{Report, Row};
+use report::{NpuRow, Report};
 
 pub(super) const PLATFORM: Platform = Platform {
     name: "rebellions",
@@ -108,7 +110,9 @@ fn add_functions_without_driver(pass: &Pass, found: &mut Vec<Found>) {
 }
 
 fn ask(pass: &Pass, tool: &Tool) -> Arc<Result<Report, Error>> {
-    pass.once(|| Report::parse(&tool.stdout(pass, &["--json"])?))
+    pass.once(|| {
+        Report::parse(&tool.stdout(pass, &["--json"])?).inspect_err(|error| debug!("{error}"))
+    })
 }
 
 fn npu(pass: &Pass, number: u32, report: Option<&Report>, tool: Option<Tool>) -> Found {
@@ -151,7 +155,7 @@ fn npu(pass: &Pass, number: u32, report: Option<&Report>, tool: Option<Tool>) ->
 }
 
 /// Starts a record with the name, and with the PCI facts if the tool gives an address.
-fn named_device(pass: &Pass, dir: &Path, row: Option<&Row>) -> Device {
+fn named_device(pass: &Pass, dir: &Path, row: Option<&NpuRow>) -> Device {
     let mut name = row.and_then(|row| row.name.clone());
     if name.is_none() {
         name = pass.files.line(dir.join("card_name"));
@@ -172,7 +176,7 @@ struct Npu {
 }
 
 impl Npu {
-    fn add_telemetry(&self, report: &Report, row: &Row, reading: &mut Reading) {
+    fn add_telemetry(&self, report: &Report, row: &NpuRow, reading: &mut Reading) {
         reading.sample.utilization_percent = row.utilization_percent;
         reading.sample.temperature_celsius = row.temperature_celsius;
         if report.power_owner(self.number) == Some(self.number) {
@@ -199,7 +203,12 @@ impl Npu {
             return Some(bytes);
         }
         // Early drivers have no memory files.
-        match &*ask(pass, self.tool.as_ref()?) {
+        let tool = self.tool.as_ref()?;
+        debug!(
+            "asking the tool for the memory of rbln{}, as sysfs does not give it",
+            self.number
+        );
+        match &*ask(pass, tool) {
             Ok(report) => report.row(self.number)?.used_bytes,
             Err(_) => None,
         }

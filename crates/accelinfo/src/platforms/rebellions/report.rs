@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 
+use log::debug;
 use serde_json::Value;
 
 use crate::Error;
@@ -12,11 +13,11 @@ use crate::text;
 
 pub(super) struct Report {
     pub driver_version: Option<String>,
-    pub rows: Vec<Row>,
+    pub rows: Vec<NpuRow>,
     pub contexts: Option<Vec<Context>>,
 }
 
-pub(super) struct Row {
+pub(super) struct NpuRow {
     /// The `N` of `rblnN`, which is the only key.
     pub number: u32,
     /// The tool's own number, which restarts in each group.
@@ -52,19 +53,35 @@ fn string(value: &Value) -> Option<String> {
 }
 
 fn parsed<T: std::str::FromStr>(value: &Value) -> Option<T> {
-    string(value)?.parse().ok()
+    let text = string(value)?;
+    text.parse().inspect_err(|_| log_garbled(&text)).ok()
 }
 
 fn bytes(value: &Value) -> Option<u64> {
-    text::bytes(&string(value)?)
+    let text = string(value)?;
+    let bytes = text::bytes(&text);
+    if bytes.is_none() {
+        log_garbled(&text);
+    }
+    bytes
+}
+
+fn log_garbled(value: &str) {
+    debug!(
+        "cannot parse the Rebellions tool's value {:?}",
+        text::excerpt(value)
+    );
 }
 
 /// A number with one of `units`, each given with what it is divided by.
 fn measure(value: &Value, units: &[(&str, f64)]) -> Option<f64> {
     let text = string(value)?;
     let (number, unit) = text::number_and_unit(&text);
-    let number: f64 = number.parse().ok()?;
-    let (_, divisor) = units.iter().find(|(name, _)| *name == unit)?;
+    let number: f64 = number.parse().inspect_err(|_| log_garbled(&text)).ok()?;
+    let Some((_, divisor)) = units.iter().find(|(name, _)| *name == unit) else {
+        log_garbled(&text);
+        return None;
+    };
     Some(number / divisor)
 }
 
@@ -81,7 +98,10 @@ impl Report {
             return Err(malformed("it has no device list"));
         };
         // One more than is kept, so that the limit is noted.
-        let rows = devices.iter().filter_map(Row::parse).take(MAX_DEVICES + 1);
+        let rows = devices
+            .iter()
+            .filter_map(NpuRow::parse)
+            .take(MAX_DEVICES + 1);
         let mut contexts = None;
         if let Some(listed) = root["contexts"].as_array() {
             contexts = Some(listed.iter().filter_map(Context::parse).collect());
@@ -93,7 +113,7 @@ impl Report {
         })
     }
 
-    pub fn row(&self, number: u32) -> Option<&Row> {
+    pub fn row(&self, number: u32) -> Option<&NpuRow> {
         self.rows.iter().find(|row| row.number == number)
     }
 
@@ -110,7 +130,7 @@ impl Report {
     }
 
     /// `None` if a context could be on this device or on another with the same `npu` number.
-    pub fn holders(&self, row: &Row) -> Option<Vec<Holder>> {
+    pub fn holders(&self, row: &NpuRow) -> Option<Vec<Holder>> {
         let npu = row.npu?;
         let mut holders = Vec::new();
         for context in self.contexts.as_ref()? {
@@ -126,7 +146,7 @@ impl Report {
     }
 }
 
-impl Row {
+impl NpuRow {
     fn parse(device: &Value) -> Option<Self> {
         let node_name = device["device"].as_str()?;
         Some(Self {

@@ -91,7 +91,7 @@ fn scrub_serial(serial: &str, names: &mut Pseudonyms) -> String {
 }
 
 /// The driver's folder for a chip.
-struct Entry {
+struct ChipFolder {
     /// The `N` of `/dev/tenstorrent/N`.
     number: u32,
     dir: PathBuf,
@@ -99,10 +99,12 @@ struct Entry {
 
 fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
     let files = &pass.files;
-    let mut chips: BTreeMap<PciAddress, Option<Entry>> = BTreeMap::new();
+    let mut chips: BTreeMap<PciAddress, Option<ChipFolder>> = BTreeMap::new();
     for function in pci::functions(pass, VENDOR_ID, &[class::ACCELERATOR]) {
         let mut entries = files.numbered(function.dir.join(DRIVER), ENTRY_PREFIX, "");
-        let entry = entries.pop().map(|(number, dir)| Entry { number, dir });
+        let entry = entries
+            .pop()
+            .map(|(number, dir)| ChipFolder { number, dir });
         chips.insert(function.address, entry);
     }
     for (number, dir) in files.numbered("/sys/class/tenstorrent", ENTRY_PREFIX, "") {
@@ -111,7 +113,7 @@ fn discover(pass: &Pass, _notes: &mut Vec<Note>) -> Vec<Found> {
             address = linked_address(files, &dir.join("device"));
         }
         if let Some(address) = address {
-            chips.insert(address, Some(Entry { number, dir }));
+            chips.insert(address, Some(ChipFolder { number, dir }));
         }
     }
     let mut found = Vec::new();
@@ -130,10 +132,10 @@ fn linked_address(files: &Files, link: &Path) -> Option<PciAddress> {
         .find_map(|part| part.to_str()?.parse().ok())
 }
 
-fn chip(pass: &Pass, function: &Function, entry: Option<Entry>) -> Found {
+fn chip(pass: &Pass, function: &Function, entry: Option<ChipFolder>) -> Found {
     let files = &pass.files;
     let mut device = describe(pass, function, entry.as_ref());
-    let Some(Entry { number, dir }) = entry else {
+    let Some(ChipFolder { number, dir }) = entry else {
         return function.without_driver(device, DRIVER);
     };
     device.node_number = Some(number);
@@ -154,7 +156,7 @@ fn chip(pass: &Pass, function: &Function, entry: Option<Entry>) -> Found {
     Found::new(device).barred_by(obstacle).with_sensor(sensor)
 }
 
-fn describe(pass: &Pass, function: &Function, entry: Option<&Entry>) -> Device {
+fn describe(pass: &Pass, function: &Function, entry: Option<&ChipFolder>) -> Device {
     let files = &pass.files;
     let attribute = |name| files.line(entry?.dir.join(name));
     let card_type = attribute("tt_card_type").filter(|name| name != "unknown");

@@ -34,7 +34,7 @@ mod glibc {
 
     use super::{CALLS_UNDER_WAY, Ordering};
 
-    const PATIENCE: Duration = Duration::from_secs(1);
+    const TIMEOUT: Duration = Duration::from_secs(1);
     const PAUSE: Duration = Duration::from_millis(50);
 
     unsafe extern "C" {
@@ -50,7 +50,7 @@ mod glibc {
     extern "C" fn start_watching(code: c_int, _argument: *mut c_void) {
         let _ = thread::Builder::new().spawn(move || {
             let mut last_quiet = Instant::now();
-            while last_quiet.elapsed() < PATIENCE {
+            while last_quiet.elapsed() < TIMEOUT {
                 thread::sleep(PAUSE);
                 if CALLS_UNDER_WAY.load(Ordering::Relaxed) == 0 {
                     last_quiet = Instant::now();

@@ -4,7 +4,9 @@
 
 use std::ffi::CStr;
 use std::sync::OnceLock;
-use std::{mem, ptr};
+use std::{io, mem, ptr};
+
+use log::debug;
 
 use crate::model::HostMemory;
 
@@ -26,7 +28,12 @@ pub(crate) fn sysctl_number(name: &CStr) -> Option<u64> {
             0,
         )
     };
-    (status == 0).then_some(value)
+    if status != 0 {
+        let cause = io::Error::last_os_error();
+        debug!("sysctl {name:?} failed: {cause}");
+        return None;
+    }
+    Some(value)
 }
 
 pub(crate) fn cpu_packages() -> Option<u32> {
@@ -56,6 +63,10 @@ fn available_bytes() -> Option<u64> {
             &mut count,
         )
     };
+    if status != libc::KERN_SUCCESS {
+        debug!("host_statistics64 failed with code {status}");
+        return None;
+    }
     let reclaimable = u64::from(pages.free_count) + u64::from(pages.inactive_count);
-    (status == libc::KERN_SUCCESS).then_some(reclaimable * sysctl_number(c"vm.pagesize")?)
+    Some(reclaimable * sysctl_number(c"vm.pagesize")?)
 }

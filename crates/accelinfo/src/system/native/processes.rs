@@ -115,34 +115,34 @@ pub(crate) fn pid_namespace() -> Option<String> {
     )
 }
 
-/// Marks this process and all that it starts.
+/// Gives this process, and all that it starts, the id of a job.
 ///
-/// The mark is the limit on file locks, which Linux has not enforced since 2.4. Unlike a descriptor,
+/// The id is stored as the limit on file locks, which Linux has not enforced since 2.4. Unlike a descriptor,
 /// a variable, a parent or a session, it survives all that daemons and launchers do.
 #[cfg(target_os = "linux")]
-pub(crate) fn set_mark(mark: u64) {
+pub(crate) fn set_job_id(job_id: u64) {
     use rustix::process::{Resource, getrlimit, setrlimit};
     let mut limit = getrlimit(Resource::Locks);
-    limit.current = Some(mark);
-    // Under a lower hard limit the job goes unmarked, and is followed by its pid and descriptors.
+    limit.current = Some(job_id);
+    // Under a lower hard limit the job has no id, and is followed by its pid and descriptors.
     let _ = setrlimit(Resource::Locks, limit);
 }
 
 #[cfg(all(unix, not(target_os = "linux")))]
-pub(crate) fn set_mark(_mark: u64) {}
+pub(crate) fn set_job_id(_job_id: u64) {}
 
-pub(crate) fn mark_of(pid: u32) -> Option<u64> {
+pub(crate) fn job_id_of(pid: u32) -> Option<u64> {
     let limits = read(pid, "limits")?;
     let (_, rest) = limits.split_once("Max file locks")?;
     rest.split_whitespace().next()?.parse().ok()
 }
 
-/// Any running process that has this mark.
+/// Any running process that has this job id.
 #[cfg(unix)]
-pub(crate) fn find_marked(mark: u64) -> Option<LiveProcess> {
+pub(crate) fn find_by_job_id(job_id: u64) -> Option<LiveProcess> {
     for entry in fs::read_dir("/proc").ok()?.flatten() {
         if let Ok(pid) = entry.file_name().to_string_lossy().parse()
-            && mark_of(pid) == Some(mark)
+            && job_id_of(pid) == Some(job_id)
         {
             let process = LiveProcess::new(pid);
             if !process.has_ended() {

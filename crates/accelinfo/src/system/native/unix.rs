@@ -2,10 +2,10 @@
 
 #![allow(unsafe_code)]
 
-use std::ffi::CStr;
-use std::mem::MaybeUninit;
-use std::ptr;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use log::debug;
+use nix::unistd::{Uid, User};
 
 /// A number that changes in a forked child. Unlike `getpid` it costs no system call.
 pub(crate) fn fork_generation() -> u64 {
@@ -34,25 +34,10 @@ pub(crate) fn host_name() -> Option<String> {
 
 /// Asks the name service, as users of shared machines are seldom in `/etc/passwd`.
 pub(crate) fn user_name(uid: u32) -> Option<String> {
-    let mut record = MaybeUninit::<libc::passwd>::uninit();
-    let mut strings = [0; 4096];
-    let mut found = ptr::null_mut();
-    // SAFETY: every pointer is to a live local, and the length given is that of `strings`.
-    unsafe {
-        libc::getpwuid_r(
-            uid,
-            record.as_mut_ptr(),
-            strings.as_mut_ptr(),
-            strings.len(),
-            &mut found,
-        )
-    };
-    // SAFETY: `found` is null, or points to `record`, which the call then filled.
-    let name = unsafe { found.as_ref() }?.pw_name;
-    if name.is_null() {
-        return None;
+    match User::from_uid(Uid::from_raw(uid)) {
+        Ok(Some(user)) if !user.name.is_empty() => return Some(user.name),
+        Ok(_) => debug!("the name service has no name for user {uid}"),
+        Err(cause) => debug!("cannot look up user {uid}: {cause}"),
     }
-    // SAFETY: a name that is not null is a C string within `strings`.
-    let name = unsafe { CStr::from_ptr(name) };
-    Some(name.to_string_lossy().into_owned())
+    None
 }

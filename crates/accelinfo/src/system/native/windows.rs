@@ -3,8 +3,10 @@
 #![allow(unsafe_code)]
 
 use std::collections::HashMap;
+use std::io;
 use std::os::windows::io::{FromRawHandle, OwnedHandle};
 
+use log::debug;
 use windows::Win32::System::Diagnostics::ToolHelp::{
     CreateToolhelp32Snapshot, PROCESSENTRY32W, Process32FirstW, Process32NextW, TH32CS_SNAPPROCESS,
 };
@@ -21,8 +23,15 @@ pub(crate) fn memory() -> Option<HostMemory> {
         ..Default::default()
     };
     // SAFETY: `status` is a live struct whose length field is set.
-    let succeeded = unsafe { GlobalMemoryStatusEx(&mut status) } != 0;
-    succeeded.then(|| HostMemory::unlimited(status.ullTotalPhys, Some(status.ullAvailPhys)))
+    if unsafe { GlobalMemoryStatusEx(&mut status) } == 0 {
+        let cause = io::Error::last_os_error();
+        debug!("GlobalMemoryStatusEx failed: {cause}");
+        return None;
+    }
+    Some(HostMemory::unlimited(
+        status.ullTotalPhys,
+        Some(status.ullAvailPhys),
+    ))
 }
 
 pub(crate) fn cpu_packages() -> Option<u32> {
@@ -37,6 +46,8 @@ pub(crate) fn cpu_packages() -> Option<u32> {
         )
     } == 0
     {
+        let cause = io::Error::last_os_error();
+        debug!("GetLogicalProcessorInformationEx failed: {cause}");
         return None;
     }
     // There is one record a package. The upper half of its first word is its size in bytes.
@@ -52,7 +63,9 @@ pub(crate) fn cpu_packages() -> Option<u32> {
 pub(crate) fn process_names() -> HashMap<u32, String> {
     let mut names = HashMap::new();
     // SAFETY: the call takes no pointer.
-    let Ok(list) = (unsafe { CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0) }) else {
+    let listed = unsafe { CreateToolhelp32Snapshot(TH32CS_SNAPPROCESS, 0) };
+    let Ok(list) = listed.inspect_err(|cause| debug!("CreateToolhelp32Snapshot failed: {cause}"))
+    else {
         return names;
     };
     // SAFETY: the handle is ours, and nothing else closes it.

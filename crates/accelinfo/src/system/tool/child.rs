@@ -2,9 +2,11 @@
 
 use std::io;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::thread;
 use std::time::{Duration, Instant};
+
+use log::debug;
 
 use super::{Output, pipes, stuck};
 
@@ -51,6 +53,10 @@ pub(super) fn run(
     if output.is_err() {
         kill(&mut child);
         if wait_until(&mut child, Instant::now() + GRACE).is_none() {
+            debug!(
+                "the tool with pid {} was killed, and has not ended",
+                child.id()
+            );
             stuck::remember(program, child);
         }
     }
@@ -59,21 +65,24 @@ pub(super) fn run(
 
 fn collect(child: &mut Child, deadline: Instant) -> Result<Output, Failure> {
     let printed = pipes::drain(child, deadline)?;
-    let success = wait_until(child, deadline).ok_or(Failure::Late)?;
+    let status = wait_until(child, deadline).ok_or(Failure::Late)?;
     Ok(Output {
-        success,
+        status,
         stdout: String::from_utf8_lossy(&printed.stdout).into_owned(),
         stderr: String::from_utf8_lossy(&printed.stderr).into_owned(),
     })
 }
 
-/// Returns whether the child succeeded, or `None` if it is still running at the deadline.
-fn wait_until(child: &mut Child, deadline: Instant) -> Option<bool> {
+/// Returns how the child ended, or `None` if it is still running at the deadline.
+fn wait_until(child: &mut Child, deadline: Instant) -> Option<ExitStatus> {
     loop {
         match child.try_wait() {
-            Ok(Some(status)) => return Some(status.success()),
+            Ok(Some(status)) => return Some(status),
             // A host that ignores SIGCHLD gets no status, so the output has to speak for itself.
-            Err(_) => return Some(true),
+            Err(cause) => {
+                debug!("taking a tool to have succeeded, as its exit status is unknown: {cause}");
+                return Some(ExitStatus::default());
+            }
             Ok(None) if Instant::now() >= deadline => return None,
             Ok(None) => thread::sleep(POLL_PAUSE),
         }
@@ -112,6 +121,6 @@ mod tests {
             assert!(Instant::now() < deadline, "the child was never reaped");
             thread::yield_now();
         }
-        assert!(run(program, &[], deadline).is_ok_and(|output| output.success));
+        assert!(run(program, &[], deadline).is_ok_and(|output| output.status.success()));
     }
 }

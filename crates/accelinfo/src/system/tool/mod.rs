@@ -9,8 +9,11 @@ mod watcher;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
+use std::process::ExitStatus;
 use std::sync::Mutex;
 use std::time::Instant;
+
+use log::debug;
 
 use super::{Contact, Pass, ToolRun, call_returned, lock};
 use crate::text::excerpt;
@@ -25,7 +28,7 @@ pub(crate) struct Tool {
 }
 
 pub(crate) struct Output {
-    pub success: bool,
+    pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
@@ -56,6 +59,11 @@ impl Tool {
                 return Some(Self { name, path });
             }
         }
+        if pass.tools_dir.is_some() {
+            debug!("{name} is not in the tools folder");
+        } else {
+            debug!("{name} is not on PATH, nor in its usual places");
+        }
         None
     }
 
@@ -70,13 +78,24 @@ impl Tool {
             Some(remote) if remote.name == self.name => remote.run(arguments),
             _ => child::run(&self.path, arguments, self.deadline(pass)),
         };
-        let output = outcome.map_err(|failure| self.explain(failure, pass))?;
+        let output = outcome
+            .map_err(|failure| self.explain(failure, pass))
+            .inspect_err(|error| debug!("{:?} failed: {error}", self.command_line(arguments)))?;
         call_returned();
+        if !output.status.success() {
+            // Its stdout can list processes with their arguments, and so is not quoted.
+            debug!(
+                "{:?} failed with {}, and stderr {:?}",
+                self.command_line(arguments),
+                output.status,
+                excerpt(output.stderr.trim())
+            );
+        }
         // On a thread the caller bounds the whole wait, so only the single run is timed.
         if pass.contact >= Contact::Threads {
             lock(&pass.once(Deadlines::default).0).remove(self.name);
         }
-        if output.success
+        if output.status.success()
             && let Some(journal) = pass.files.journal()
         {
             journal.ran(ToolRun {
@@ -91,7 +110,7 @@ impl Tool {
     /// Runs the tool and returns what it printed, if it succeeds.
     pub fn stdout(&self, pass: &Pass, arguments: &[&str]) -> Result<String, Error> {
         let output = self.run(pass, arguments)?;
-        if output.success {
+        if output.status.success() {
             Ok(output.stdout)
         } else {
             Err(self.failure(&output))
@@ -103,6 +122,11 @@ impl Tool {
         let first_line = lines.map(str::trim).find(|line| !line.is_empty());
         let said = excerpt(first_line.unwrap_or("it printed nothing"));
         Error::unavailable(format!("{} failed: {said}", self.name))
+    }
+
+    /// For the log. The arguments are the library's own, and never a user's.
+    fn command_line(&self, arguments: &[&str]) -> String {
+        excerpt(&format!("{} {}", self.name, arguments.join(" ")))
     }
 
     /// The tool's first run in a pass starts its clock.

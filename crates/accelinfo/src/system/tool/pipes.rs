@@ -80,7 +80,11 @@ mod polled {
             let mut buffer = [0; 16 << 10];
             match rustix::io::read(pipe, &mut buffer) {
                 Err(Errno::AGAIN | Errno::INTR) => {}
-                Ok(0) | Err(_) => self.pipe = None,
+                Ok(0) => self.pipe = None,
+                Err(cause) => {
+                    log::debug!("cannot read all of a tool's output: {cause}");
+                    self.pipe = None;
+                }
                 Ok(length) if self.bytes.len() + length > MAX_OUTPUT_BYTES => {
                     return Err(Failure::Flood);
                 }
@@ -118,7 +122,9 @@ mod threaded {
             let mut bytes = Vec::new();
             if let Some(pipe) = pipe {
                 let one_too_many = MAX_OUTPUT_BYTES as u64 + 1;
-                let _ = pipe.take(one_too_many).read_to_end(&mut bytes);
+                if let Err(cause) = pipe.take(one_too_many).read_to_end(&mut bytes) {
+                    log::debug!("cannot read all of a tool's output: {cause}");
+                }
             }
             let _ = sender.send(bytes);
         })?;

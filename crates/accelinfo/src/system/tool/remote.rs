@@ -19,7 +19,7 @@ impl RemoteTool {
     pub(super) fn run(&self, arguments: &[&str]) -> Result<Output, Failure> {
         match (self.runner)(arguments) {
             Ok(output) => Ok(Output {
-                success: output.status.success(),
+                status: output.status,
                 stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
                 stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
             }),

@@ -8,6 +8,7 @@ use std::io;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
+use log::debug;
 use rustix::process::{Pid, Signal, kill_process_group};
 
 /// Dropping it kills whatever is left in its group.
@@ -19,9 +20,13 @@ pub(super) struct Watcher {
 impl Watcher {
     /// Has `tool` start in a watched group. Where no shell can be started, it gets an unwatched one.
     pub fn over(tool: &mut Command) -> Option<Self> {
-        let Ok(shell) = start_shell() else {
-            tool.process_group(0);
-            return None;
+        let shell = match start_shell() {
+            Ok(shell) => shell,
+            Err(cause) => {
+                debug!("running a tool unwatched, as /bin/sh cannot be started: {cause}");
+                tool.process_group(0);
+                return None;
+            }
         };
         tool.process_group(Pid::from_child(&shell).as_raw_pid());
         Some(Self { shell })

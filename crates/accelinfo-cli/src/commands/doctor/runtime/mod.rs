@@ -14,7 +14,7 @@ use std::{env, thread};
 
 use accelinfo::{Backend, RuntimeAnswer, RuntimeOutcome, Vendor};
 
-use crate::failure::{Answer, Failure, Outcome};
+use crate::failure::{Answer, CommandResult, Failure};
 use crate::output;
 use api::APIS;
 use reply::Reply;
@@ -89,7 +89,7 @@ fn hear(child: &mut Child, backend: Backend, wait: Duration) -> io::Result<Runti
 }
 
 /// The child's side.
-pub fn answer_as_child(backend: &str) -> Outcome {
+pub fn answer_as_child(backend: &str) -> CommandResult {
     let Some(api) = APIS.iter().find(|api| api.backend.as_str() == backend) else {
         return Err(Failure::Input(format!(
             "{backend:?} is no runtime that can be asked"

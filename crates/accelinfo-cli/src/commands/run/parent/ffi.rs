@@ -19,16 +19,6 @@ pub fn restore_default(signal: c_int) {
     unsafe { libc::signal(signal, libc::SIG_DFL) };
 }
 
-pub fn unblock(signal: c_int) {
-    // SAFETY: the set is a local, which `sigemptyset` initialises.
-    unsafe {
-        let mut set: libc::sigset_t = mem::zeroed();
-        libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, signal);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
-    }
-}
-
 /// Has the kernel kill `job` when the thread that starts it ends, however that happens.
 #[cfg(target_os = "linux")]
 pub fn tie_to_this_thread(job: &mut std::process::Command) {

@@ -9,6 +9,7 @@ use std::process::{Command, ExitStatus};
 use std::thread;
 use std::time::Duration;
 
+use nix::sys::signal::SigSet;
 use rustix::process::{
     Pid, Resource, Signal, getpgid, getpgrp, getrlimit, kill_process, setrlimit,
 };
@@ -36,7 +37,7 @@ pub fn see_through(command: &mut Command) -> Result<ExitStatus, Failure> {
     let mut witness = Witness::start(&caught);
     let mut signals =
         Signals::new(caught.iter().chain([&SIGCHLD])).map_err(Failure::cannot("catch signals"))?;
-    ffi::unblock(SIGCHLD);
+    let _ = SigSet::from(nix::sys::signal::SIGCHLD).thread_unblock();
 
     #[cfg(target_os = "linux")]
     ffi::tie_to_this_thread(command);
@@ -84,7 +85,7 @@ pub fn end_as(status: ExitStatus) -> ! {
     limit.current = Some(0);
     let _ = setrlimit(Resource::Core, limit);
     ffi::restore_default(signal);
-    ffi::unblock(signal);
+    let _ = SigSet::all().thread_unblock();
     let _ = low_level::raise(signal);
     // The first process of a container cannot die of its own signal.
     low_level::exit(128 + signal)

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use log::debug;
 use windows::Win32::System::Performance::{
     PDH_CSTATUS_NEW_DATA, PDH_CSTATUS_VALID_DATA, PDH_FMT_COUNTERVALUE_ITEM_W, PDH_FMT_DOUBLE,
     PDH_HCOUNTER, PDH_HQUERY, PDH_MORE_DATA, PdhAddEnglishCounterW, PdhCloseQuery,
@@ -44,7 +45,10 @@ impl Query {
         };
         open.counters[0].map_err(described)?;
         // SAFETY: the query is open.
-        check(unsafe { PdhCollectQueryData(open.query) }).map_err(described)?;
+        check("PdhCollectQueryData", unsafe {
+            PdhCollectQueryData(open.query)
+        })
+        .map_err(described)?;
         let [
             adapter_dedicated,
             adapter_shared,
@@ -67,11 +71,16 @@ impl Open {
     fn new() -> Result<Self, u32> {
         let mut query = PDH_HQUERY::default();
         // SAFETY: no source means live data, and `query` is a live local.
-        check(unsafe { PdhOpenQueryW(PCWSTR::null(), 0, &mut query) })?;
+        check("PdhOpenQueryW", unsafe {
+            PdhOpenQueryW(PCWSTR::null(), 0, &mut query)
+        })?;
         let add = |path| {
             let mut counter = PDH_HCOUNTER::default();
             // SAFETY: the query is open, and the path is a constant.
-            check(unsafe { PdhAddEnglishCounterW(query, path, 0, &mut counter) }).map(|()| counter)
+            check("PdhAddEnglishCounterW", unsafe {
+                PdhAddEnglishCounterW(query, path, 0, &mut counter)
+            })
+            .map(|()| counter)
         };
         let counters = PATHS.map(add);
         Ok(Self { query, counters })
@@ -92,6 +101,7 @@ fn values(counter: PDH_HCOUNTER) -> Option<Vec<(String, f64)>> {
         PdhGetFormattedCounterArrayW(counter, PDH_FMT_DOUBLE, &mut bytes, &mut count, None)
     };
     if status != PDH_MORE_DATA || bytes > MOST_BYTES {
+        debug!("PdhGetFormattedCounterArrayW gave {status:#x} and a size of {bytes} bytes");
         return None;
     }
     // The names are stored after the items, in the same buffer.
@@ -99,7 +109,7 @@ fn values(counter: PDH_HCOUNTER) -> Option<Vec<(String, f64)>> {
     let mut items = vec![PDH_FMT_COUNTERVALUE_ITEM_W::default(); length];
     let buffer = Some(items.as_mut_ptr());
     // SAFETY: the buffer has at least `bytes` bytes.
-    check(unsafe {
+    check("PdhGetFormattedCounterArrayW", unsafe {
         PdhGetFormattedCounterArrayW(counter, PDH_FMT_DOUBLE, &mut bytes, &mut count, buffer)
     })
     .ok()?;
@@ -118,6 +128,10 @@ fn values(counter: PDH_HCOUNTER) -> Option<Vec<(String, f64)>> {
     Some(values)
 }
 
-fn check(code: u32) -> Result<(), u32> {
-    if code == SUCCESS { Ok(()) } else { Err(code) }
+fn check(function: &str, code: u32) -> Result<(), u32> {
+    if code == SUCCESS {
+        return Ok(());
+    }
+    debug!("{function} failed with {code:#x}");
+    Err(code)
 }

@@ -2,6 +2,7 @@
 
 #![allow(unsafe_code)]
 
+use log::debug;
 use windows::Win32::Devices::DeviceAndDriverInstallation::{
     DIGCF_PRESENT, GUID_DEVCLASS_DISPLAY, HDEVINFO, SP_DEVINFO_DATA, SetupDiDestroyDeviceInfoList,
     SetupDiEnumDeviceInfo, SetupDiGetClassDevsW, SetupDiGetDevicePropertyW,
@@ -22,7 +23,7 @@ const GPU_LUID: DEVPROPKEY = DEVPROPKEY {
     pid: 2,
 };
 
-struct Entry {
+struct DisplayDevice {
     list: HDEVINFO,
     data: SP_DEVINFO_DATA,
 }
@@ -32,8 +33,11 @@ pub(super) fn add_places(adapters: &mut [Adapter]) {
     let listed = unsafe {
         SetupDiGetClassDevsW(Some(&GUID_DEVCLASS_DISPLAY), w!("PCI"), None, DIGCF_PRESENT)
     };
-    let Ok(list) = listed else { return };
-    for entry in (0..).map_while(|index| Entry::at(list, index)) {
+    let Ok(list) = listed.inspect_err(|cause| debug!("SetupDiGetClassDevsW failed: {cause}"))
+    else {
+        return;
+    };
+    for entry in (0..).map_while(|index| DisplayDevice::at(list, index)) {
         let luid = entry.luid();
         if let Some(adapter) = adapters
             .iter_mut()
@@ -47,7 +51,7 @@ pub(super) fn add_places(adapters: &mut [Adapter]) {
     let _ = unsafe { SetupDiDestroyDeviceInfoList(list) };
 }
 
-impl Entry {
+impl DisplayDevice {
     fn at(list: HDEVINFO, index: u32) -> Option<Self> {
         let mut data = SP_DEVINFO_DATA {
             cbSize: size_of::<SP_DEVINFO_DATA>() as u32,
@@ -74,6 +78,12 @@ impl Entry {
                 0,
             )
         }
+        .inspect_err(|cause| {
+            debug!(
+                "SetupDiGetDevicePropertyW failed for {:?} {}: {cause}",
+                key.fmtid, key.pid
+            )
+        })
         .ok()?;
         Some(bytes)
     }

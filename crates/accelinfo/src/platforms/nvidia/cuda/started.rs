@@ -5,6 +5,7 @@
 use std::ffi::c_int;
 
 use libloading::Library;
+use log::debug;
 
 const SUCCESS: c_int = 0;
 
@@ -19,7 +20,10 @@ pub(crate) fn has_started() -> bool {
     unsafe {
         match library.get::<GetCount>(b"cuDeviceGetCount\0") {
             Ok(get_count) => get_count(&mut count) == SUCCESS,
-            Err(_) => false,
+            Err(cause) => {
+                debug!("the CUDA library that is loaded lacks cuDeviceGetCount: {cause}");
+                false
+            }
         }
     }
 }

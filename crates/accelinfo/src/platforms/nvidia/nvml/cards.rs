@@ -37,9 +37,9 @@ pub(super) struct Described {
 
 pub(super) fn describe_all(pass: &Pass, context: &Context, locators: &[Locator]) -> Described {
     let cards = cards_at(pass, locators, context.attach);
-    let crew = pass.crew();
+    let workers = pass.workers();
     // The driver starts one GPU at a time, so a wait for a handle is no hang while the others get theirs.
-    let pulse = Arc::default();
+    let heartbeat = Arc::default();
     let mut started = Vec::new();
     for (card, &locator) in cards.iter().zip(locators) {
         let Description { task, is_current } = &*card.description;
@@ -48,7 +48,7 @@ pub(super) fn describe_all(pass: &Pass, context: &Context, locators: &[Locator])
         }
         let (own_card, own_context) = (Arc::clone(card), context.clone());
         if pass.contact >= Contact::Threads
-            && crew.start(task, &pulse, move || {
+            && workers.start(task, &heartbeat, move || {
                 own_card.describe(&own_context, locator)
             })
         {
@@ -57,7 +57,7 @@ pub(super) fn describe_all(pass: &Pass, context: &Context, locators: &[Locator])
             card.describe(context, locator);
         }
     }
-    crew.wait_for_all(&started, DESCRIPTION_WAIT);
+    workers.wait_for_all(&started, DESCRIPTION_WAIT);
     Described {
         gpus: cards
             .iter()

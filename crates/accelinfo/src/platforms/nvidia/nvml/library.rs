@@ -3,6 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex};
 
+use log::debug;
+
 use super::ffi::{Api, Attach, Session};
 use super::status::Status;
 use crate::system::{PerProcess, lock};
@@ -25,7 +27,7 @@ impl Library {
         }
         let library = Arc::new(Self {
             path: path.to_owned(),
-            api: Api::load(path)?,
+            api: Api::load(path).inspect_err(|cause| debug!("cannot load NVML: {cause}"))?,
             lasting: Mutex::default(),
         });
         lock(loaded).push(Arc::clone(&library));

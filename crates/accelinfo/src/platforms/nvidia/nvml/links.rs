@@ -1,5 +1,7 @@
 //! NVLinks, and what else NVML knows of the way between GPUs.
 
+use log::debug;
+
 use super::checkup::field;
 use super::ffi::{Field, Handle, Locator, Remote};
 use super::status::Status;
@@ -139,7 +141,14 @@ fn counted_links_to_switches(handle: &Handle) -> Option<u32> {
 
 fn clique(handle: &Handle) -> Option<FabricClique> {
     const COMPLETE: u8 = 3;
-    let record = handle.fabric_v2().or_else(|_| handle.fabric_v1()).ok()?;
+    let record = handle.fabric_v2().or_else(|status| {
+        debug!(
+            "falling back to nvmlDeviceGetGpuFabricInfo after {}",
+            status.name()
+        );
+        handle.fabric_v1()
+    });
+    let record = record.ok()?;
     if record.state != COMPLETE || record.status != 0 {
         return None;
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use super::ffi::{EventSet, GpuToken, Handle, Session};
 use crate::model::{PciAddress, Xid};
-use crate::platforms::nvidia::xids::Ledger;
+use crate::platforms::nvidia::xids::XidHistory;
 use crate::system::{Pass, lock};
 
 /// A storm of errors must not hold up a reading. The rest wait for the next.
@@ -19,7 +19,7 @@ pub(super) struct Listener {
     set: OnceLock<EventSet>,
     gpus: Mutex<BTreeMap<GpuToken, PciAddress>>,
     is_collecting: AtomicBool,
-    ledger: Mutex<Ledger>,
+    history: Mutex<XidHistory>,
     started: OnceLock<Instant>,
 }
 
@@ -64,7 +64,7 @@ impl Listener {
             };
             let gpu = lock(&self.gpus).get(&token).copied();
             if let (Some(gpu), Ok(code)) = (gpu, code.try_into()) {
-                lock(&self.ledger).add(gpu, code, None, self.time(pass));
+                lock(&self.history).add(gpu, code, None, self.time(pass));
             }
         }
         self.is_collecting.store(false, Ordering::Relaxed);
@@ -85,5 +85,5 @@ pub(in crate::platforms::nvidia) fn announced_xids(
     if !lock(&listener.gpus).values().any(|address| *address == gpu) {
         return None;
     }
-    Some(lock(&listener.ledger).of(gpu, Some(listener.time(pass))))
+    Some(lock(&listener.history).of(gpu, Some(listener.time(pass))))
 }

@@ -16,6 +16,7 @@ impl Status {
     pub const NOT_FOUND: Self = Self(6);
     pub const INSUFFICIENT_SIZE: Self = Self(7);
     pub const DRIVER_NOT_LOADED: Self = Self(9);
+    pub const TIMEOUT: Self = Self(10);
     pub const FUNCTION_NOT_FOUND: Self = Self(13);
     pub const GPU_IS_LOST: Self = Self(15);
     pub const RESET_REQUIRED: Self = Self(16);
@@ -28,6 +29,58 @@ impl Status {
 
     pub fn check(code: u32) -> Result<(), Self> {
         if code == 0 { Ok(()) } else { Err(Self(code)) }
+    }
+
+    /// Its name in nvml.h, without `NVML_ERROR_`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            1 => "UNINITIALIZED",
+            2 => "INVALID_ARGUMENT",
+            3 => "NOT_SUPPORTED",
+            4 => "NO_PERMISSION",
+            5 => "ALREADY_INITIALIZED",
+            6 => "NOT_FOUND",
+            7 => "INSUFFICIENT_SIZE",
+            8 => "INSUFFICIENT_POWER",
+            9 => "DRIVER_NOT_LOADED",
+            10 => "TIMEOUT",
+            11 => "IRQ_ISSUE",
+            12 => "LIBRARY_NOT_FOUND",
+            13 => "FUNCTION_NOT_FOUND",
+            14 => "CORRUPTED_INFOROM",
+            15 => "GPU_IS_LOST",
+            16 => "RESET_REQUIRED",
+            17 => "OPERATING_SYSTEM",
+            18 => "LIB_RM_VERSION_MISMATCH",
+            19 => "IN_USE",
+            20 => "MEMORY",
+            21 => "NO_DATA",
+            22 => "VGPU_ECC_NOT_SUPPORTED",
+            23 => "INSUFFICIENT_RESOURCES",
+            24 => "FREQ_NOT_SUPPORTED",
+            25 => "ARGUMENT_VERSION_MISMATCH",
+            26 => "DEPRECATED",
+            27 => "NOT_READY",
+            28 => "GPU_NOT_FOUND",
+            29 => "INVALID_STATE",
+            30 => "RESET_TYPE_NOT_SUPPORTED",
+            999 => "UNKNOWN",
+            _ => "an unlisted error",
+        }
+    }
+
+    /// Whether this is how `function` says that there is no event, sample, instance or link.
+    pub fn is_an_answer_of(self, function: &str) -> bool {
+        match function {
+            "nvmlEventSetWait_v2" => self == Self::TIMEOUT,
+            "nvmlDeviceGetProcessUtilization" | "nvmlDeviceGetMigDeviceHandleByIndex" => {
+                self == Self::NOT_FOUND
+            }
+            "nvmlDeviceGetNvLinkState" => {
+                matches!(self, Self::NOT_SUPPORTED | Self::INVALID_ARGUMENT)
+            }
+            _ => false,
+        }
     }
 
     /// Whether asking again would get the same answer.

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Mutex;
 
+use log::debug;
+
 use super::status::Status;
 use crate::system::lock;
 
@@ -43,6 +45,24 @@ pub(super) enum Call {
     Licence,
 }
 
+impl Call {
+    /// The function that is used where this one is not supported.
+    fn fallback(self) -> Option<&'static str> {
+        Some(match self {
+            Self::MemoryV2 => "nvmlDeviceGetMemoryInfo",
+            Self::TemperatureVersioned => "nvmlDeviceGetTemperature",
+            Self::ClockEvents => "nvmlDeviceGetCurrentClocksThrottleReasons",
+            Self::ComputeV3 => "nvmlDeviceGetComputeRunningProcesses_v2",
+            Self::ComputeV2 => "nvmlDeviceGetComputeRunningProcesses",
+            Self::GraphicsV3 => "nvmlDeviceGetGraphicsRunningProcesses_v2",
+            Self::GraphicsV2 => "nvmlDeviceGetGraphicsRunningProcesses",
+            Self::FabricV3 => "version 2 of nvmlDeviceGetGpuFabricInfoV",
+            Self::FabricV2 => "nvmlDeviceGetGpuFabricInfo",
+            _ => return None,
+        })
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Supported {
     refused: Mutex<BTreeSet<Call>>,
@@ -58,6 +78,9 @@ impl Supported {
             && status.is_unsupported()
         {
             lock(&self.refused).insert(call);
+            if let Some(older) = call.fallback() {
+                debug!("falling back to {older} after {}", status.name());
+            }
         }
         answer
     }

@@ -6,7 +6,9 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::query::{Row, Smi, known, optional};
+use log::debug;
+
+use super::query::{GpuRow, Smi, known, optional};
 use super::report::{Block, FullReport};
 use crate::model::{ComputeMode, Fabric, PciAddress, Recovery, Sample, Signals};
 use crate::platforms::common::checkup::Checkup;
@@ -104,7 +106,7 @@ const QUERIED: &[Signal] = &[
 /// What the tool said of all GPUs.
 pub(super) struct Answers {
     report: Arc<FullReport>,
-    rows: Vec<Row>,
+    rows: Vec<GpuRow>,
     /// By the GPU's index.
     nvlinks_up: BTreeMap<u32, u32>,
 }
@@ -150,7 +152,7 @@ impl Answers {
 
 struct Gpu<'a> {
     block: Option<Block<'a>>,
-    row: Option<&'a Row>,
+    row: Option<&'a GpuRow>,
 }
 
 impl Gpu<'_> {
@@ -167,9 +169,17 @@ impl Gpu<'_> {
 
     /// The report writes a unit, as in `16x`.
     fn number<T: std::str::FromStr>(&self, signal: Signal) -> Option<T> {
-        crate::text::number_and_unit(self.text(signal)?)
-            .0
+        let value = self.text(signal)?;
+        let (number, _unit) = crate::text::number_and_unit(value);
+        number
             .parse()
+            .inspect_err(|_| {
+                debug!(
+                    "nvidia-smi gave {:?} for {:?}",
+                    crate::text::excerpt(value),
+                    signal.path
+                )
+            })
             .ok()
     }
 

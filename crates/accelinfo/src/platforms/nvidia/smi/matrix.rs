@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::query::{Row, Smi};
+use log::debug;
+
+use super::query::{GpuRow, Smi};
 use crate::Error;
 use crate::model::{Device, FabricClique, Link, LinkLabel, Locality, Note, Topology};
 use crate::platforms::common::pci_tree::NearestNics;
@@ -47,8 +49,15 @@ fn ask(pass: &Pass, smi: &Smi, gpus: &[&Device]) -> Result<Topology, Error> {
     // It is slow, and sysfs tells as much of a GPU that is alone.
     if listed.len() > 1 {
         matrix = parse(&smi.tool.stdout(pass, &["topo", "-m"])?);
+        if matrix.len() < listed.len() {
+            debug!(
+                "`nvidia-smi topo -m` gave rows for {} of {} GPUs",
+                matrix.len(),
+                listed.len()
+            );
+        }
     }
-    let gpu_of = |listed: &Row| {
+    let gpu_of = |listed: &GpuRow| {
         gpus.iter()
             .find(|gpu| gpu.pci_address.is_some() && gpu.pci_address == listed.address)
     };
@@ -79,7 +88,7 @@ fn ask(pass: &Pass, smi: &Smi, gpus: &[&Device]) -> Result<Topology, Error> {
     Ok(topology)
 }
 
-fn clique(listed: &Row) -> Option<FabricClique> {
+fn clique(listed: &GpuRow) -> Option<FabricClique> {
     if !listed.get("fabric.state")?.ends_with("Completed") {
         return None;
     }

@@ -9,11 +9,13 @@ mod sensor;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use log::debug;
+
 use super::facts::{self, Facts, Listed, Listing};
 use crate::model::{Arch, Note, NoteKind};
 use crate::system::{Pass, Tool};
 use crate::text::{self, hex};
-use query::{Row, Smi};
+use query::{GpuRow, Smi};
 use sensor::{GpuSensor, InstanceSensor};
 
 /// The name is last, as it could hold a comma.
@@ -124,11 +126,17 @@ fn cuda_version(pass: &Pass, smi: &Smi) -> Option<String> {
             .filter(|(key, _)| keys.iter().any(|known| known.eq_ignore_ascii_case(key)))
             .find_map(|(_, value)| driver_version(value))
     };
-    version_in(&smi.tool.stdout(pass, &["--version"]).unwrap_or_default())
-        .or_else(|| version_in(&smi.report(pass).0))
+    version_in(&smi.tool.stdout(pass, &["--version"]).unwrap_or_default()).or_else(|| {
+        debug!("falling back to `nvidia-smi -q`, as `--version` gave no CUDA version");
+        version_in(&smi.report(pass).0)
+    })
 }
 
-fn gpu(smi: &Arc<Smi>, row: &Row, pid_space: crate::platforms::common::sensor::PidSpace) -> Listed {
+fn gpu(
+    smi: &Arc<Smi>,
+    row: &GpuRow,
+    pid_space: crate::platforms::common::sensor::PidSpace,
+) -> Listed {
     let text = |field| row.get(field).map(str::to_owned);
     let facts = Facts {
         address: row.address,

@@ -3,6 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use log::debug;
+
 use super::checkup::Answers;
 use super::report::FullReport;
 use crate::model::PciAddress;
@@ -23,7 +25,7 @@ pub(super) struct Smi {
 }
 
 #[derive(Default)]
-pub(super) struct Row {
+pub(super) struct GpuRow {
     pub index: Option<u32>,
     pub address: Option<PciAddress>,
     /// What the tool said if it cannot reach the GPU.
@@ -40,7 +42,7 @@ impl Smi {
         }
     }
 
-    pub fn query_gpus(&self, pass: &Pass, wanted: &[&'static str]) -> Result<Vec<Row>, Error> {
+    pub fn query_gpus(&self, pass: &Pass, wanted: &[&'static str]) -> Result<Vec<GpuRow>, Error> {
         let mut fields = wanted.to_vec();
         fields.retain(|field| !lock(&self.rejected).contains(field));
         loop {
@@ -53,13 +55,17 @@ impl Smi {
                 .iter()
                 .position(|field| said.contains(&format!("\"{field}\" is not a valid field")))
             {
+                debug!(
+                    "asking again without {}, which this nvidia-smi does not know",
+                    fields[position]
+                );
                 lock(&self.rejected).push(fields.remove(position));
                 continue;
             }
             // With one GPU lost the tool fails, but may still print the others.
             let rows = parse_rows(&said, &fields);
             let none_installed = said.contains("No devices were found")
-                || (output.success && said.trim().is_empty());
+                || (output.status.success() && said.trim().is_empty());
             return if rows.is_empty() && !none_installed {
                 Err(self.tool.failure(&output))
             } else {
@@ -103,13 +109,23 @@ pub(super) fn hang_in(pass: &Pass) -> Option<Error> {
     pass.once(Hang::default).0.get().cloned()
 }
 
-pub(super) fn parse_rows(output: &str, fields: &[&'static str]) -> Vec<Row> {
+pub(super) fn parse_rows(output: &str, fields: &[&'static str]) -> Vec<GpuRow> {
     let mut rows = Vec::new();
-    for line in output.lines() {
-        rows.extend(Row::parse(line, fields).or_else(|| Row::unreachable(line)));
+    let mut first_unparsed = None;
+    for line in output.lines().filter(|line| !line.trim().is_empty()) {
+        match GpuRow::parse(line, fields).or_else(|| GpuRow::unreachable(line)) {
+            Some(row) => rows.push(row),
+            None => first_unparsed = first_unparsed.or(Some(line)),
+        }
         if rows.len() > MAX_DEVICES {
             break;
         }
+    }
+    if let Some(line) = first_unparsed {
+        debug!(
+            "nvidia-smi printed a line that is not a GPU's: {:?}",
+            text::excerpt(line)
+        );
     }
     // The tool's own order is NVML's, but it prints a GPU that it cannot reach apart from the rest.
     if rows.iter().all(|row| row.index.is_some()) {
@@ -125,7 +141,7 @@ pub(super) fn known(cell: &str) -> Option<&str> {
     })
 }
 
-impl Row {
+impl GpuRow {
     fn parse(line: &str, fields: &[&'static str]) -> Option<Self> {
         let cells: BTreeMap<_, _> = fields
             .iter()
@@ -143,8 +159,8 @@ impl Row {
             cells,
             ..Self::default()
         };
-        row.index = row.parsed("index");
-        row.address = row.parsed("pci.bus_id");
+        row.index = row.get("index").and_then(|cell| cell.parse().ok());
+        row.address = row.get("pci.bus_id").and_then(|cell| cell.parse().ok());
         (row.cells.len() == fields.len() && (row.index.is_some() || row.address.is_some()))
             .then_some(row)
     }
@@ -186,7 +202,12 @@ impl Row {
     }
 
     pub fn parsed<T: std::str::FromStr>(&self, field: &str) -> Option<T> {
-        self.get(field)?.parse().ok()
+        let cell = self.cells.get(field)?;
+        let value = known(cell).and_then(|cell| cell.parse().ok());
+        if value.is_none() && !cell.contains("N/A") {
+            debug!("nvidia-smi gave {:?} for {field}", text::excerpt(cell));
+        }
+        value
     }
 
     pub fn mebibytes(&self, field: &str) -> Option<u64> {

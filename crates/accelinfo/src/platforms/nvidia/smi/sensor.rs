@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::query::{self, Row, Smi};
+use log::debug;
+
+use super::query::{self, GpuRow, Smi};
 use crate::model::{MigInstance, Note, PciAddress, Sample};
 use crate::platforms::common::sensor::{Holder, PidSpace, Reading, Sensor, Usage};
 use crate::platforms::nvidia::{exclusive, facts};
@@ -30,7 +32,7 @@ const SENSOR_FIELDS: &[&str] = &[
     "clocks_throttle_reasons.active",
 ];
 
-struct LiveRows(Result<Vec<Row>, Error>);
+struct LiveRows(Result<Vec<GpuRow>, Error>);
 struct ComputeApps(Option<String>);
 
 pub(super) struct GpuSensor {
@@ -47,8 +49,8 @@ impl GpuSensor {
         pass.once(|| LiveRows(self.smi.query_gpus(pass, &fields)))
     }
 
-    fn row<'a>(&self, live: &'a LiveRows) -> Result<&'a Row, Error> {
-        let is_ours = |row: &&Row| {
+    fn row<'a>(&self, live: &'a LiveRows) -> Result<&'a GpuRow, Error> {
+        let is_ours = |row: &&GpuRow| {
             if self.address.is_some() {
                 row.address == self.address
             } else {
@@ -88,6 +90,11 @@ impl GpuSensor {
         for line in apps.0.as_ref()?.lines() {
             let cells: Vec<&str> = line.splitn(4, ',').map(str::trim).collect();
             let [gpu, pid, mebibytes, path] = cells[..] else {
+                // The line can hold a process's arguments.
+                debug!(
+                    "nvidia-smi listed a process in {} cells, and not 4",
+                    cells.len()
+                );
                 continue;
             };
             if gpu.parse() == Ok(address)
@@ -104,11 +111,11 @@ impl GpuSensor {
     }
 }
 
-fn throttle_mask(row: &Row) -> Option<u64> {
+fn throttle_mask(row: &GpuRow) -> Option<u64> {
     text::hex(row.get("clocks_throttle_reasons.active")?)
 }
 
-fn sample_of(row: &Row) -> Sample {
+fn sample_of(row: &GpuRow) -> Sample {
     Sample {
         memory_used_bytes: row.mebibytes("memory.used"),
         memory_available_bytes: row.mebibytes("memory.free"),

@@ -31,7 +31,7 @@ unsafe impl Sync for EventSet {}
 
 impl EventSet {
     pub fn new(session: &Arc<Session>) -> Result<Self, Status> {
-        let raw = get!(session.api, nvmlEventSetCreate() -> std::ptr::null_mut())?;
+        let raw = get!(session.target, nvmlEventSetCreate() -> std::ptr::null_mut())?;
         Ok(Self {
             raw,
             session: Arc::clone(session),
@@ -40,7 +40,7 @@ impl EventSet {
 
     pub fn add_xids_of(&self, gpu: &Handle) -> Result<(), Status> {
         call!(
-            self.session.api,
+            self.session.target,
             nvmlDeviceRegisterEvents(gpu.raw, XID_EVENT, self.raw)
         )
     }
@@ -55,7 +55,7 @@ impl EventSet {
             computeInstanceId: 0,
         };
         call!(
-            self.session.api,
+            self.session.target,
             nvmlEventSetWait_v2(self.raw, &mut event, 0)
         )?;
         if event.eventType & XID_EVENT == 0 {
@@ -69,7 +69,7 @@ impl Drop for EventSet {
     fn drop(&mut self) {
         // A forked child must not end its parent's listening.
         if self.session.fork_generation == fork_generation() {
-            let _ = call!(self.session.api, nvmlEventSetFree(self.raw));
+            let _ = call!(self.session.target, nvmlEventSetFree(self.raw));
         }
     }
 }

@@ -1,6 +1,9 @@
 //! The calls that tell of a GPU's health.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::c_int;
+
+use log::{Level, debug, log_enabled};
 
 use super::super::status::Status;
 use super::{Handle, struct_version, sys};
@@ -65,30 +68,50 @@ impl Handle {
             });
         }
         call!(
-            self.api,
+            self.target,
             nvmlDeviceGetFieldValues(self.raw, records.len() as c_int, records.as_mut_ptr())
         )?;
+        if log_enabled!(Level::Debug) {
+            self.log_failed_fields(&records);
+        }
         Ok(records.iter().map(number_in).collect())
     }
 
+    /// One line for each code, as a GPU can lack dozens of fields.
+    fn log_failed_fields(&self, records: &[sys::nvmlFieldValue_t]) {
+        let mut ids_by_code: BTreeMap<u32, BTreeSet<u32>> = BTreeMap::new();
+        for record in records.iter().filter(|record| record.nvmlReturn != 0) {
+            ids_by_code
+                .entry(record.nvmlReturn)
+                .or_default()
+                .insert(record.fieldId);
+        }
+        for (code, ids) in ids_by_code {
+            let (target, name) = (self.target, Status(code).name());
+            debug!(
+                "nvmlDeviceGetFieldValues failed for fields {ids:?} of {target}: {name} ({code})"
+            );
+        }
+    }
+
     pub fn compute_mode(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetComputeMode(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetComputeMode(self.raw) -> 0)
     }
 
     pub fn pcie_width(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetCurrPcieLinkWidth(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetCurrPcieLinkWidth(self.raw) -> 0)
     }
 
     pub fn pcie_max_width(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetMaxPcieLinkWidth(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetMaxPcieLinkWidth(self.raw) -> 0)
     }
 
     pub fn pcie_generation(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetCurrPcieLinkGeneration(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetCurrPcieLinkGeneration(self.raw) -> 0)
     }
 
     pub fn pcie_max_generation(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetMaxPcieLinkGeneration(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetMaxPcieLinkGeneration(self.raw) -> 0)
     }
 
     /// Whether a memory channel or a group of cores waits to be repaired.
@@ -98,7 +121,7 @@ impl Handle {
             bChannelRepairPending: 0,
             bTpcRepairPending: 0,
         };
-        let status = get!(self.api, nvmlDeviceGetRepairStatus(self.raw) -> empty)?;
+        let status = get!(self.target, nvmlDeviceGetRepairStatus(self.raw) -> empty)?;
         Ok(status.bChannelRepairPending != 0 || status.bTpcRepairPending != 0)
     }
 
@@ -117,7 +140,7 @@ impl Handle {
             version,
             ..unsafe { blank() }
         };
-        let info = get!(self.api, nvmlDeviceGetGpuFabricInfoV(self.raw) -> empty)?;
+        let info = get!(self.target, nvmlDeviceGetGpuFabricInfoV(self.raw) -> empty)?;
         Ok(FabricRecord {
             state: info.state,
             status: info.status,
@@ -131,7 +154,7 @@ impl Handle {
     pub fn fabric_v1(&self) -> Result<FabricRecord, Status> {
         // SAFETY: it has only integers.
         let empty: sys::nvmlGpuFabricInfo_t = unsafe { blank() };
-        let info = get!(self.api, nvmlDeviceGetGpuFabricInfo(self.raw) -> empty)?;
+        let info = get!(self.target, nvmlDeviceGetGpuFabricInfo(self.raw) -> empty)?;
         Ok(FabricRecord {
             state: info.state,
             status: info.status,
@@ -145,7 +168,7 @@ impl Handle {
     pub fn is_licensed(&self) -> Result<bool, Status> {
         // SAFETY: it has only integers.
         let empty: sys::nvmlGridLicensableFeatures_t = unsafe { blank() };
-        let all = get!(self.api, nvmlDeviceGetGridLicensableFeatures_v4(self.raw) -> empty)?;
+        let all = get!(self.target, nvmlDeviceGetGridLicensableFeatures_v4(self.raw) -> empty)?;
         let listed = all
             .gridLicensableFeatures
             .iter()

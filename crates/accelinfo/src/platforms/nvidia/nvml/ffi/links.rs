@@ -20,12 +20,12 @@ pub enum Remote {
 
 impl Handle {
     pub fn is_nvlink_up(&self, link: u32) -> Result<bool, Status> {
-        let state = get!(self.api, nvmlDeviceGetNvLinkState(self.raw, link) -> 0)?;
+        let state = get!(self.target, nvmlDeviceGetNvLinkState(self.raw, link) -> 0)?;
         Ok(state == sys::nvmlEnableState_enum_NVML_FEATURE_ENABLED)
     }
 
     pub fn nvlink_remote(&self, link: u32) -> Option<Remote> {
-        match get!(self.api, nvmlDeviceGetNvLinkRemoteDeviceType(self.raw, link) -> 0).ok()? {
+        match get!(self.target, nvmlDeviceGetNvLinkRemoteDeviceType(self.raw, link) -> 0).ok()? {
             0 => Some(Remote::Gpu),
             1 => Some(Remote::Cpu),
             2 => Some(Remote::Switch),
@@ -35,13 +35,13 @@ impl Handle {
 
     pub fn nvlink_remote_address(&self, link: u32) -> Option<PciAddress> {
         let info =
-            get!(self.api, nvmlDeviceGetNvLinkRemotePciInfo_v2(self.raw, link) -> NO_PCI_INFO);
+            get!(self.target, nvmlDeviceGetNvLinkRemotePciInfo_v2(self.raw, link) -> NO_PCI_INFO);
         address_in(&info.ok()?)
     }
 
     pub fn pcie_distance(&self, other: &Self) -> Option<LinkLabel> {
         let level =
-            get!(self.api, nvmlDeviceGetTopologyCommonAncestor(self.raw, other.raw) -> u32::MAX);
+            get!(self.target, nvmlDeviceGetTopologyCommonAncestor(self.raw, other.raw) -> u32::MAX);
         match level.ok()? {
             0 | 10 => Some(LinkLabel::Pix),
             20 => Some(LinkLabel::Pxb),
@@ -55,7 +55,7 @@ impl Handle {
     pub fn nearest_cpus(&self) -> Result<Vec<u32>, Status> {
         let mut mask = [0; MASK_WORDS];
         call!(
-            self.api,
+            self.target,
             nvmlDeviceGetCpuAffinity(self.raw, MASK_WORDS as c_uint, mask.as_mut_ptr())
         )?;
         Ok(numbers_in(&mask))
@@ -65,7 +65,7 @@ impl Handle {
         let mut mask = [0; MASK_WORDS];
         let scope = sys::NVML_AFFINITY_SCOPE_NODE;
         call!(
-            self.api,
+            self.target,
             nvmlDeviceGetMemoryAffinity(self.raw, MASK_WORDS as c_uint, mask.as_mut_ptr(), scope)
         )?;
         Ok(numbers_in(&mask))

@@ -3,9 +3,11 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char, c_uint};
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
+use log::{Level, debug, log_enabled};
 use nvml_wrapper_sys::bindings as sys;
 
 use super::status::Status;
@@ -15,35 +17,40 @@ use crate::system::call_returned;
 
 use crate::system::native::fork_generation;
 
-/// Calls one function and checks its code.
+/// Calls one function, checks its code, and logs a failure.
 macro_rules! call {
-    ($api:expr, $name:ident($($argument:expr),*)) => {
-        match $api.0.$name {
+    ($target:expr, $name:ident($($argument:expr),*)) => {
+        match $target.api.0.$name {
             Ok(function) => {
                 // SAFETY: the signature is generated from nvml.h. Each use below passes handles of an
                 // open session, and pointers to live values of the type and length that it states.
                 let code = crate::system::native::exit::in_library(|| unsafe { function($($argument),*) });
                 call_returned();
-                Status::check(code)
+                Status::check(code).inspect_err(|&status| $target.log_failure(stringify!($name), status))
             }
-            Err(_) => Err(Status::FUNCTION_NOT_FOUND),
+            Err(_) => {
+                log::debug!("this NVML has no {}", stringify!($name));
+                Err(Status::FUNCTION_NOT_FOUND)
+            }
         }
     };
 }
 
 /// Calls a function whose last argument receives the answer.
 macro_rules! get {
-    ($api:expr, $name:ident($($argument:expr),*) -> $initial:expr) => {{
+    ($target:expr, $name:ident($($argument:expr),*) -> $initial:expr) => {{
         let mut value = $initial;
-        call!($api, $name($($argument,)* &mut value)).map(|()| value)
+        call!($target, $name($($argument,)* &mut value)).map(|()| value)
     }};
 }
 
 /// Calls a function whose last two arguments are a buffer for text and its length.
 macro_rules! get_text {
-    ($api:expr, $name:ident($($argument:expr),*)) => {{
+    ($target:expr, $name:ident($($argument:expr),*)) => {{
         let mut buffer = [0; 256];
-        call!($api, $name($($argument,)* buffer.as_mut_ptr(), buffer.len() as c_uint)).and_then(|()| text_of(&buffer))
+        call!($target, $name($($argument,)* buffer.as_mut_ptr(), buffer.len() as c_uint)).and_then(|()| {
+            text_of(&buffer).inspect_err(|_| log::debug!("{} gave no text for {}", stringify!($name), $target))
+        })
     }};
 }
 
@@ -80,7 +87,10 @@ const NO_PCI_INFO: sys::nvmlPciInfo_t = sys::nvmlPciInfo_t {
 };
 
 fn address_in(info: &sys::nvmlPciInfo_t) -> Option<PciAddress> {
-    text_of(&info.busId).ok()?.parse().ok()
+    let text = text_of(&info.busId).ok()?;
+    text.parse()
+        .inspect_err(|_| debug!("NVML gave {text:?} as a PCI address"))
+        .ok()
 }
 
 const fn struct_version<T>(version: u32) -> u32 {
@@ -123,56 +133,103 @@ impl Locator {
     }
 }
 
+/// The library that a call goes to, and for the log, the device that it is about.
+#[derive(Clone, Copy)]
+struct Target {
+    api: &'static Api,
+    gpu: Option<Locator>,
+    mig_slot: Option<u32>,
+}
+
+impl Target {
+    fn log_failure(self, function: &str, status: Status) {
+        if log_enabled!(Level::Debug) && !status.is_an_answer_of(function) {
+            debug!(
+                "{function} failed for {self}: {} ({})",
+                status.name(),
+                status.0
+            );
+        }
+    }
+}
+
+impl fmt::Display for Target {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(slot) = self.mig_slot {
+            write!(f, "MIG slot {slot} of ")?;
+        }
+        match self.gpu {
+            Some(Locator::Index(index)) => write!(f, "GPU {index}"),
+            Some(Locator::Address(address)) => write!(f, "GPU {address}"),
+            None => f.write_str("the driver"),
+        }
+    }
+}
+
 /// One reference in NVML's count of initialisations.
 pub(super) struct Session {
-    api: &'static Api,
+    target: Target,
     fork_generation: u64,
 }
 
 impl Session {
     pub fn open(api: &'static Api, attach: Attach) -> Result<Arc<Self>, Status> {
+        let target = Target {
+            api,
+            gpu: None,
+            mig_slot: None,
+        };
         match attach {
-            Attach::Lazily => call!(api, nvmlInit_v2()),
-            Attach::Never => call!(api, nvmlInitWithFlags(sys::NVML_INIT_FLAG_NO_ATTACH)),
+            Attach::Lazily => call!(target, nvmlInit_v2()),
+            Attach::Never => call!(target, nvmlInitWithFlags(sys::NVML_INIT_FLAG_NO_ATTACH)),
         }?;
         Ok(Arc::new(Self {
-            api,
+            target,
             fork_generation: fork_generation(),
         }))
     }
 
     pub fn api(&self) -> &'static Api {
-        self.api
+        self.target.api
     }
 
     pub fn device_count(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetCount_v2() -> 0)
+        get!(self.target, nvmlDeviceGetCount_v2() -> 0)
     }
 
     pub fn driver_version(&self) -> Result<String, Status> {
-        get_text!(self.api, nvmlSystemGetDriverVersion())
+        get_text!(self.target, nvmlSystemGetDriverVersion())
     }
 
     /// Major times 1000 plus minor times 10.
     pub fn cuda_version(&self) -> Result<i32, Status> {
         // The `_v2` form fails where libcuda is absent, so it comes second.
-        get!(self.api, nvmlSystemGetCudaDriverVersion() -> 0)
-            .or_else(|_| get!(self.api, nvmlSystemGetCudaDriverVersion_v2() -> 0))
+        get!(self.target, nvmlSystemGetCudaDriverVersion() -> 0).or_else(|status| {
+            debug!(
+                "falling back to nvmlSystemGetCudaDriverVersion_v2 after {}",
+                status.name()
+            );
+            get!(self.target, nvmlSystemGetCudaDriverVersion_v2() -> 0)
+        })
     }
 
     pub fn handle(self: &Arc<Self>, locator: Locator) -> Result<Handle, Status> {
+        let target = Target {
+            gpu: Some(locator),
+            ..self.target
+        };
         let raw = match locator {
             Locator::Index(index) => {
-                get!(self.api, nvmlDeviceGetHandleByIndex_v2(index) -> std::ptr::null_mut())
+                get!(target, nvmlDeviceGetHandleByIndex_v2(index) -> std::ptr::null_mut())
             }
             Locator::Address(address) => {
                 let text =
                     CString::new(address.to_string()).map_err(|_| Status::INVALID_ARGUMENT)?;
-                get!(self.api, nvmlDeviceGetHandleByPciBusId_v2(text.as_ptr()) -> std::ptr::null_mut())
+                get!(target, nvmlDeviceGetHandleByPciBusId_v2(text.as_ptr()) -> std::ptr::null_mut())
             }
         }?;
         Ok(Handle {
-            api: self.api,
+            target,
             raw,
             session: Arc::clone(self),
         })
@@ -183,14 +240,14 @@ impl Drop for Session {
     fn drop(&mut self) {
         // A forked child must not end its parent's session.
         if self.fork_generation == fork_generation() {
-            let _ = call!(self.api, nvmlShutdown());
+            let _ = call!(self.target, nvmlShutdown());
         }
     }
 }
 
 /// A GPU or a MIG instance, valid while its session is open.
 pub(super) struct Handle {
-    api: &'static Api,
+    target: Target,
     raw: sys::nvmlDevice_t,
     session: Arc<Session>,
 }
@@ -230,67 +287,71 @@ pub(super) type ProcessLoad = sys::nvmlProcessUtilizationSample_t;
 
 impl Handle {
     pub fn name(&self) -> Result<String, Status> {
-        get_text!(self.api, nvmlDeviceGetName(self.raw))
+        get_text!(self.target, nvmlDeviceGetName(self.raw))
     }
 
     pub fn uuid(&self) -> Result<String, Status> {
-        get_text!(self.api, nvmlDeviceGetUUID(self.raw))
+        get_text!(self.target, nvmlDeviceGetUUID(self.raw))
     }
 
     pub fn vbios(&self) -> Result<String, Status> {
-        get_text!(self.api, nvmlDeviceGetVbiosVersion(self.raw))
+        get_text!(self.target, nvmlDeviceGetVbiosVersion(self.raw))
     }
 
     pub fn process_path(&self, pid: u32) -> Result<String, Status> {
-        get_text!(self.api, nvmlSystemGetProcessName(pid))
+        get_text!(self.target, nvmlSystemGetProcessName(pid))
     }
 
     /// The address, and the device and vendor ids in one number.
     pub fn pci(&self) -> Result<(Option<PciAddress>, u32), Status> {
-        let info = get!(self.api, nvmlDeviceGetPciInfo_v3(self.raw) -> NO_PCI_INFO)?;
+        let info = get!(self.target, nvmlDeviceGetPciInfo_v3(self.raw) -> NO_PCI_INFO)?;
         Ok((address_in(&info), info.pciDeviceId))
     }
 
     pub fn minor(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetMinorNumber(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetMinorNumber(self.raw) -> 0)
     }
 
     pub fn is_persistent(&self) -> Result<bool, Status> {
-        let mode = get!(self.api, nvmlDeviceGetPersistenceMode(self.raw) -> 0)?;
+        let mode = get!(self.target, nvmlDeviceGetPersistenceMode(self.raw) -> 0)?;
         Ok(mode == sys::nvmlEnableState_enum_NVML_FEATURE_ENABLED)
     }
 
     pub fn capability(&self) -> Result<(i32, i32), Status> {
         let mut major = 0;
-        get!(self.api, nvmlDeviceGetCudaComputeCapability(self.raw, &mut major) -> 0)
+        get!(self.target, nvmlDeviceGetCudaComputeCapability(self.raw, &mut major) -> 0)
             .map(|minor| (major, minor))
     }
 
     pub fn mig_enabled(&self) -> Result<bool, Status> {
         let mut current = 0;
-        get!(self.api, nvmlDeviceGetMigMode(self.raw, &mut current) -> 0)
+        get!(self.target, nvmlDeviceGetMigMode(self.raw, &mut current) -> 0)
             .map(|_pending| current == sys::NVML_DEVICE_MIG_ENABLE)
     }
 
     pub fn mig_slots(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetMaxMigDeviceCount(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetMaxMigDeviceCount(self.raw) -> 0)
     }
 
     pub fn mig_handle(&self, slot: u32) -> Result<Self, Status> {
-        let raw = get!(self.api, nvmlDeviceGetMigDeviceHandleByIndex(self.raw, slot) -> std::ptr::null_mut())?;
+        let target = Target {
+            mig_slot: Some(slot),
+            ..self.target
+        };
+        let raw = get!(target, nvmlDeviceGetMigDeviceHandleByIndex(self.raw, slot) -> std::ptr::null_mut())?;
         Ok(Self {
-            api: self.api,
+            target,
             raw,
             session: Arc::clone(&self.session),
         })
     }
 
     pub fn gpu_instance(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetGpuInstanceId(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetGpuInstanceId(self.raw) -> 0)
     }
 
     pub fn compute_instance(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetComputeInstanceId(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetComputeInstanceId(self.raw) -> 0)
     }
 
     pub fn memory_v2(&self) -> Result<MemoryInfo, Status> {
@@ -301,7 +362,7 @@ impl Handle {
             free: 0,
             used: 0,
         };
-        get!(self.api, nvmlDeviceGetMemoryInfo_v2(self.raw) -> empty)
+        get!(self.target, nvmlDeviceGetMemoryInfo_v2(self.raw) -> empty)
             .map(|info| MemoryInfo::new(info.total, info.used, info.free))
     }
 
@@ -312,12 +373,12 @@ impl Handle {
             free: 0,
             used: 0,
         };
-        get!(self.api, nvmlDeviceGetMemoryInfo(self.raw) -> empty)
+        get!(self.target, nvmlDeviceGetMemoryInfo(self.raw) -> empty)
             .map(|info| MemoryInfo::new(info.total, info.used, info.free))
     }
 
     pub fn utilization_percent(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetUtilizationRates(self.raw) -> sys::nvmlUtilization_t { gpu: 0, memory: 0 }).map(|rates| rates.gpu)
+        get!(self.target, nvmlDeviceGetUtilizationRates(self.raw) -> sys::nvmlUtilization_t { gpu: 0, memory: 0 }).map(|rates| rates.gpu)
     }
 
     pub fn temperature_versioned(&self) -> Result<f64, Status> {
@@ -327,45 +388,45 @@ impl Handle {
             sensorType: sensor,
             temperature: 0,
         };
-        get!(self.api, nvmlDeviceGetTemperatureV(self.raw) -> empty)
+        get!(self.target, nvmlDeviceGetTemperatureV(self.raw) -> empty)
             .map(|reading| reading.temperature.into())
     }
 
     pub fn temperature(&self) -> Result<f64, Status> {
-        get!(self.api, nvmlDeviceGetTemperature(self.raw, sys::nvmlTemperatureSensors_enum_NVML_TEMPERATURE_GPU) -> 0).map(f64::from)
+        get!(self.target, nvmlDeviceGetTemperature(self.raw, sys::nvmlTemperatureSensors_enum_NVML_TEMPERATURE_GPU) -> 0).map(f64::from)
     }
 
     pub fn power_milliwatts(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetPowerUsage(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetPowerUsage(self.raw) -> 0)
     }
 
     pub fn power_limit_milliwatts(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetEnforcedPowerLimit(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetEnforcedPowerLimit(self.raw) -> 0)
     }
 
     pub fn energy_millijoules(&self) -> Result<u64, Status> {
-        get!(self.api, nvmlDeviceGetTotalEnergyConsumption(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetTotalEnergyConsumption(self.raw) -> 0)
     }
 
     pub fn core_clock_mhz(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetClockInfo(self.raw, sys::nvmlClockType_enum_NVML_CLOCK_SM) -> 0)
+        get!(self.target, nvmlDeviceGetClockInfo(self.raw, sys::nvmlClockType_enum_NVML_CLOCK_SM) -> 0)
     }
 
     pub fn memory_clock_mhz(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetClockInfo(self.raw, sys::nvmlClockType_enum_NVML_CLOCK_MEM) -> 0)
+        get!(self.target, nvmlDeviceGetClockInfo(self.raw, sys::nvmlClockType_enum_NVML_CLOCK_MEM) -> 0)
     }
 
     pub fn fan_percent(&self) -> Result<u32, Status> {
-        get!(self.api, nvmlDeviceGetFanSpeed(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetFanSpeed(self.raw) -> 0)
     }
 
     pub fn clock_events(&self) -> Result<u64, Status> {
-        get!(self.api, nvmlDeviceGetCurrentClocksEventReasons(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetCurrentClocksEventReasons(self.raw) -> 0)
     }
 
     /// The older name of [`Self::clock_events`].
     pub fn throttle_reasons(&self) -> Result<u64, Status> {
-        get!(self.api, nvmlDeviceGetCurrentClocksThrottleReasons(self.raw) -> 0)
+        get!(self.target, nvmlDeviceGetCurrentClocksThrottleReasons(self.raw) -> 0)
     }
 
     pub fn ecc_corrected(&self) -> Result<u64, Status> {
@@ -377,7 +438,7 @@ impl Handle {
     }
 
     fn ecc_errors(&self, kind: sys::nvmlMemoryErrorType_t) -> Result<u64, Status> {
-        get!(self.api, nvmlDeviceGetTotalEccErrors(self.raw, kind, sys::nvmlEccCounterType_enum_NVML_VOLATILE_ECC) -> 0)
+        get!(self.target, nvmlDeviceGetTotalEccErrors(self.raw, kind, sys::nvmlEccCounterType_enum_NVML_VOLATILE_ECC) -> 0)
     }
 
     /// Fills `words` through the function of this `version`, and sets `count` to the records written or needed.
@@ -389,41 +450,41 @@ impl Handle {
         count: &mut u32,
     ) -> Result<(), Status> {
         *count = (words.len() / LONGEST_RECORD_WORDS) as u32;
-        let (api, raw, records) = (self.api, self.raw, words.as_mut_ptr());
+        let (target, raw, records) = (self.target, self.raw, words.as_mut_ptr());
         match (list, version) {
             (ProcessList::Compute, 3) => {
                 call!(
-                    api,
+                    target,
                     nvmlDeviceGetComputeRunningProcesses_v3(raw, count, records.cast())
                 )
             }
             (ProcessList::Compute, 2) => {
                 call!(
-                    api,
+                    target,
                     nvmlDeviceGetComputeRunningProcesses_v2(raw, count, records.cast())
                 )
             }
             (ProcessList::Compute, _) => {
                 call!(
-                    api,
+                    target,
                     nvmlDeviceGetComputeRunningProcesses(raw, count, records.cast())
                 )
             }
             (ProcessList::Graphics, 3) => {
                 call!(
-                    api,
+                    target,
                     nvmlDeviceGetGraphicsRunningProcesses_v3(raw, count, records.cast())
                 )
             }
             (ProcessList::Graphics, 2) => {
                 call!(
-                    api,
+                    target,
                     nvmlDeviceGetGraphicsRunningProcesses_v2(raw, count, records.cast())
                 )
             }
             (ProcessList::Graphics, _) => {
                 call!(
-                    api,
+                    target,
                     nvmlDeviceGetGraphicsRunningProcesses(raw, count, records.cast())
                 )
             }
@@ -445,7 +506,7 @@ impl Handle {
         ];
         let mut count = capacity as u32;
         call!(
-            self.api,
+            self.target,
             nvmlDeviceGetProcessUtilization(self.raw, samples.as_mut_ptr(), &mut count, since)
         )?;
         samples.truncate(count as usize);

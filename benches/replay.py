@@ -1,39 +1,19 @@
 #!/usr/bin/env python3
-"""Measures `top`: top.py RELEASED_BINARY to compare it with a release, or top.py --replay for a day's log.
+"""Measures how `top --replay` opens and seeks in a day's log.
 
 It needs a `cargo build --release`, and for the log 1 GB in the temporary folder.
 """
 
 import json
 import subprocess
-import sys
 import tempfile
 import time
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from harness import OURS, Cost, resident_mib, running, viewing, watch
+from harness import OURS, resident_mib, viewing
 
-FIRST_PORT = 20000
 DAY_SECONDS = 86_400
-
-
-def cost_of(view: Path, agents: Path, nodes: int) -> Cost:
-    last_port = FIRST_PORT + nodes - 1
-    with running([agents, "mock", "--processes", "--nodes", nodes, "--port", FIRST_PORT], last_port):
-        return watch([view, "top", "--hosts", f"127.0.0.1:[{FIRST_PORT}-{last_port}]"])
-
-
-def beside_release(released: Path) -> None:
-    for nodes in (200, 1000):
-        old = cost_of(released, released, nodes)
-        print(f"{nodes} nodes, the release on its own agents: {old.share_of_a_core:.1%} of a core, {old.mib:.1f} MiB")
-        for agents, name in ((released, "the release's"), (OURS, "its own")):
-            new = cost_of(OURS, agents, nodes)
-            print(
-                f"  this build on {name}: {new.share_of_a_core:.1%} and {new.mib:.1f} MiB,",
-                f"{new.share_of_a_core / old.share_of_a_core:.2f}x and {new.mib / old.mib:.2f}x",
-            )
 
 
 def write_day(log: Path) -> None:
@@ -65,9 +45,4 @@ def replay() -> None:
             )
 
 
-if len(sys.argv) != 2:
-    sys.exit(__doc__)
-if sys.argv[1] == "--replay":
-    replay()
-else:
-    beside_release(Path(sys.argv[1]).resolve())
+replay()

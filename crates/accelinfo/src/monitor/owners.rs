@@ -10,18 +10,18 @@ use crate::model::{Birth, Process};
 use crate::platforms::{Holder, PidSpace};
 use crate::system::{Contact, Pass, Task, lock, native};
 
-/// How long a look waits for `/proc`, and then for the name service.
+/// How long a poll waits for `/proc`, and then for the name service.
 const IDENTITY_WAIT: Duration = Duration::from_secs(1);
 const NAME_WAIT: Duration = Duration::from_millis(300);
 
-/// Even a look whose time is up waits this long, so that one slow device does not cost all names.
+/// Even a poll whose time is up waits this long, so that one slow device does not cost all names.
 const LEAST_WAIT: Duration = Duration::from_millis(50);
 
 const MOST_NAMES: usize = 4096;
 const NAME_LIFETIME: Duration = Duration::from_secs(600);
 
 #[derive(Default)]
-pub(super) struct People {
+pub(super) struct ProcessOwners {
     identifying: Task,
     /// By pid.
     known: Mutex<HashMap<u32, Known>>,
@@ -36,7 +36,7 @@ pub(super) struct People {
 struct Known {
     identity: Identity,
     load: Option<ProcessLoad>,
-    /// It had ended at the look before too, or when it was first seen. Otherwise it may have
+    /// It had ended at the poll before too, or when it was first seen. Otherwise it may have
     /// ended just after the driver listed it.
     is_long_gone: bool,
 }
@@ -47,7 +47,7 @@ struct Name {
     asked: Instant,
 }
 
-impl People {
+impl ProcessOwners {
     /// Finds out who the `holders` are. On threads it waits for no more than about `time_left`.
     pub fn learn<'a>(
         self: &Arc<Self>,
@@ -63,9 +63,9 @@ impl People {
         if pids.is_empty() {
             return;
         }
-        let (people, own_pass) = (Arc::clone(self), Arc::clone(pass));
+        let (owners, own_pass) = (Arc::clone(self), Arc::clone(pass));
         let own_pids = pids.clone();
-        let identify = move || people.identify(&own_pass, own_pids);
+        let identify = move || owners.identify(&own_pass, own_pids);
         run(
             pass,
             &self.identifying,
@@ -74,8 +74,8 @@ impl People {
         );
 
         if pass.arguments {
-            let (people, own_pass) = (Arc::clone(self), Arc::clone(pass));
-            let trace = move || people.trace(&own_pass, pids);
+            let (owners, own_pass) = (Arc::clone(self), Arc::clone(pass));
+            let trace = move || owners.trace(&own_pass, pids);
             let time_left = time_left.saturating_sub(began.elapsed());
             run(pass, &self.tracing, IDENTITY_WAIT.min(time_left), trace);
         }
@@ -105,10 +105,10 @@ impl People {
         if uids.is_empty() || self.naming.is_running() {
             return;
         }
-        let people = Arc::clone(self);
+        let owners = Arc::clone(self);
         run(pass, &self.naming, NAME_WAIT.min(time_left), move || {
             for uid in uids {
-                people.remember(
+                owners.remember(
                     uid,
                     Name {
                         text: name_service(uid),
@@ -255,9 +255,9 @@ fn run(pass: &Pass, task: &Task, wait: Duration, job: impl FnOnce() + Send + 'st
     if pass.contact < Contact::Threads {
         return job();
     }
-    let crew = pass.crew();
-    if crew.start(task, &Arc::default(), job) {
-        crew.wait_for_all(std::slice::from_ref(task), wait.max(LEAST_WAIT));
+    let workers = pass.workers();
+    if workers.start(task, &Arc::default(), job) {
+        workers.wait_for_all(std::slice::from_ref(task), wait.max(LEAST_WAIT));
     }
 }
 
@@ -318,9 +318,9 @@ mod tests {
 
     #[test]
     fn the_oldest_name_makes_room() {
-        let (people, start) = (People::default(), Instant::now());
+        let (owners, start) = (ProcessOwners::default(), Instant::now());
         for uid in 0..=MOST_NAMES as u32 {
-            people.remember(
+            owners.remember(
                 uid,
                 Name {
                     text: None,
@@ -328,7 +328,7 @@ mod tests {
                 },
             );
         }
-        let names = lock(&people.names);
+        let names = lock(&owners.names);
         assert_eq!((names.len(), names.contains_key(&0)), (MOST_NAMES, false));
     }
 }

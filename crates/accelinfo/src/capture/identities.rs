@@ -8,31 +8,31 @@ use crate::model::Snapshot;
 use crate::system::System;
 
 /// Other ids are those of services, whose names are no one's own.
-const UIDS_OF_PEOPLE: std::ops::Range<u32> = 1000..65534;
+const HUMAN_UIDS: std::ops::Range<u32> = 1000..65534;
 
 #[derive(Default)]
-pub(super) struct People {
+pub(super) struct Identities {
     pub names: Names,
     pub homes: Homes,
 }
 
-impl People {
+impl Identities {
     /// `system` must not be recording, and `snapshot` must not be scrubbed yet.
     pub fn of(system: &System, snapshot: &Snapshot) -> Self {
-        let mut people = Self::default();
+        let mut identities = Self::default();
         if let Some(host) = &snapshot.host.name {
-            people.names.add_host(host);
+            identities.names.add_host(host);
         }
         for status in &snapshot.devices {
             for process in status.processes.iter().flatten() {
                 if let Some(user) = &process.user {
-                    people.names.add_user(user);
+                    identities.names.add_user(user);
                 }
             }
         }
-        people.learn_accounts(&system.files.text("/etc/passwd").unwrap_or_default());
-        people.learn_caller(system);
-        people
+        identities.learn_accounts(&system.files.text("/etc/passwd").unwrap_or_default());
+        identities.learn_caller(system);
+        identities
     }
 
     fn learn_accounts(&mut self, passwd: &str) {
@@ -40,7 +40,7 @@ impl People {
             let cells: Vec<&str> = line.split(':').collect();
             if let [name, _password, uid, _gid, _comment, home, ..] = cells[..]
                 && let Ok(uid) = uid.parse()
-                && (uid == 0 || UIDS_OF_PEOPLE.contains(&uid))
+                && (uid == 0 || HUMAN_UIDS.contains(&uid))
             {
                 self.names.add_user(name);
                 self.homes.add(home, name);

@@ -1,4 +1,4 @@
-//! A look: discovering and reading on threads, so that the caller can stop waiting.
+//! A poll: discovering and reading on threads, so that the caller can stop waiting.
 //!
 //! These are all the threads that a monitor starts. Each runs one [`Task`],
 //! which is not started again until it has ended, so a hang costs one thread and only what is
@@ -12,12 +12,12 @@
 //! | device | its reading | this file, or `focus.rs` | its last reading, or else "starting" |
 //! | source | the search of `/proc/*/fd` | this file | the processes last found |
 //! | monitor | the topology | `topology.rs` | the last one, or else what sysfs tells |
-//! | monitor | who the processes are | `people.rs` | the identities last found |
-//! | monitor | their command lines, if asked for | `people.rs` | those last found |
-//! | monitor | the name service | `people.rs` | the name last found, or else the uid |
+//! | monitor | who the processes are | `owners.rs` | the identities last found |
+//! | monitor | their command lines, if asked for | `owners.rs` | those last found |
+//! | monitor | the name service | `owners.rs` | the name last found, or else the uid |
 //!
-//! A look starts whatever is due, and waits for any task to end, until nothing is left that is
-//! worth waiting for. `verdict.rs` then judges what has not answered.
+//! A poll starts whatever is due, and waits for any task to end, until nothing is left that is
+//! worth waiting for. `timeouts.rs` then judges what has not answered.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;
@@ -25,11 +25,11 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::catalog::{Catalog, Inventory};
-use super::verdict::{Call, Patience};
+use super::timeouts::{Call, Timeouts};
 use crate::model::DeviceId;
-use crate::system::{Pass, Pulse, Task, lock};
+use crate::system::{Heartbeat, Pass, Task, lock};
 
-/// How often a patient caller hears of the wait.
+/// How often the caller is told how the wait stands.
 const REPORT_PAUSE: Duration = Duration::from_millis(250);
 
 /// A first discovery gets its outline after this long, or halfway through a shorter wait.
@@ -38,12 +38,12 @@ const OUTLINE_DELAY: Duration = Duration::from_millis(500);
 /// A tool is cut off at the timeout, and its reader then still has something to say.
 const GRACE: Duration = Duration::from_millis(100);
 
-/// A look takes a turn more often than this, unless its process is stopped.
+/// A poll goes round its loop more often than this, unless its process is stopped.
 const LONG_ABSENCE: Duration = Duration::from_millis(750);
 
-/// When any look of this monitor last took a turn.
+/// When any poll of this monitor last went round its loop.
 #[derive(Default)]
-struct LastTurn(Mutex<Option<Instant>>);
+struct LastIteration(Mutex<Option<Instant>>);
 
 /// How a wait for slow drivers stands. See [`Monitor::snapshot_when_ready`](crate::Monitor::snapshot_when_ready).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,15 +65,15 @@ pub(super) enum Goal {
     Readings,
 }
 
-pub(super) struct Look<'a> {
+pub(super) struct Poll<'a> {
     pub pass: &'a Arc<Pass>,
     pub goal: Goal,
-    pub patience: Patience,
+    pub timeouts: Timeouts,
     /// `Duration::MAX` to wait for as long as calls keep returning.
     pub wait: Duration,
 }
 
-/// What this look has started for one source.
+/// What this poll has started for one source.
 #[derive(Default)]
 struct Started {
     discovery: bool,
@@ -84,21 +84,21 @@ struct Started {
     search: bool,
 }
 
-impl Look<'_> {
+impl Poll<'_> {
     /// Returns when all has answered or hangs, when the wait is over, or when `report` breaks.
     pub fn run(
         &self,
         catalogs: &[Arc<Catalog>],
         mut report: impl FnMut(&Waiting) -> ControlFlow<()>,
     ) {
-        let crew = self.pass.crew();
+        let workers = self.pass.workers();
         let began = Instant::now();
         let outline_at = OUTLINE_DELAY.min(self.wait / 2);
         let mut report_at = REPORT_PAUSE;
         let mut started: Vec<Started> = catalogs.iter().map(|_| Started::default()).collect();
         loop {
             self.allow_for_a_stop();
-            let ended = crew.ended();
+            let ended = workers.ended();
             let mut waiting = Waiting {
                 elapsed: began.elapsed(),
                 ..Waiting::default()
@@ -109,7 +109,7 @@ impl Look<'_> {
                 self.add_pending(catalog, &mut calls, &mut waiting);
             }
             // A task that has ended meanwhile may have made more due.
-            let is_done = calls.is_empty() && crew.ended() == ended;
+            let is_done = calls.is_empty() && workers.ended() == ended;
             if is_done || waiting.elapsed >= self.wait {
                 return;
             }
@@ -128,18 +128,18 @@ impl Look<'_> {
             if waiting.elapsed < outline_at {
                 wake_at = wake_at.min(outline_at);
             }
-            crew.wait_for_more(ended, wake_at - waiting.elapsed);
+            workers.wait_for_more(ended, wake_at - waiting.elapsed);
         }
     }
 
     /// While the process is stopped, as by Ctrl-Z, calls seem to grow old. Those that have
     /// returned meanwhile need a moment to say so.
     fn allow_for_a_stop(&self) {
-        let kept = self.pass.kept::<LastTurn>();
+        let kept = self.pass.kept::<LastIteration>();
         let before = lock(&kept.0).replace(Instant::now());
         let was_away = before.is_some_and(|before| before.elapsed() >= LONG_ABSENCE);
         if was_away {
-            self.pass.crew().wait_for_idle(GRACE.min(self.wait));
+            self.pass.workers().wait_for_idle(GRACE.min(self.wait));
         }
     }
 
@@ -189,7 +189,7 @@ impl Look<'_> {
             }
             let own_slot = Arc::clone(slot);
             let read = move |pass: &Pass| own_slot.read(pass);
-            if self.start(&slot.history.reading, &slot.history.pulse, read) {
+            if self.start(&slot.history.reading, &slot.history.heartbeat, read) {
                 started.readings.insert(slot.device.id);
             }
         }
@@ -214,11 +214,13 @@ impl Look<'_> {
     fn start(
         &self,
         task: &Task,
-        pulse: &Arc<Pulse>,
+        heartbeat: &Arc<Heartbeat>,
         job: impl FnOnce(&Pass) + Send + 'static,
     ) -> bool {
         let pass = Arc::clone(self.pass);
-        self.pass.crew().start(task, pulse, move || job(&pass))
+        self.pass
+            .workers()
+            .start(task, heartbeat, move || job(&pass))
     }
 
     /// Adds the calls of one source that are worth waiting for, and counts its devices.
@@ -230,18 +232,18 @@ impl Look<'_> {
             }
             _ => false,
         };
-        add(self.patience.call_of(&catalog.discovering));
+        add(self.timeouts.call_of(&catalog.discovering));
         let Some(inventory) = catalog.latest() else {
-            add(self.patience.call_of(&catalog.outlining));
+            add(self.timeouts.call_of(&catalog.outlining));
             return;
         };
         let wants_readings = self.goal == Goal::Readings;
         if wants_readings {
-            add(self.patience.call_of(&catalog.searching));
+            add(self.timeouts.call_of(&catalog.searching));
         }
         for slot in &inventory.slots {
-            let is_described = !add(slot.awaited().and_then(|task| self.patience.call_of(task)));
-            let is_read = !(wants_readings && add(self.patience.reading_of(slot, &inventory)));
+            let is_described = !add(slot.awaited().and_then(|task| self.timeouts.call_of(task)));
+            let is_read = !(wants_readings && add(self.timeouts.reading_of(slot, &inventory)));
             waiting.devices += 1;
             if !is_described || !is_read {
                 waiting.devices_pending += 1;

@@ -7,7 +7,7 @@ use crate::platforms::{self, Holder};
 use crate::{Error, ErrorKind};
 
 #[derive(Clone)]
-pub(super) struct Outcome {
+pub(super) struct ReadResult {
     pub state: State,
     pub sample: Option<Sample>,
     pub signals: Signals,
@@ -18,7 +18,7 @@ pub(super) struct Outcome {
     pub rates_pending: bool,
 }
 
-impl Outcome {
+impl ReadResult {
     pub fn unread(state: State, note: Option<Note>, taken: Option<Instant>) -> Self {
         Self {
             state,

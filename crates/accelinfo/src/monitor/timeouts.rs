@@ -5,14 +5,14 @@
 use std::time::Duration;
 
 use super::catalog::{Catalog, Inventory};
-use super::outcome::{Outcome, hung_note, no_thread_note};
+use super::read_result::{ReadResult, hung_note, no_thread_note};
 use super::slot::Slot;
 use crate::model::{Note, NoteKind, State};
 use crate::system::Task;
 
 /// How long one call may run before it counts as hung.
 #[derive(Clone, Copy)]
-pub(super) struct Patience {
+pub(super) struct Timeouts {
     /// For a driver or device that is starting.
     pub longest: Duration,
     /// For a device that has always answered quickly.
@@ -32,7 +32,7 @@ impl Call {
     }
 }
 
-impl Patience {
+impl Timeouts {
     /// The call of a job that runs for the first time, or whose speed says nothing of a device.
     pub fn call_of(self, task: &Task) -> Option<Call> {
         Some(Call {
@@ -46,7 +46,7 @@ impl Patience {
         let mut call = self.call_of(&slot.history.reading)?;
         if slot.has_been_read() {
             // A device that has been slow before is allowed to be so again.
-            let usual = slot.history.pulse.longest_call() * 2;
+            let usual = slot.history.heartbeat.longest_call() * 2;
             call.allowed = usual.max(self.shortest).min(self.longest);
         }
         // While a driver starts one device, it can hold up the calls to all.
@@ -90,12 +90,12 @@ impl Patience {
     /// A device's latest reading, unless its driver has yet to give one or now hangs.
     ///
     /// `inventory` is `None` for a device of an outline.
-    pub fn outcome_of(
+    pub fn result_of(
         self,
         slot: &Slot,
         inventory: Option<&Inventory>,
         catalog: &Catalog,
-    ) -> Outcome {
+    ) -> ReadResult {
         let call = match (inventory, &slot.instruments.sensor, slot.awaited()) {
             (Some(inventory), Some(_), _) => self.reading_of(slot, inventory),
             // Once it is described, it still takes a discovery to list it so.
@@ -103,7 +103,7 @@ impl Patience {
                 self.call_of(task).or(self.call_of(&catalog.discovering))
             }
             (None, ..) if slot.device.accessible => self.call_of(&catalog.discovering),
-            _ => return Outcome::unread(State::Unavailable, None, None),
+            _ => return ReadResult::unread(State::Unavailable, None, None),
         };
         if call.is_some_and(Call::is_hung) {
             return slot.unread(
@@ -123,7 +123,7 @@ impl Patience {
             ),
             (None, _) => starting_note("it", catalog),
         };
-        Outcome::unread(State::Unavailable, Some(note), None)
+        ReadResult::unread(State::Unavailable, Some(note), None)
     }
 }
 

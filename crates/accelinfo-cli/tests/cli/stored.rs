@@ -1,0 +1,70 @@
+//! What earlier releases wrote opens whole.
+
+use std::fs;
+use std::path::Path;
+use std::process::Command;
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+use crate::support::*;
+
+/// The keys whose values belong to the moment of reading.
+const NOT_STORED: [&str; 2] = ["timestamp", "sample_age_seconds"];
+
+/// Later releases may add keys, and may know what was null.
+#[track_caller]
+fn assert_within(stored: &Value, now: &Value, place: &str) {
+    match stored {
+        Value::Object(fields) => {
+            for (key, value) in fields {
+                if !NOT_STORED.contains(&key.as_str()) {
+                    assert_within(value, &now[key], &format!("{place}.{key}"));
+                }
+            }
+        }
+        Value::Array(items) => {
+            assert_eq!(Some(items.len()), now.as_array().map(Vec::len), "{place}");
+            for (position, item) in items.iter().enumerate() {
+                assert_within(item, &now[position], &format!("{place}[{position}]"));
+            }
+        }
+        Value::Null => {}
+        _ => assert_eq!(stored, now, "{place}"),
+    }
+}
+
+fn document(path: &Path) -> Value {
+    serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
+}
+
+fn status(flag: &str, path: &Path) -> Value {
+    accelinfo(&["--json", flag, text(path)]).exits(0).json()
+}
+
+#[test]
+fn a_snapshot_of_the_first_release_replays() {
+    let path = repository().join("crates/accelinfo/tests/stored/5e2ba7d-snapshot.json");
+    assert_within(&document(&path), &status("--simulate", &path), "");
+}
+
+/// It is in an archive, as Windows cannot check out names with the colons of a PCI address.
+#[test]
+fn a_capture_of_the_first_release_replays_from_its_snapshot_and_from_its_files() {
+    let archive = repository().join("crates/accelinfo/tests/stored/5e2ba7d-capture.tar.gz");
+    let folder = TempDir::new().unwrap();
+    Command::new("tar")
+        .args(["-xzf", text(&archive)])
+        .current_dir(&folder)
+        .exits(0);
+    let snapshot = folder.path().join("snapshot.json");
+    let stored = document(&snapshot);
+    assert_eq!(stored["devices"].as_array().unwrap().len(), 3);
+
+    let from_snapshot = status("--simulate", &snapshot);
+    let from_files = status("--sysroot", &folder.path().join("root"));
+    for key in ["host", "devices", "notes"] {
+        assert_within(&stored[key], &from_snapshot[key], key);
+        assert_within(&stored[key], &from_files[key], key);
+    }
+}
