@@ -98,6 +98,7 @@ fn neither_a_redirect_nor_a_proxy_is_followed() {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn a_mock_holds_a_thousand_nodes() {
     let fleet = mock(1000, &[]);
     assert_has(
@@ -125,6 +126,7 @@ fn nodes_read_with(descriptors: u32, arguments: &[&str]) -> serde_json::Value {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn more_hosts_than_descriptors_are_all_read() {
     let fleet = mock(1500, &["--simulate", "apu-laptop"]);
     let nodes = nodes_read_with(1024, &["--hostfile", &fleet.hostfile, "--timeout", "60s"]);

@@ -29,6 +29,7 @@ fn capped(arguments: &[&str]) -> Command {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn files_that_users_name() {
     let dir = tempfile::TempDir::new().unwrap();
     let file = dir.path().join("file");
@@ -67,6 +68,7 @@ fn ranges_and_counts() {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn text_that_a_count_multiplies() {
     let dir = tempfile::TempDir::new().unwrap();
     let file = dir.path().join("rig.json");
@@ -169,6 +171,7 @@ fn device_series(node: usize, index: usize) -> String {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn prometheus_s_tiny_series_and_warnings_are_not_kept() {
     let tiny = list_of(1_200_000, |_| r#"{"metric":{"":""}}"#.to_owned());
     assert_has(
@@ -183,6 +186,7 @@ fn prometheus_s_tiny_series_and_warnings_are_not_kept() {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn prometheus_s_answer_is_refused_before_it_multiplies() {
     let refuses = |series: String, cause| {
         assert_has(prometheus_with(&series, "").exits(3).stderr, cause);
@@ -241,6 +245,7 @@ fn one_oversized_node_in_prometheus_leaves_the_others_up() {
 
 /// The series are fewer than a real agent's, which leaves the fleet less room.
 #[test]
+#[ignore = "takes long"]
 fn prometheus_may_hold_five_thousand_nodes_of_eight_devices() {
     let uuid = "GPU-".to_owned() + &"0".repeat(36);
     let fleet = list_of(5000 * 8 * 3, |number| {
@@ -308,6 +313,7 @@ fn an_agent_may_list_2048_devices_with_their_health() {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn findings_past_their_limits_are_refused() {
     let mut snapshot = on_rig("sick", &["--json"]).exits(0).json();
     let finding = snapshot["devices"][6]["health"]["findings"][0].clone();

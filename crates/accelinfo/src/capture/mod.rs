@@ -59,7 +59,11 @@ pub(crate) fn capture(machine: &Machine, dir: &Path) -> Result<Snapshot, Error> 
         &survey.devices,
     );
     if !machine.is_simulated() {
-        // Only so that the files that a diagnosis reads are recorded.
+        // A replay has no driver to ask, and reads other files in its place. So does a diagnosis.
+        let files_alone = Pass::new(&recorded.system, Contact::Files);
+        for source in recorded.sources() {
+            source.discover(&files_alone);
+        }
         snapshot
             .diagnose(None)
             .inspect(&recorded.system, &snapshot, None);

@@ -216,6 +216,14 @@ fn a_binary_file_is_saved_as_it_is() {
 }
 
 #[test]
+fn the_nodes_are_saved_although_a_tool_listed_the_devices() {
+    let dir = TempDir::new().unwrap();
+    capture(&Machine::of(&["host", "nvidia-smi"]), &dir);
+    let replayed = replay_of_files(&dir);
+    assert!(replayed.device("nvidia:0").accessible, "{replayed:?}");
+}
+
+#[test]
 fn a_name_that_the_machine_uses_for_something_else_does_no_harm() {
     for (hardware, host, user) in [
         ("nvidia-smi", "nvidia", "root"),

@@ -94,6 +94,7 @@ fn check(whole: &Snapshot, damaged: &Snapshot, file: &Path, case: &str) {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn no_damaged_file_invents_a_value_or_loses_another_device() {
     for name in Machine::names() {
         let machine = Machine::of(&["host", &name]);

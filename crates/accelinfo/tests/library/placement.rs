@@ -106,7 +106,7 @@ fn a_refusal_gives_each_device_s_reason_and_the_total() {
     };
     assert_eq!(refuse(50).rejections.len(), 6);
     for (rejection, reason) in refuse(50).rejections.iter().zip([
-        "failed",
+        "faulty",
         "held",
         "unknown",
         "only 30.0 GiB",

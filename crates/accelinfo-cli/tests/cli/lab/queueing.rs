@@ -34,7 +34,7 @@ fn small_jobs_do_not_overtake_a_large_one() {
     let mut large = lab.queue("--count 4", 1);
     assert_has(
         lab.refusal(""),
-        &format!("job (pid {}), which came first", large.child.id()),
+        &format!("job (pid {}) is ahead in the queue", large.child.id()),
     );
     lab.refusal("--share --memory 1G");
     lab.command("pick").exits(1);

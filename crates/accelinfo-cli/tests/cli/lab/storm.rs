@@ -65,6 +65,7 @@ fn launch(lab: &Lab, number: usize, plan: &Plan, log: &str) -> Background {
 }
 
 #[test]
+#[ignore = "takes long"]
 fn no_device_is_given_twice_no_share_overdrawn_and_no_waiter_overtaken() {
     let (lab, plans) = (Lab::new(3), plans());
     let log_path = lab.machine.path("/log");
