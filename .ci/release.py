@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Builds this platform's wheel and binary archive in dist/, and tries the wheel as a user with no Rust would.
 
-Run it from the project's root, with the packages of .ci/release.txt installed. Its arguments go to maturin.
+Run it from the project's root, with the packages of .ci/release.txt installed. Its arguments go to maturin,
+in place of `--profile dist`.
 """
 
 import os
@@ -37,7 +38,7 @@ time.sleep(0.2)
 
 
 def build_wheel() -> Path:
-    arguments = ["--locked", *sys.argv[1:]]
+    arguments = ["--locked", *(sys.argv[1:] or ["--profile", "dist"])]
     if IS_LINUX:
         arguments += LINUX_ARGUMENTS
     pip_wheel = [sys.executable, "-m", "pip", "wheel", "--quiet", "--no-build-isolation", "--wheel-dir", str(DIST), "."]
@@ -75,8 +76,10 @@ def archive(wheel: Path, command: Path, scratch: Path) -> Path:
     project, version, _python, _abi, platforms = wheel.stem.split("-")
     name = f"{project}-{version}-{platforms.split('.')[0]}"
     (scratch / name).mkdir()
-    for file in [command, Path("README.md"), *Path().glob("LICENSE-*")]:
+    for file in [command, Path("README.md"), Path("CHANGELOG.md"), *Path().glob("LICENSE-*")]:
         shutil.copy(file, scratch / name)
+    for folder in "deploy", "docs":
+        shutil.copytree(folder, scratch / name / folder)
     return Path(shutil.make_archive(str(DIST / name), "zip" if IS_WINDOWS else "gztar", scratch, name))
 
 

@@ -15,8 +15,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-RELEASE = Path(__file__).resolve().parent.parent / "target/release"
-OURS = RELEASE / "accelinfo"
+BUILD = Path(__file__).resolve().parent.parent / "target/dist"
+OURS = BUILD / "accelinfo"
 WINDOW_SECONDS = 24
 
 

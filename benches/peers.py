@@ -3,7 +3,7 @@
 
 The folder holds all-smi and all-smi-mock-server. all-smi listens on every interface and can probe
 a cloud metadata address, so this runs itself in a network namespace that has only loopback. It
-needs root for that, a `cargo build --release`, wrk and ip.
+needs root for that, a `cargo build --profile dist`, wrk and ip.
 """
 
 import json
@@ -19,13 +19,13 @@ import time
 import urllib.request
 from pathlib import Path
 
-from harness import OURS, RELEASE, resident_mib, running, watch
+from harness import OURS, BUILD, resident_mib, running, watch
 
 
 def fake_nvml(folder):
     """Eight GPUs that answer at once."""
     for name in ("libnvidia-ml.so.1", "libnvidia-ml.so"):
-        shutil.copy(RELEASE / "libfake_nvml.so", folder / name)
+        shutil.copy(BUILD / "libfake_nvml.so", folder / name)
 
     def gpu(index):
         return {

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures how `top --replay` opens and seeks in a day's log.
 
-It needs a `cargo build --release`, and for the log 1 GB in the temporary folder.
+It needs a `cargo build --profile dist`, and for the log 1 GB in the temporary folder.
 """
 
 import json

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """What 100 jobs that wait for a GPU cost, and the order in which they start: benches/waiters.py
 
-Run `cargo build --release` first. The driver is the project's fake NVML, with eight leased GPUs.
+Run `cargo build --profile dist` first. The driver is the project's fake NVML, with eight leased GPUs.
 """
 
 import json
@@ -12,7 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 
-RELEASE = Path(__file__).resolve().parents[1] / "target/release"
+BUILD = Path(__file__).resolve().parents[1] / "target/dist"
 WAITERS = 100
 SECONDS = 60
 
@@ -37,7 +37,7 @@ def write_driver(folder: Path) -> Path:
             }
         )
     (folder / "scenario.json").write_text(json.dumps({"driver": "580.95.05", "cuda": 13000, "gpus": gpus}))
-    return Path(shutil.copy(RELEASE / "libfake_nvml.so", folder / "libnvidia-ml.so.1"))
+    return Path(shutil.copy(BUILD / "libfake_nvml.so", folder / "libnvidia-ml.so.1"))
 
 
 def cpu_seconds(pid: int) -> float:
@@ -48,7 +48,7 @@ def cpu_seconds(pid: int) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        run = [str(RELEASE / "accelinfo"), "--nvml", str(write_driver(folder)), "run"]
+        run = [str(BUILD / "accelinfo"), "--nvml", str(write_driver(folder)), "run"]
         env = {"PATH": os.defpath, "ACCELINFO_LEASE_DIR": str(folder / "leases")}
         log = folder / "log"
         hold = [*run, "--count", "8", "--", "sh", "-c", "echo; exec cat"]

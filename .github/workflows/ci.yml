@@ -10,15 +10,19 @@ permissions:
 
 jobs:
   linux:
+    strategy:
+      fail-fast: false
+      matrix:
+        checks: [run, full]
     runs-on: ubuntu-latest
     timeout-minutes: 90
     steps:
       - uses: actions/checkout@v4
         with:
-          # The API is compared with an earlier commit.
+          # The build is compared with the last release.
           fetch-depth: 0
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
-      - run: bash .ci/run
+      - run: bash .ci/${{ matrix.checks }}
 
   other-systems:
     strategy:

@@ -19,9 +19,6 @@ jobs:
     defaults:
       run:
         shell: bash
-    env:
-      # The TLS library otherwise needs an assembler on Windows.
-      AWS_LC_SYS_PREBUILT_NASM: "1"
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5

@@ -1,4 +1,4 @@
-"""./test.sh runs these tests against the source and what Cargo has built, and .ci/full against a wheel."""
+"""./test.sh runs these tests against what Cargo has built, and .ci/full against a wheel."""
 
 import os
 import shutil

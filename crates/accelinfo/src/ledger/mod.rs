@@ -38,7 +38,7 @@ pub(crate) struct Ledger {
     /// Both are in the order of their arrival.
     pub holders: Vec<LedgerEntry>,
     pub waiters: Vec<LedgerEntry>,
-    /// The devices that are locked with no record to say by whom, as by an older release.
+    /// The devices that are locked with no record to say by whom.
     pub locked: BTreeSet<DeviceId>,
     /// The devices whose lock has been tampered with, and how.
     pub unusable: BTreeMap<DeviceId, String>,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{DeviceId, rfc3339};
 
-/// A job that has leased a device. Of a job that an older release started, nothing more is known.
+/// A job that has leased a device. Of a job whose record cannot be read, nothing more is known.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "schema", derive(schemars::JsonSchema), schemars(inline))]
 #[non_exhaustive]

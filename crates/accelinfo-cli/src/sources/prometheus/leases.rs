@@ -24,7 +24,7 @@ impl LeaseSeries {
         }
     }
 
-    /// One for each user, and one for all the leases that have no name. `None` from an older agent.
+    /// One for each user, and one for all the leases that have no name. `None` if the agent cannot read them.
     pub fn into_holders(self) -> Option<Vec<LeaseHolder>> {
         let mut unnamed = self.count?;
         let mut holders = Vec::new();

@@ -1,7 +1,10 @@
-# Sourced by .ci/run and .ci/full. Each function installs what is missing.
+# What .ci/run and .ci/full share.
 
 tools=${XDG_CACHE_HOME:-$HOME/.cache}/accelinfo-ci
 export PATH="$tools/python/bin:$tools/conda/bin:$PATH"
+# As ./test.sh has them, so that its build is used again.
+export CARGO_TARGET_DIR=$PWD/target PYO3_BUILD_EXTENSION_MODULE=1 PYO3_NO_PYTHON=1
+last_release=$PWD/target/releases/$(cat .ci/baseline)
 
 step() { printf '\n== %s (at %d s)\n' "$*" "$SECONDS"; }
 have() { command -v "$1" >/dev/null; }
@@ -46,3 +49,15 @@ install_for_full() {
     have cargo-llvm-cov || cargo install --debug cargo-llvm-cov --version 0.9.4
     have cargo-semver-checks || cargo install --debug cargo-semver-checks --version 0.51.0 --locked
 }
+
+# It leaves `accelinfo` and `source` in $last_release. No check of it needs TLS, which took a minute to build.
+build_last_release() {
+    [ -x "$last_release/accelinfo" ] && return
+    mkdir -p "$last_release/source"
+    git archive "$(cat .ci/baseline)" | tar -xm -C "$last_release/source"
+    cargo build --quiet --locked --no-default-features --manifest-path "$last_release/source/crates/accelinfo-cli/Cargo.toml"
+    mv target/debug/accelinfo "$last_release/"
+}
+
+# TLS would need a C compiler for the target.
+lint_for() { cargo clippy --workspace --all-targets --no-default-features --target "$1" -- -D warnings; }
