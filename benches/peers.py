@@ -19,7 +19,7 @@ import time
 import urllib.request
 from pathlib import Path
 
-from harness import OURS, BUILD, resident_mib, running, watch
+from harness import BUILD, OURS, resident_mib, running, watch
 
 
 def fake_nvml(folder):

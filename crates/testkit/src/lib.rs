@@ -5,6 +5,7 @@ mod libraries;
 #[cfg(unix)]
 mod machine;
 pub mod nvml;
+mod stored;
 
 use std::sync::mpsc;
 use std::thread;
@@ -15,6 +16,7 @@ pub use libraries::fake_runtimes;
 #[cfg(unix)]
 pub use machine::Machine;
 use proptest::test_runner::{Config, RngSeed};
+pub use stored::assert_within;
 
 /// Compiles the Rust in the manual.
 #[cfg(doctest)]

@@ -1,4 +1,5 @@
-//! The binary, as users run it. Tests that need an outside program are ignored here and run by `.ci/run`.
+//! The binary, as users run it. Tests that take long or need an outside program are ignored here.
+//! `.ci/run` runs them, but for the storm, which is in `.ci/full`.
 
 mod documents;
 mod questions;

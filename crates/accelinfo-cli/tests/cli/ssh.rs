@@ -231,8 +231,11 @@ fn a_lost_connection_is_made_again_and_nothing_is_left_behind() {
         );
     };
     wait_for("up");
-    let end_shells = format!("kill {}", server.read("/shells").replace('\n', " "));
-    Command::new("sh").args(["-c", &end_shells]).exits(0);
+    for pid in server.read("/shells").lines() {
+        // Its whole group, as a remote accelinfo would go on printing without its shell.
+        let kill = format!("kill -s TERM -- -{pid}");
+        Command::new("sh").args(["-c", &kill]).exits(0);
+    }
     wait_for("down");
     wait_for("up");
     assert_eq!(server.logins(), 4);

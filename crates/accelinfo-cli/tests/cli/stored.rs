@@ -6,33 +6,9 @@ use std::process::Command;
 
 use serde_json::Value;
 use tempfile::TempDir;
+use testkit::assert_within;
 
 use crate::support::*;
-
-/// The keys whose values belong to the moment of reading.
-const NOT_STORED: [&str; 2] = ["timestamp", "sample_age_seconds"];
-
-/// Later releases may add keys, and may know what was null.
-#[track_caller]
-fn assert_within(stored: &Value, now: &Value, place: &str) {
-    match stored {
-        Value::Object(fields) => {
-            for (key, value) in fields {
-                if !NOT_STORED.contains(&key.as_str()) {
-                    assert_within(value, &now[key], &format!("{place}.{key}"));
-                }
-            }
-        }
-        Value::Array(items) => {
-            assert_eq!(Some(items.len()), now.as_array().map(Vec::len), "{place}");
-            for (position, item) in items.iter().enumerate() {
-                assert_within(item, &now[position], &format!("{place}[{position}]"));
-            }
-        }
-        Value::Null => {}
-        _ => assert_eq!(stored, now, "{place}"),
-    }
-}
 
 fn document(path: &Path) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()

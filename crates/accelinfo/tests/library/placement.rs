@@ -115,8 +115,8 @@ fn a_refusal_gives_each_device_s_reason_and_the_total() {
     ]) {
         assert_has(&rejection.reason, reason);
     }
-    assert_has(&refuse(50).to_string(), "which would be enough if");
-    assert_has(&refuse(70).to_string(), "which is not enough either");
+    assert_has(refuse(50).to_string(), "which would be enough if");
+    assert_has(refuse(70).to_string(), "which is not enough either");
 }
 
 #[test]

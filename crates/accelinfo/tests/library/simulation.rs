@@ -227,21 +227,8 @@ fn a_newer_release_s_keys_and_names_are_tolerated() {
 /// The file is of schema 1 and must never be edited: it stands for what users have stored.
 #[test]
 fn a_stored_snapshot_opens_whole() {
-    fn assert_within(stored: &serde_json::Value, now: &serde_json::Value, place: &str) {
-        match (stored.as_object(), stored.as_array()) {
-            (Some(fields), _) => fields
-                .iter()
-                .filter(|(key, _)| !["timestamp", "sample_age_seconds"].contains(&key.as_str()))
-                .for_each(|(key, value)| assert_within(value, &now[key], key)),
-            (_, Some(items)) => items
-                .iter()
-                .enumerate()
-                .for_each(|(position, item)| assert_within(item, &now[position], place)),
-            _ => assert_eq!(stored, now, "{place}"),
-        }
-    }
     let stored = include_str!("../stored/schema-1.json");
-    assert_within(
+    testkit::assert_within(
         &serde_json::from_str(stored).unwrap(),
         &json!(simulated(stored, &[]).monitor().snapshot()),
         "",
