@@ -40,18 +40,22 @@ class Suite:
         code = self.process.poll()
         self.kill()
         output = self.log.read_text(errors="replace")
-        if code == 0:
-            count = sum(map(int, re.findall(r"(\d+) passed", output)))
+        count = sum(map(int, re.findall(r"(\d+) passed", output)))
+        if code == 0 and count > 0:
             print(f"{count} passed in {time.monotonic() - self.started:.0f} s: {self.command}", flush=True)
-        else:
-            verdict = f"KILLED after {LONGEST_SILENCE_SECONDS} s of silence" if code is None else "FAILED"
-            print(f"{output}\n{verdict}: {self.command}", flush=True)
-        return code == 0
+            return True
+        verdicts = {None: f"KILLED after {LONGEST_SILENCE_SECONDS} s of silence", 0: "NO TEST RAN"}
+        print(f"{output}\n{verdicts.get(code, 'FAILED')}: {self.command}", flush=True)
+        return False
 
 
 def main() -> int:
     for ending in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
-        signal.signal(ending, lambda number, _frame: sys.exit(128 + number))
+        if signal.getsignal(ending) == signal.SIG_IGN:
+            # As under nohup. It stays without effect here, but the tests do not inherit that.
+            signal.signal(ending, lambda _number, _frame: None)
+        else:
+            signal.signal(ending, lambda number, _frame: sys.exit(128 + number))
     running: list[Suite] = []
     results = []
     with TemporaryDirectory() as logs:

@@ -1,11 +1,11 @@
-//! How the library is called: no panic reaches Python, no wait holds the GIL, and its log is passed on.
+//! How the library is called: no panic reaches Python, and no wait holds the GIL.
 
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use pyo3::prelude::*;
 
-use crate::{environment, errors, logging};
+use crate::{environment, errors};
 
 /// For work that cannot wait.
 pub fn guarded<T>(work: impl FnOnce() -> T) -> PyResult<T> {
@@ -15,16 +15,12 @@ pub fn guarded<T>(work: impl FnOnce() -> T) -> PyResult<T> {
 /// For work that can wait on a driver, a tool or a file.
 pub fn detached<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
     environment::copy(py);
-    logging::follow_level(py)?;
     detached_quickly(py, work)
 }
 
-/// Like [`detached`], for work that no mask bears on, and that takes less time than reading the
-/// environment and the logger's level.
+/// Like [`detached`], for work that no mask bears on, and that takes less time than copying the environment.
 pub fn detached_quickly<T: Send>(py: Python<'_>, work: impl FnOnce() -> T + Send) -> PyResult<T> {
-    let answer = py.detach(|| guarded(work));
-    logging::deliver(py)?;
-    answer
+    py.detach(|| guarded(work))
 }
 
 /// Like [`detached`], for a long wait. What Python raises during it, as for Ctrl-C, is the result.
@@ -47,12 +43,9 @@ pub struct Interrupts {
 }
 
 impl Interrupts {
-    /// Passes on the log, runs Python's signal handlers, and breaks if either has raised.
+    /// Runs Python's signal handlers, and breaks if one has raised.
     pub fn check(&mut self) -> ControlFlow<()> {
-        self.run(|py| {
-            logging::deliver(py)?;
-            py.check_signals()
-        })
+        self.run(|py| py.check_signals())
     }
 
     /// Runs some Python, and breaks if that or anything before it has raised.

@@ -31,6 +31,8 @@ mod _native {
     #[pymodule_export]
     use super::lease::{Lease, Request, started_runtime};
     #[pymodule_export]
+    use super::logging::{start_log, stop_log, take_log};
+    #[pymodule_export]
     use super::memory::Memory;
     #[pymodule_export]
     use super::monitor::{Monitor, guard_exit};

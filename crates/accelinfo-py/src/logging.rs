@@ -1,20 +1,14 @@
-//! Passes the library's log to Python's logger `accelinfo`.
+//! Keeps the library's debug log until `_logging.py` takes it.
 //!
 //! The library logs from threads that can hold locks, outlive a call or run while Python exits, so they
-//! must not take the GIL. They queue their messages, and the calling thread delivers them.
+//! must not take the GIL.
 
-use std::cell::Cell;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
 
 use arc_swap::ArcSwapOption;
 use log::{LevelFilter, Log, Metadata, Record};
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
-
-/// `logging.DEBUG`.
-const DEBUG: u8 = 10;
 
 /// Beyond this many undelivered messages, new ones are only counted.
 const MOST_MESSAGES: usize = 1000;
@@ -22,14 +16,6 @@ const MOST_MESSAGES: usize = 1000;
 /// It has no lock, which a forked child could inherit from a thread that it lacks.
 static QUEUE: ArcSwapOption<Vec<Arc<Message>>> = ArcSwapOption::const_empty();
 static DROPPED: AtomicUsize = AtomicUsize::new(0);
-
-// These are set only with the GIL held, and so never at a `fork`.
-static MODULES: OnceLock<Py<PyDict>> = OnceLock::new();
-static LOGGER: OnceLock<Py<PyAny>> = OnceLock::new();
-
-thread_local! {
-    static IS_DELIVERING: Cell<bool> = const { Cell::new(false) };
-}
 
 struct Message {
     /// A forked child must not repeat its parent's messages.
@@ -83,77 +69,35 @@ fn escape_controls(text: &str) -> String {
     escaped
 }
 
-fn is_on() -> bool {
-    log::max_level() != LevelFilter::Off
+#[pyfunction]
+pub fn start_log() {
+    // It fails only if it has been done before.
+    let _ = log::set_logger(&Enqueue);
+    log::set_max_level(LevelFilter::Debug);
 }
 
-/// Turns the library's log on or off, as Python's logger now wants it.
-pub fn follow_level(py: Python<'_>) -> PyResult<()> {
-    let Some(logger) = logger(py)? else {
-        return Ok(());
-    };
-    let answer = logger.call_method1(py, intern!(py, "isEnabledFor"), (DEBUG,))?;
-    if answer.is_truthy(py)? {
-        // It fails only if it has been done before.
-        let _ = log::set_logger(&Enqueue);
-        log::set_max_level(LevelFilter::Debug);
-    } else if is_on() {
+#[pyfunction]
+pub fn stop_log() {
+    if log::max_level() != LevelFilter::Off {
         log::set_max_level(LevelFilter::Off);
-        QUEUE.store(None);
-        DROPPED.store(0, Ordering::Relaxed);
+        take_log();
     }
-    Ok(())
 }
 
-/// `None` until something else has imported `logging`, before which no level can have been set.
-fn logger(py: Python<'_>) -> PyResult<Option<&'static Py<PyAny>>> {
-    if let Some(logger) = LOGGER.get() {
-        return Ok(Some(logger));
-    }
-    let Some(logging) = modules(py)?.bind(py).get_item(intern!(py, "logging"))? else {
-        return Ok(None);
-    };
-    // Another thread may be halfway through importing it.
-    let Some(get_logger) = logging.getattr_opt("getLogger")? else {
-        return Ok(None);
-    };
-    let logger = get_logger.call1(("accelinfo",))?.unbind();
-    Ok(Some(LOGGER.get_or_init(|| logger)))
-}
-
-fn modules(py: Python<'_>) -> PyResult<&'static Py<PyDict>> {
-    if let Some(modules) = MODULES.get() {
-        return Ok(modules);
-    }
-    let modules = py.import("sys")?.getattr("modules")?.cast_into()?.unbind();
-    Ok(MODULES.get_or_init(|| modules))
-}
-
-/// Gives the queued messages to Python's logger.
-pub fn deliver(py: Python<'_>) -> PyResult<()> {
-    // A handler or filter may itself call accelinfo, which must not recurse without end.
-    if !is_on() || IS_DELIVERING.replace(true) {
-        return Ok(());
-    }
-    let outcome = deliver_queue(py);
-    IS_DELIVERING.set(false);
-    outcome
-}
-
-fn deliver_queue(py: Python<'_>) -> PyResult<()> {
-    let (Some(logger), Some(queue)) = (LOGGER.get(), QUEUE.swap(None)) else {
-        return Ok(());
-    };
-    let dropped = DROPPED.swap(0, Ordering::Relaxed);
-    let debug = logger.bind(py).getattr("debug")?;
+#[pyfunction]
+pub fn take_log() -> Vec<String> {
+    let queue = QUEUE.swap(None).unwrap_or_default();
     let pid = std::process::id();
-    for message in queue.iter().filter(|message| message.pid == pid) {
-        debug.call1((&message.text,))?;
-    }
+    let mut texts: Vec<String> = queue
+        .iter()
+        .filter(|message| message.pid == pid)
+        .map(|message| message.text.clone())
+        .collect();
+    let dropped = DROPPED.swap(0, Ordering::Relaxed);
     if dropped > 0 {
-        debug.call1((format!(
+        texts.push(format!(
             "{dropped} more messages were dropped, as the queue was full"
-        ),))?;
+        ));
     }
-    Ok(())
+    texts
 }

@@ -32,3 +32,29 @@ def test_nothing_is_kept_from_before_the_level_was_set(broken, dgx, caplog):
 
 def test_logging_is_not_imported_for_it(dgx):
     assert python("import accelinfo, sys; accelinfo.survey(); print('logging' in sys.modules)") == "False\n"
+
+
+def test_a_handler_may_call_accelinfo(broken, caplog):
+    caplog.handler.addFilter(lambda _record: accelinfo.Monitor(**broken).snapshot() is not None)
+    with caplog.at_level(logging.DEBUG, "accelinfo"):
+        accelinfo.Monitor(**broken).snapshot()
+    caplog.handler.filters.clear()
+    assert caplog.messages
+
+
+@pytest.mark.parametrize("level", ["DEBUG", "WARNING"])
+def test_the_exit_survives_threads_that_log(broken, level):
+    program = f"""
+        import accelinfo, logging, os, sys, threading, time
+        logging.basicConfig(level="{level}", filename=os.devnull)
+        sys.setswitchinterval(1e-6)
+        def watch():
+            while True:
+                accelinfo.Probe(**{broken}).survey()
+        for _ in range(4):
+            threading.Thread(target=watch, daemon=True).start()
+        time.sleep(0.05)
+        print("done")
+    """
+    for _ in range(5):
+        assert python(program) == "done\n"

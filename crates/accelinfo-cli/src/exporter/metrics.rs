@@ -71,15 +71,15 @@ const PROCESS_IDLE: Definition = Definition {
 };
 const DEVICE_LEASES: Definition = Definition {
     name: "device_leases",
-    help: "Jobs that hold a lease on the device.",
+    help: "Jobs that have a lease on the device.",
 };
 const DEVICE_LEASED_BYTES: Definition = Definition {
     name: "device_leased_bytes",
-    help: "Memory that leases reserve: the sum of the shares, or all of it for a lease that is not shared.",
+    help: "Memory that leases reserve: the sum of the shares, or all of it for a lease of the whole device.",
 };
 const USER_LEASES: Definition = Definition {
     name: "user_leases",
-    help: "Leases that one user holds on the device.",
+    help: "Leases that one user has on the device.",
 };
 const WAITING_JOBS: Definition = Definition {
     name: "waiting_jobs",

@@ -25,7 +25,7 @@ pub struct AgentOptions {
     /// The time between readings
     #[arg(long, value_name = "DURATION", default_value = "2s", value_parser = accelinfo::parse_duration)]
     pub interval: Duration,
-    /// Also export processes: pid, user and the program's name, never its arguments. Also name the users who hold or wait for leases
+    /// Also export processes: pid, user and the program's name, never its arguments. Also name the users who have or wait for leases
     #[arg(long)]
     pub processes: bool,
     /// Require the bearer token in FILE on all routes but /healthz

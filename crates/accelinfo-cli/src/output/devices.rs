@@ -174,7 +174,7 @@ fn state(status: &DeviceStatus, hidden: bool, is_starting: bool) -> Line {
     let device = &status.device;
     let state = match (status.state, health::worst_finding(status)) {
         _ if is_starting => Line::toned("starting", Tone::Dim),
-        (State::Failed, _) => Line::toned(status.state, Tone::Bad),
+        (State::Failed, _) => Line::toned("faulty", Tone::Bad),
         (State::Active | State::Suspended, Some(worst_finding)) => worst_finding,
         (State::Active, None) if !device.accessible => Line::toned("no access", Tone::Warn),
         (State::Active, None) if hidden => Line::toned("hidden", Tone::Dim),

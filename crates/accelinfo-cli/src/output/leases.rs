@@ -143,7 +143,7 @@ pub fn describe(holder: &LeaseHolder, now: Option<SystemTime>) -> String {
         elapsed(holder.since, now).map(|time| format!("for {time}")),
         share(holder).map(|size| format!("a share of {size}")),
     ]);
-    known.unwrap_or_else(|| "its holder is unknown".to_owned())
+    known.unwrap_or_else(|| "its job is unknown".to_owned())
 }
 
 /// The size of a shared lease. Any other has the whole device, whatever it asked for.

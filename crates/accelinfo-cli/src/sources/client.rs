@@ -36,14 +36,18 @@ impl Client {
         if let Some(authorization) = token.and_then(Token::header) {
             headers.insert(AUTHORIZATION, authorization);
         }
-        let mut builder = reqwest::Client::builder()
+        let builder = reqwest::Client::builder()
             .no_proxy()
             .redirect(redirect::Policy::none())
             .default_headers(headers);
+        // Otherwise the kernel would give up on a silent host after 30 s, whatever the timeout.
+        #[cfg(target_os = "linux")]
+        let builder = builder.tcp_user_timeout(None);
         let most_requests = descriptors::most_requests(hosts.len());
-        if most_requests.is_some() {
-            builder = builder.pool_max_idle_per_host(0);
-        }
+        let builder = match most_requests {
+            Some(_) => builder.pool_max_idle_per_host(0),
+            None => builder,
+        };
         let http = with_tls(builder, hosts.iter().any(|host| host.secure))?.build();
         Ok(Self {
             http: http.map_err(Failure::cannot("make an HTTP client"))?,

@@ -47,6 +47,7 @@ impl Node {
     }
 
     pub fn down(address: String, error: String, last_seen: Option<SystemTime>) -> Self {
+        log::debug!("{address} is down: {error}");
         Self {
             address,
             snapshot: None,

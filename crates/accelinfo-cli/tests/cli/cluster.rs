@@ -137,7 +137,7 @@ fn more_hosts_than_descriptors_are_all_read() {
 fn the_wait_behind_silent_hosts_is_not_held_against_a_healthy_one() {
     let silent = stub(|stream| std::io::copy(stream, &mut std::io::sink()).map(drop));
     let fleet = mock(1, &[]);
-    // 64 descriptors give 20 turns, so the last host waits for three timeouts.
+    // 64 descriptors give 20 permits, so the last host waits for three timeouts.
     let hosts = format!("{},{}", hosts_at(&silent, 60), fleet.addresses[0]);
     let nodes = nodes_read_with(64, &["--hosts", &hosts, "--timeout", "2s"]);
     let mut errors = vec![Some("timed out after 2s"); 60];

@@ -1,7 +1,10 @@
 //! `--debug`
 
+use serde_json::json;
 use testkit::Machine;
+use testkit::nvml::FakeNvml;
 
+use crate::drivers::on_fake;
 use crate::http::mock;
 use crate::support::*;
 
@@ -21,6 +24,17 @@ fn a_failure_is_told_on_one_harmless_line_and_only_on_request() {
             "{line:?}"
         );
     }
+}
+
+#[test]
+fn a_call_that_hangs_is_named_once() {
+    let fake = FakeNvml::with(2, |scenario| {
+        scenario["gpus"][1]["hangs"] = json!(["nvmlDeviceGetPowerUsage"]);
+    });
+    let told = on_fake(&Machine::empty(), &fake, &["doctor", "--debug"]).exits(1);
+    assert_has(&told.stdout, "hung");
+    let line = "nvmlDeviceGetPowerUsage for GPU 1 has not returned";
+    assert_eq!(told.stderr.matches(line).count(), 1, "{}", told.stderr);
 }
 
 #[test]

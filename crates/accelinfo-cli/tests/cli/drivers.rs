@@ -16,7 +16,7 @@ pub fn slow_to_start() -> FakeNvml {
     })
 }
 
-fn on_fake(machine: &Machine, fake: &FakeNvml, arguments: &[&str]) -> Command {
+pub fn on_fake(machine: &Machine, fake: &FakeNvml, arguments: &[&str]) -> Command {
     let mut command = on_machine(machine, &["--nvml", text(&fake.path())]);
     command.args(arguments);
     command
@@ -35,7 +35,7 @@ fn commands_that_give_a_verdict_wait_for_every_gpu() {
         scope.spawn(|| {
             let page = run(&["doctor"]).stdout;
             assert_has(&page, "persistence mode");
-            assert!(!page.contains("failed"), "{page}");
+            assert!(!page.contains("hung") && !page.contains("faulty"), "{page}");
         });
         scope.spawn(|| assert_has(run(&["targets"]).stdout, "8.0"));
         scope.spawn(|| {
@@ -62,7 +62,7 @@ fn status_shows_them_as_starting() {
     let page = on_fake(&Machine::empty(), &slow_to_start(), &["status"]).exits(0);
     let all = page.stdout + &page.stderr;
     assert_has(&all, "still starting");
-    assert!(!all.contains("failed") && !all.contains("dmesg"), "{all}");
+    assert!(!all.contains("faulty") && !all.contains("dmesg"), "{all}");
 }
 
 #[test]

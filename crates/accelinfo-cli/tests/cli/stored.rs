@@ -21,7 +21,9 @@ fn status(flag: &str, path: &Path) -> Value {
 #[test]
 fn a_snapshot_of_the_first_release_replays() {
     let path = repository().join("crates/accelinfo/tests/stored/5e2ba7d-snapshot.json");
-    assert_within(&document(&path), &status("--simulate", &path), "");
+    let replayed = status("--simulate", &path);
+    assert_within(&document(&path), &replayed, "");
+    assert_eq!(replayed["version"], Value::Null);
 }
 
 /// It is in an archive, as Windows cannot check out names with the colons of a PCI address.

@@ -11,6 +11,7 @@ from ._data.diagnosis import Diagnosis
 from ._data.record import json_of
 from ._data.report import Snapshot, Survey
 from ._data.topology import Topology
+from ._logging import logged
 from ._native import Memory
 
 TYPE_CHECKING = False
@@ -46,7 +47,7 @@ class Probe:
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._options = given(options)
-        self._probe = _native.Probe(self._options)
+        self._probe = logged(_native.Probe, self._options)
 
     def is_simulated(self) -> bool:
         """Returns whether a rig stands in for the hardware."""
@@ -54,7 +55,7 @@ class Probe:
 
     def survey(self) -> Survey:
         """Returns what is installed. It leaves no thread, library or descriptor behind."""
-        return Survey(self._probe.survey())
+        return Survey(logged(self._probe.survey))
 
     def survey_visible(self) -> Survey:
         """Returns what the runtimes will see, each in its own order."""
@@ -62,7 +63,7 @@ class Probe:
 
     def survey_visible_for(self, vendor: str | None) -> Survey:
         """Returns what a build for one vendor, such as "nvidia", can use. None filters nothing."""
-        return Survey(self._probe.survey_visible_for(vendor))
+        return Survey(logged(self._probe.survey_visible_for, vendor))
 
     def monitor(self) -> Monitor:
         """Makes a monitor with the same options."""
@@ -76,7 +77,7 @@ class Probe:
         `python` is as for `accelinfo.diagnose`.
         """
         path = sys.executable if python is True else python or None
-        return Diagnosis(self._probe.diagnose(json_of(snapshot, Snapshot), vendor, path))
+        return Diagnosis(logged(self._probe.diagnose, json_of(snapshot, Snapshot), vendor, path))
 
     def __reduce__(self) -> tuple[object, ...]:
         return remake, (type(self), self._options)
@@ -94,31 +95,31 @@ class Monitor:
 
     def __init__(self, **options: Unpack[Options]) -> None:
         self._options = given(options)
-        self._monitor = native_monitor(_native.Probe(self._options))
+        self._monitor = native_monitor(logged(_native.Probe, self._options))
 
     def survey(self) -> Survey:
         """Returns the static facts, with visibility worked out for the environment as it is now."""
-        return Survey(self._monitor.survey())
+        return Survey(logged(self._monitor.survey))
 
     def survey_within(self, wait: Span) -> Survey:
         """Like `survey`, but returns after `wait` with what it has."""
-        return Survey(self._monitor.survey_within(wait))
+        return Survey(logged(self._monitor.survey_within, wait))
 
     def snapshot(self) -> Snapshot:
         """Reads every device in turn. It blocks for as long as a driver does."""
-        return Snapshot(self._monitor.snapshot())
+        return Snapshot(logged(self._monitor.snapshot))
 
     def snapshot_within(self, wait: Span) -> Snapshot:
         """Reads all devices at once, and returns after `wait` with what it has. A slow one keeps its last values."""
-        return Snapshot(self._monitor.snapshot_within(wait))
+        return Snapshot(logged(self._monitor.snapshot_within, wait))
 
     def snapshot_when_ready(self) -> Snapshot:
         """Returns once every device has answered or hangs, with the rates that take two readings."""
-        return Snapshot(self._monitor.snapshot_when_ready())
+        return Snapshot(logged(self._monitor.snapshot_when_ready))
 
     def topology(self) -> Topology:
         """Returns how the devices are joined, and what is near each. It is read once, and kept until `rediscover`."""
-        return Topology(self._monitor.topology())
+        return Topology(logged(self._monitor.topology))
 
     def memory(self, device: str | Device) -> Memory:
         """Reads one device's memory now. On a discrete NVIDIA or AMD GPU that is one driver call.

@@ -7,6 +7,7 @@ from ._data.device import DeviceList
 from ._data.diagnosis import Diagnosis
 from ._data.host import HostMemory
 from ._data.report import Survey
+from ._logging import logged
 from ._probe import Probe, given
 
 TYPE_CHECKING = False
@@ -64,10 +65,10 @@ def diagnose(vendor: str | None = None, *, python: Path | bool | None = None, **
 
 def mem_info() -> HostMemory | None:
     """Returns this machine's RAM, and what this process may still take. A simulation does not change it."""
-    fields = _native.mem_info()
+    fields = logged(_native.mem_info)
     return None if fields is None else HostMemory(fields)
 
 
 def cpu_package_count() -> int | None:
     """Returns the number of CPU sockets in use. A simulation does not change it."""
-    return _native.cpu_package_count()
+    return logged(_native.cpu_package_count)

@@ -9,6 +9,7 @@ import sys
 from . import _native
 from ._data.note import Note
 from ._errors import InvalidInputError, RefusedError, RuntimeStartedError, SelectionWarning
+from ._logging import logged
 from ._probe import given, native_monitor
 
 TYPE_CHECKING = False
@@ -19,8 +20,8 @@ if TYPE_CHECKING:
 
     from ._types import Json, Options, Size, Span
 
-# The leases that this process holds, the oldest first. They stay here so that a discarded one goes on.
-held: list[Lease] = []
+# This process's leases, the oldest first. They stay here so that a discarded one goes on.
+leases: list[Lease] = []
 
 # The one thread that may select, by pid so that a forked child starts with none. `setdefault` claims it at one stroke.
 _owners: dict[int, int] = {}
@@ -30,7 +31,7 @@ _LEAST_BYTES = 2**20
 
 
 class Lease:
-    """The devices that `select` took. They are held until `release`, the end of a `with` block, or exit."""
+    """The devices that `select` took. They are leased until `release`, the end of a `with` block, or exit."""
 
     devices: list[str]
     """Their ids, in the order that the runtime will see them."""
@@ -54,9 +55,9 @@ class Lease:
 
     def release(self) -> None:
         """Gives the devices back and restores os.environ. A later selection is part of this one, and ends too."""
-        while self in held:
-            held.pop()._undo()
-            _free_if_none_held()
+        while self in leases:
+            leases.pop()._undo()
+            _free_if_no_leases()
 
     def _undo(self) -> None:
         for name, value in self._env_before.items():
@@ -80,7 +81,7 @@ class Lease:
         raise TypeError("a Lease belongs to its process and cannot be pickled; children inherit its variables")
 
     def __repr__(self) -> str:
-        state = "" if self in held else ", released"
+        state = "" if self in leases else ", released"
         return f"<Lease of {', '.join(self.devices)}{state}>"
 
 
@@ -105,7 +106,7 @@ def select(
         vendor   take only this vendor's devices, such as "nvidia"
         kind     take only "gpu" or "npu"
         idle     take only devices with no compute process, no real load and no lease
-        share    lease only `memory`, beside other shared jobs; it is advisory
+        share    lease only `memory`, beside other jobs with share=True; it is advisory
         indices  write numbers in the masks, for programs that cannot read UUIDs
         linked   take only devices of which NVLink or xGMI joins every pair
         bind     confine this thread, and the threads and processes that it starts, to the CPUs near the devices
@@ -135,15 +136,15 @@ def select(
         )
     try:
         lease = Lease(_acquire(request, wait, settings), settings)
-        held.append(lease)
+        leases.append(lease)
     finally:
-        _free_if_none_held()
+        _free_if_no_leases()
     try:
         # Another thread may have started one during the wait.
         _require_no_runtime(vendor)
         os.environ.update(lease.env)
         if bind:
-            lease.notes += [Note(fields) for fields in lease._lease.bind()]
+            lease.notes += [Note(fields) for fields in logged(lease._lease.bind)]
         _warn_of(lease)
     except BaseException:
         lease.release()
@@ -153,12 +154,12 @@ def select(
 
 def release_all() -> None:
     """Releases whatever `select` has taken in this process, as when its result was not kept."""
-    while held:
-        held[0].release()
+    while leases:
+        leases[0].release()
 
 
-def _free_if_none_held() -> None:
-    if not held:
+def _free_if_no_leases() -> None:
+    if not leases:
         _owners.pop(os.getpid(), None)
 
 
@@ -167,14 +168,14 @@ def _acquire(request: _native.Request, wait: Span | bool | None, settings: Json)
     monitor = native_monitor(probe)
     try:
         if not wait:
-            return _native.Lease.acquire(probe, monitor, request)
+            return logged(_native.Lease.acquire, probe, monitor, request)
         limit = None if wait is True or wait == float("inf") else wait
-        return _native.Lease.wait_for(probe, monitor, request, limit, _QueueLog().tell)
+        return logged(_native.Lease.wait_for, probe, monitor, request, limit, _QueueLog().tell)
     except RefusedError as error:
         message = str(error)
-        if held:
-            devices = ", ".join(held[-1].devices)
-            message += f"\nan earlier select() holds this process to {devices}; accelinfo.release_all() ends that"
+        if leases:
+            devices = ", ".join(leases[-1].devices)
+            message += f"\nan earlier select() confines this process to {devices}; accelinfo.release_all() ends that"
         elif f"(pid {os.getpid()})" in message:
             message += "\na child that was forked inside an earlier select(), such as a worker, keeps that lease"
         raise RefusedError(message, error.refusal._json()) from None
@@ -197,7 +198,7 @@ class _QueueLog:
 
 
 def _require_no_runtime(vendor: str | None) -> None:
-    runtime = _native.started_runtime(vendor) or _started_by_torch(vendor)
+    runtime = logged(_native.started_runtime, vendor) or _started_by_torch(vendor)
     if runtime is not None:
         raise RuntimeStartedError(
             f"{runtime.upper()} has already started in this process, and would ignore a new mask. Call select() "

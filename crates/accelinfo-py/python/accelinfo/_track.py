@@ -5,6 +5,7 @@ from __future__ import annotations
 from . import _native, _select
 from ._data.device import Device
 from ._data.usage import DeviceUsage, Usage
+from ._logging import logged
 from ._probe import Monitor
 
 TYPE_CHECKING = False
@@ -30,7 +31,7 @@ class Tracker:
 
     def finish(self) -> Usage:
         """Ends the span with a last reading. It waits at most two seconds, even for a device that hangs."""
-        return Usage(self._tracker.finish())
+        return Usage(logged(self._tracker.finish))
 
     @property
     def seconds(self) -> float:
@@ -88,7 +89,7 @@ def track(devices: str | Device | Iterable[str | Device] | None = None, *, monit
     `devices` are by default those of the latest `select`, or else all that this process sees. Memory is that of
     this process and its descendants, where the driver tells whose it is.
     """
-    lease = _select.held[-1] if _select.held else None
+    lease = _select.leases[-1] if _select.leases else None
     if monitor is None:
         options: Json = {"wake": True} | (lease._options if lease else {})
         monitor = Monitor(**options)
@@ -99,4 +100,4 @@ def track(devices: str | Device | Iterable[str | Device] | None = None, *, monit
         devices = lease.devices if lease else survey.visible().leaves()
     elif isinstance(devices, (str, int, Device)):
         devices = [devices]
-    return Tracker(_native.Tracker(monitor._monitor, list(devices)))
+    return Tracker(logged(_native.Tracker, monitor._monitor, list(devices)))

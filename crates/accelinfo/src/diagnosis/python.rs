@@ -80,6 +80,10 @@ pub(crate) fn inspect(pass: &Pass, given: Option<&Path>) -> Result<PythonEnviron
         // An environment from another machine or an image has an interpreter that does not run here.
         Some(Err(cause)) => {
             let cause = interpreter_failure.insert(cause.to_string());
+            log::debug!(
+                "searching {} for torch, as its interpreter failed: {cause}",
+                folder.display()
+            );
             search(&files, &folder).ok_or(Error::invalid(unusable(cause)))?
         }
         None => search(&files, &folder).ok_or(Error::invalid(unusable(

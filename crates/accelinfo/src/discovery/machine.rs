@@ -76,12 +76,16 @@ impl Machine {
         } else {
             host::with_memory(identity, pass)
         };
-        Report {
+        let mut report = Report {
             simulated,
             timestamp: Some(SystemTime::now()),
             host,
             notes,
             ..Report::new(devices)
+        };
+        if let Some(rig) = &self.rig {
+            report.version.clone_from(&rig.version);
         }
+        report
     }
 }

@@ -22,11 +22,8 @@ impl Sample {
 }
 
 impl DeviceStatus {
-    /// Returns whether nobody has leased it, computes on it or gives it real load. A desktop does not count.
-    ///
-    /// `None` for a device that tells nothing of its use, or that cannot run a job. The meaning of idle
-    /// may be refined in a later release. [`Snapshot::is_idle`] also looks at a MIG instance's siblings.
-    pub fn is_idle(&self) -> Option<bool> {
+    /// By its own readings alone, whatever a MIG instance's siblings do.
+    fn is_idle(&self) -> Option<bool> {
         if self
             .health
             .as_ref()
@@ -98,7 +95,10 @@ impl DeviceStatus {
 }
 
 impl Snapshot {
-    /// Like [`DeviceStatus::is_idle`], but a MIG instance is not idle while another that shares its memory is in use.
+    /// Returns whether nobody has leased the device, computes on it or gives it real load. A desktop does not count.
+    ///
+    /// A MIG instance is not idle while another that shares its memory is in use. `None` for a device that tells
+    /// nothing of its use, or that cannot run a job. The meaning of idle may be refined in a later release.
     pub fn is_idle(&self, status: &DeviceStatus) -> Option<bool> {
         let is_idle = status.is_idle()?;
         if !is_idle || status.device.mig.is_none() {

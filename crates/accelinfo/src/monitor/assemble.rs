@@ -28,9 +28,9 @@ pub(super) fn static_facts(
 ) -> (Vec<Device>, Vec<Note>) {
     let roster = roster(catalogs, pass, timeouts, Goal::StaticFacts);
     let mut notes = roster.notes;
-    for (device, outcome) in roster.devices.iter().zip(roster.companions) {
+    for (device, result) in roster.devices.iter().zip(roster.companions) {
         notes.extend(
-            outcome
+            result
                 .notes
                 .into_iter()
                 .map(|note| note.with_device(device.id)),
@@ -47,53 +47,53 @@ pub(super) fn statuses(
     time_left: Duration,
 ) -> Statuses {
     let roster = roster(catalogs, pass, timeouts, Goal::Readings);
-    let mut outcomes = roster.companions;
+    let mut results = roster.companions;
     if !pass.processes {
-        for outcome in &mut outcomes {
-            outcome.holders = None;
+        for result in &mut results {
+            result.holders = None;
         }
     }
     let owners = pass.kept::<ProcessOwners>();
     owners.learn(
         pass,
-        outcomes
+        results
             .iter()
-            .flat_map(|outcome| outcome.holders.iter().flatten()),
+            .flat_map(|result| result.holders.iter().flatten()),
         time_left,
     );
 
-    let healths = examine::health_of_all(&roster.devices, &outcomes);
+    let healths = examine::health_of_all(&roster.devices, &results);
 
     let mut statuses = Statuses {
         devices: Vec::new(),
         notes: roster.notes,
         rates_pending: false,
     };
-    for ((device, outcome), health) in roster.devices.into_iter().zip(outcomes).zip(healths) {
-        statuses.rates_pending |= outcome.rates_pending;
-        for note in outcome.notes {
+    for ((device, result), health) in roster.devices.into_iter().zip(results).zip(healths) {
+        statuses.rates_pending |= result.rates_pending;
+        for note in result.notes {
             statuses.notes.push(note.with_device(device.id));
         }
-        for holder in outcome.holders.iter().flatten() {
+        for holder in result.holders.iter().flatten() {
             if holder.process.memory_bytes > Some(0) && owners.is_gone(holder, pass) {
                 statuses.notes.push(gone_note(&device, holder.process.pid));
             }
         }
-        let age = outcome
+        let age = result
             .taken
             .map(|taken| pass.now().saturating_duration_since(taken));
         let named = |holder| owners.named(holder, pass);
         statuses.devices.push(DeviceStatus {
             device,
-            state: outcome.state,
-            sample: outcome.sample,
+            state: result.state,
+            sample: result.sample,
             sample_age_seconds: age.map(|age| age.as_millis() as f64 / 1e3),
-            processes: outcome
+            processes: result
                 .holders
                 .map(|holders| holders.into_iter().map(named).collect()),
             health,
             leases: None,
-            xids: outcome.signals.xids.as_deref().map(counts_of),
+            xids: result.signals.xids.as_deref().map(counts_of),
         });
     }
     statuses.notes = without_repeats(statuses.notes);
@@ -106,7 +106,7 @@ fn counts_of(xids: &[Xid]) -> Vec<XidCount> {
         .collect()
 }
 
-/// Every device, with its outcome and its visibility in the environment as it is now.
+/// Every device, with its result and its visibility in the environment as it is now.
 fn roster(
     catalogs: &[Arc<Catalog>],
     pass: &Pass,
@@ -125,7 +125,7 @@ fn roster(
         let mut entries = Vec::new();
         for slot in &listed.slots {
             // Without readings, only a device that is not yet described has something to explain.
-            let mut outcome = if goal == Goal::Readings || slot.instruments.sensor.is_none() {
+            let mut result = if goal == Goal::Readings || slot.instruments.sensor.is_none() {
                 timeouts.result_of(slot, inventory.as_deref(), catalog)
             } else {
                 ReadResult::unread(State::Unavailable, None, None)
@@ -133,9 +133,9 @@ fn roster(
             if let Source::Platform(platform) = catalog.source
                 && goal == Goal::Readings
             {
-                outcome.signals.xids = (platform.xids)(pass, &slot.device, &mut notes);
+                result.signals.xids = (platform.xids)(pass, &slot.device, &mut notes);
             }
-            entries.push((slot.device.clone(), outcome));
+            entries.push((slot.device.clone(), result));
         }
         // A rig says of each device what it wants said.
         if !matches!(catalog.source, Source::Rig(_)) {

@@ -5,23 +5,23 @@ use crate::health::{self, Evidence};
 use crate::model::{Device, Health, NoteKind, Sample, State};
 
 /// The health of each device, in their order. A board comes before its partitions.
-pub(super) fn health_of_all(devices: &[Device], outcomes: &[ReadResult]) -> Vec<Option<Health>> {
+pub(super) fn health_of_all(devices: &[Device], results: &[ReadResult]) -> Vec<Option<Health>> {
     let no_sample = Sample::default();
     let mut all = Vec::new();
     let mut board_health = None;
     // The siblings are gathered once for each run of one model.
     let mut model = None;
     let mut siblings = Vec::new();
-    for (device, outcome) in devices.iter().zip(outcomes) {
+    for (device, result) in devices.iter().zip(results) {
         if device.parent.is_none() && model != Some(&device.name) {
             model = Some(&device.name);
-            siblings = boards_named(&device.name, devices, outcomes);
+            siblings = boards_named(&device.name, devices, results);
         }
         let own = health::judge(&Evidence {
             name: &device.name,
-            failure: failure_of(outcome),
-            sample: outcome.sample.as_ref().unwrap_or(&no_sample),
-            signals: &outcome.signals,
+            failure: failure_of(result),
+            sample: result.sample.as_ref().unwrap_or(&no_sample),
+            signals: &result.signals,
             siblings: &siblings,
         });
         if device.parent.is_none() {
@@ -37,21 +37,21 @@ pub(super) fn health_of_all(devices: &[Device], outcomes: &[ReadResult]) -> Vec<
     all
 }
 
-fn boards_named<'a>(name: &str, devices: &[Device], outcomes: &'a [ReadResult]) -> Vec<&'a Sample> {
+fn boards_named<'a>(name: &str, devices: &[Device], results: &'a [ReadResult]) -> Vec<&'a Sample> {
     let mut samples = Vec::new();
-    for (device, outcome) in devices.iter().zip(outcomes) {
+    for (device, result) in devices.iter().zip(results) {
         if device.parent.is_none() && device.name == name {
-            samples.extend(&outcome.sample);
+            samples.extend(&result.sample);
         }
     }
     samples
 }
 
-fn failure_of(outcome: &ReadResult) -> Option<&str> {
-    if outcome.state != State::Failed {
+fn failure_of(result: &ReadResult) -> Option<&str> {
+    if result.state != State::Failed {
         return None;
     }
-    let note = outcome
+    let note = result
         .notes
         .iter()
         .find(|note| note.kind == NoteKind::DeviceFailed);

@@ -71,6 +71,7 @@ impl Timeouts {
             .call_of(&catalog.discovering)
             .is_some_and(Call::is_hung)
         {
+            catalog.discovering.log_hang();
             let mut note = hung_note(format!("{driver} has not answered"));
             // Some drivers start all their devices within the first call.
             if let (Some(fix), Some(other_fix)) = (&mut note.fix, catalog.source.slow_start_fix()) {
@@ -106,6 +107,7 @@ impl Timeouts {
             _ => return ReadResult::unread(State::Unavailable, None, None),
         };
         if call.is_some_and(Call::is_hung) {
+            slot.awaited().unwrap_or(&slot.history.reading).log_hang();
             return slot.unread(
                 State::Unavailable,
                 hung_note("a call to its driver has not returned"),
@@ -115,7 +117,7 @@ impl Timeouts {
             return slot.unread(State::Unavailable, no_thread_note(&cause));
         }
         let note = match (slot.latest(), catalog.searching.refusal()) {
-            (Some(outcome), _) if !slot.awaits_search() => return outcome,
+            (Some(result), _) if !slot.awaits_search() => return result,
             (Some(_), Some(cause)) => no_thread_note(&cause),
             (Some(_), None) => Note::new(
                 NoteKind::Starting,

@@ -310,8 +310,8 @@ impl<'a> Screening<'a> {
                 let device = candidate.device;
                 let (brand, kind) = (device.vendor.brand(), device.kind.as_str().to_uppercase());
                 let enough = match alike {
-                    1 => format!("only 1 {brand} {kind} has room"),
-                    _ => format!("only {alike} {brand} {kind}s have room"),
+                    1 => format!("only 1 {brand} {kind} would do"),
+                    _ => format!("only {alike} {brand} {kind}s would do"),
                 };
                 let reason = format!("{enough}, and the job needs {count}");
                 candidate.rejected(RejectionKind::TooFew, reason)

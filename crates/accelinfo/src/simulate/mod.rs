@@ -35,14 +35,28 @@ const MAX_RIG_BYTES: u64 = 16 << 20;
 /// A parsed value costs far more than its text, so their number is limited too.
 const MAX_RIG_VALUES: usize = 250_000;
 
-#[derive(Default)]
 pub(crate) struct Rig {
     pub host: Host,
+    /// That of the accelinfo that wrote a saved snapshot, and otherwise ours.
+    pub version: Option<String>,
     pub notes: Vec<Note>,
     /// It may lack any device or pair.
     pub topology: Topology,
     waiting: Option<Vec<WaitingJob>>,
     members: Vec<Member>,
+}
+
+impl Default for Rig {
+    fn default() -> Self {
+        Self {
+            host: Host::default(),
+            version: Some(env!("CARGO_PKG_VERSION").to_owned()),
+            notes: Vec::new(),
+            topology: Topology::default(),
+            waiting: None,
+            members: Vec::new(),
+        }
+    }
 }
 
 #[derive(Clone)]

@@ -75,10 +75,9 @@ pub(super) fn build(name: &str, seed: u64) -> Option<Rig> {
     });
     Some(Rig {
         host,
-        notes: Vec::new(),
         topology: wiring::of(name, &builder.members),
-        waiting: None,
         members: builder.members,
+        ..Rig::default()
     })
 }
 

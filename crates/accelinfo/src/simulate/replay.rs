@@ -46,6 +46,7 @@ pub(super) fn parse(document: Value) -> Result<Rig, String> {
     notes.retain(|note| !note.kind.is_about_visibility());
     Ok(Rig {
         host: report.host,
+        version: report.version,
         notes,
         topology: report.topology.unwrap_or_default(),
         waiting: report.waiting,

@@ -10,7 +10,7 @@ use log::{Level, debug, log_enabled};
 
 use super::kernel_log;
 use super::sysroot::{self, Want};
-use super::task::call_returned;
+use super::task::{call_begins, call_returned};
 use super::{Journal, JournalEntry};
 use crate::text::excerpt;
 
@@ -145,10 +145,10 @@ impl Files {
     fn read_whole(&self, path: &Path) -> io::Result<Vec<u8>> {
         let real = self.locate(path, Want::File)?;
         let mut bytes = Vec::with_capacity(512);
-        let outcome = open(&real)?
-            .take(MAX_FILE_BYTES + 1)
-            .read_to_end(&mut bytes);
+        let file = open(&real)?;
         // Reading a file of sysfs is a call to its driver.
+        call_begins(format_args!("reading {}", path.display()));
+        let outcome = file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes);
         call_returned();
         outcome?;
         if bytes.len() as u64 > MAX_FILE_BYTES {

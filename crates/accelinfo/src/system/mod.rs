@@ -20,7 +20,7 @@ pub(crate) use files::{Access, Files, PinnedNumber, is_missing, log_garbled};
 pub(crate) use journal::{Journal, JournalEntry, ToolRun};
 pub(crate) use pass::{Contact, Pass, Store};
 pub(crate) use per_process::PerProcess;
-pub(crate) use task::{Heartbeat, Task, call_returned};
+pub(crate) use task::{Heartbeat, Task, call_begins, call_returned};
 pub(crate) use tool::{RemoteTool, Tool, search_path};
 
 /// Keeps every deadline within what a clock can hold.

@@ -1,12 +1,12 @@
 //! Jobs on threads that the caller can stop waiting for. `monitor/poll.rs` says which there are.
 
 use std::cell::OnceCell;
-
+use std::fmt;
 use std::sync::{Arc, Condvar, Mutex};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use log::debug;
+use log::{Level, debug, log_enabled};
 
 use super::lock;
 
@@ -15,14 +15,21 @@ thread_local! {
     static HEARTBEAT: OnceCell<Arc<Heartbeat>> = const { OnceCell::new() };
 }
 
+fn with_heartbeat(action: impl FnOnce(&Heartbeat)) {
+    // Late in a thread's exit its heartbeat is gone.
+    let _ = HEARTBEAT.try_with(|heartbeat| heartbeat.get().map(|heartbeat| action(heartbeat)));
+}
+
+/// Names the call to a driver that is about to be made, so that the debug log can say which one hangs.
+pub(crate) fn call_begins(name: fmt::Arguments<'_>) {
+    if log_enabled!(Level::Debug) {
+        with_heartbeat(|heartbeat| lock(&heartbeat.0).call = Some(name.to_string()));
+    }
+}
+
 /// Says that a call to a driver has returned, so that a slow job is not taken for a hung one.
 pub(crate) fn call_returned() {
-    // Late in a thread's exit its heartbeat is gone.
-    let _ = HEARTBEAT.try_with(|heartbeat| {
-        if let Some(heartbeat) = heartbeat.get() {
-            heartbeat.beat();
-        }
-    });
+    with_heartbeat(Heartbeat::beat);
 }
 
 /// When a job's driver last answered. Jobs whose calls queue behind each other share one.
@@ -34,6 +41,8 @@ struct Beats {
     latest: Option<Instant>,
     /// It fades with each job.
     longest_call: Duration,
+    /// The call that is under way, while the debug log is on.
+    call: Option<String>,
 }
 
 impl Heartbeat {
@@ -47,6 +56,7 @@ impl Heartbeat {
     fn beat(&self) {
         let now = Instant::now();
         let mut beats = lock(&self.0);
+        beats.call = None;
         if let Some(before) = beats.latest.replace(now) {
             beats.longest_call = beats
                 .longest_call
@@ -78,6 +88,17 @@ impl Task {
         match &*lock(&self.0) {
             Stage::Running(heartbeat) => lock(&heartbeat.0).latest.map(|latest| latest.elapsed()),
             _ => None,
+        }
+    }
+
+    /// Says in the debug log, once, which call its job hangs in.
+    pub fn log_hang(&self) {
+        let call = match &*lock(&self.0) {
+            Stage::Running(heartbeat) => lock(&heartbeat.0).call.take(),
+            _ => None,
+        };
+        if let Some(call) = call {
+            debug!("{call} has not returned in time");
         }
     }
 

@@ -157,7 +157,8 @@ fn memory_in_use_on_an_npu_is_never_taken_for_a_desktop_s() {
     let machine = on_host("neuron");
     let entry = r#"[{"neuron_device":0,"memory_size":34359738368,"neuron_processes":[]}]"#;
     machine.write("/tools/neuron-ls.json", entry);
-    assert_eq!(snapshot(&machine).status("aws:0").is_idle(), Some(false));
+    let snapshot = snapshot(&machine);
+    assert_eq!(snapshot.is_idle(snapshot.status("aws:0")), Some(false));
 }
 
 #[test]

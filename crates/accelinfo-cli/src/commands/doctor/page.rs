@@ -118,6 +118,7 @@ fn health_cell(check: Option<bool>, verdict: Option<HealthVerdict>) -> Line {
         // Only a setting fails a device that is no worse than degraded.
         (_, Some(HealthVerdict::Degraded)) => cell(check, "barred", Tone::Bad),
         (_, Some(HealthVerdict::Faulty)) => cell(check, "faulty", Tone::Bad),
-        _ => cell(check, "failed", Tone::Bad),
+        // A device that fails with no verdict has not answered in time.
+        _ => cell(check, "hung", Tone::Bad),
     }
 }

@@ -81,7 +81,7 @@ fn jobs_inside_a_job_divide_its_devices_among_themselves() {
 #[test]
 fn a_launch_right_after_a_nested_one_gets_its_device() {
     let lab = Lab::new(1);
-    // Whether the inner keeper outlasts the outer one's look depends on when the job ends.
+    // Whether the inner keeper outlasts the outer one's poll depends on when the job ends.
     let script = "for pause in 0 0.02 0.04 0.06 0.08 0.1 0.12 0.14; do
                       $ACCELINFO run -- $ACCELINFO run -- sleep $pause || { echo refused; exit; }
                   done; echo done";

@@ -1,4 +1,4 @@
-"""Who holds a device, who waits for one, and why a job gets none."""
+"""Who has leased a device, who waits for one, and why a job gets none."""
 
 from __future__ import annotations
 

@@ -62,7 +62,11 @@ impl Node {
     fn read(files: &Files, number: u32, dir: &Path, properties: &str) -> Option<Self> {
         let positive = |key| property(properties, key).filter(|&value| value > 0);
         let simds = positive("simd_count")?;
-        let [.., bus, slot] = property(properties, "location_id")?.to_be_bytes();
+        let Some(location) = property(properties, "location_id") else {
+            log::debug!("passing over {}, as it has no location_id", dir.display());
+            return None;
+        };
+        let [.., bus, slot] = location.to_be_bytes();
         let domain = property(properties, "domain")
             .unwrap_or(0)
             .try_into()

@@ -13,8 +13,9 @@ fn read(pid: u32, file: &str) -> Option<String> {
     if cfg!(windows) {
         return None;
     }
-    let own_entry = fs::read_link("/proc/self").ok()?;
+    let own_entry = fs::read_link("/proc/self").unwrap_or_default();
     if own_entry.to_str()?.parse() != Ok(std::process::id()) {
+        log::debug!("cannot follow process {pid}, as /proc is missing or of another pid namespace");
         return None;
     }
     let bytes = fs::read(format!("/proc/{pid}/{file}")).ok()?;

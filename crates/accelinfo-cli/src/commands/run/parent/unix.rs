@@ -85,7 +85,9 @@ pub fn end_as(status: ExitStatus) -> ! {
     limit.current = Some(0);
     let _ = setrlimit(Resource::Core, limit);
     ffi::restore_default(signal);
-    let _ = SigSet::all().thread_unblock();
+    if let Ok(signal) = nix::sys::signal::Signal::try_from(signal) {
+        let _ = SigSet::from(signal).thread_unblock();
+    }
     let _ = low_level::raise(signal);
     // The first process of a container cannot die of its own signal.
     low_level::exit(128 + signal)

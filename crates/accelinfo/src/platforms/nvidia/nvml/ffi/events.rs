@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use super::super::status::Status;
 use super::{Handle, Session, sys};
-use crate::system::call_returned;
 use crate::system::native::fork_generation;
 
 const XID_EVENT: u64 = 0x8;

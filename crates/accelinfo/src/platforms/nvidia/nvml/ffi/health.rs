@@ -7,7 +7,6 @@ use log::{Level, debug, log_enabled};
 
 use super::super::status::Status;
 use super::{Handle, struct_version, sys};
-use crate::system::call_returned;
 
 /// One value that `nvmlDeviceGetFieldValues` can be asked for.
 #[derive(Clone, Copy)]

@@ -5,7 +5,6 @@ use std::ffi::{c_uint, c_ulong};
 use super::super::status::Status;
 use super::{Handle, NO_PCI_INFO, address_in, sys};
 use crate::model::{LinkLabel, PciAddress};
-use crate::system::call_returned;
 use crate::text::cpu_list::{MOST_CPUS, numbers_in};
 
 const MASK_WORDS: usize = (MOST_CPUS / c_ulong::BITS) as usize;

@@ -13,7 +13,6 @@ use nvml_wrapper_sys::bindings as sys;
 use super::status::Status;
 use crate::model::PciAddress;
 use crate::platforms::common::sensor::Usage;
-use crate::system::call_returned;
 
 use crate::system::native::fork_generation;
 
@@ -22,10 +21,11 @@ macro_rules! call {
     ($target:expr, $name:ident($($argument:expr),*)) => {
         match $target.api.0.$name {
             Ok(function) => {
+                crate::system::call_begins(format_args!("{} for {}", stringify!($name), $target));
                 // SAFETY: the signature is generated from nvml.h. Each use below passes handles of an
                 // open session, and pointers to live values of the type and length that it states.
                 let code = crate::system::native::exit::in_library(|| unsafe { function($($argument),*) });
-                call_returned();
+                crate::system::call_returned();
                 Status::check(code).inspect_err(|&status| $target.log_failure(stringify!($name), status))
             }
             Err(_) => {
