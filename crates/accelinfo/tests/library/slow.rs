@@ -40,7 +40,8 @@ fn a_caller_who_waits_gets_every_gpu_that_starts_in_turn() {
     });
     assert_eq!(states(&snapshot), [State::Active; 8]);
     assert_blames_nothing(&snapshot);
-    assert!(pending.iter().max() > pending.last(), "{pending:?}");
+    // The count also rises, for the moment in which all are read again.
+    assert!(!pending.is_sorted(), "it never fell: {pending:?}");
     assert_has(notes(&snapshot, NoteKind::Info), "persistence mode");
 }
 
