@@ -38,7 +38,7 @@ jobs:
       - uses: actions/checkout@v4
       - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
       - run: cargo test --workspace
-      - run: cargo test --workspace -- --ignored damage:: a_mock_holds more_hosts_than_descriptors
+      - run: cargo test --workspace -- --ignored no_damaged_file a_mock_holds more_hosts_than_descriptors
       - run: |
           cargo run -- status
           cargo run -- list --json
