@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 
     from typing_extensions import TypeVarTuple, Unpack
 
-    Arguments = TypeVarTuple("Arguments")
-    Answer = TypeVar("Answer")
+    _Arguments = TypeVarTuple("_Arguments")
+    _Answer = TypeVar("_Answer")
 
 _DEBUG = 10
 
@@ -28,7 +28,7 @@ _DEBUG = 10
 _delivering_threads: set[int] = set()
 
 
-def logged(call: Callable[[Unpack[Arguments]], Answer], *arguments: Unpack[Arguments]) -> Answer:
+def logged(call: Callable[[Unpack[_Arguments]], _Answer], *arguments: Unpack[_Arguments]) -> _Answer:
     """Makes a call of the native module, and then logs what the library has said."""
     # Until something else has imported `logging`, no level can have been set.
     get_logger = getattr(sys.modules.get("logging"), "getLogger", None)
