@@ -5,7 +5,7 @@ use serde_json::Value;
 /// The keys whose values belong to the moment of reading.
 const NOT_STORED: [&str; 2] = ["timestamp", "sample_age_seconds"];
 
-/// Later releases may add keys, and may know what was null.
+/// Later releases may add keys, but every stored value must stay, and so must a null.
 #[track_caller]
 pub fn assert_within(stored: &Value, now: &Value, place: &str) {
     match stored {
@@ -22,7 +22,6 @@ pub fn assert_within(stored: &Value, now: &Value, place: &str) {
                 assert_within(item, &now[position], &format!("{place}[{position}]"));
             }
         }
-        Value::Null => {}
         _ => assert_eq!(stored, now, "{place}"),
     }
 }
