@@ -4,7 +4,7 @@ use log::debug;
 
 use crate::Error;
 use crate::model::{PciAddress, Sample};
-use crate::platforms::common::found::MAX_DEVICES;
+use crate::platforms::common::rows;
 use crate::text;
 
 pub(super) const ARGUMENTS: &[&str] = &[
@@ -28,17 +28,7 @@ pub(super) struct CardRow {
 }
 
 pub(super) fn parse(output: &str) -> Result<Vec<CardRow>, Error> {
-    let mut rows = Vec::new();
-    let mut first_unparsed = None;
-    for line in output.lines().filter(|line| !line.trim().is_empty()) {
-        match CardRow::parse(line) {
-            Some(row) => rows.push(row),
-            None => first_unparsed = first_unparsed.or(Some(line)),
-        }
-        if rows.len() > MAX_DEVICES {
-            break;
-        }
-    }
+    let (rows, first_unparsed) = rows::parse(output, CardRow::parse);
     if rows.is_empty() && !output.trim().is_empty() {
         let said = text::excerpt(output.trim());
         return Err(Error::unavailable(format!(

@@ -9,7 +9,7 @@ use super::checkup::Answers;
 use super::report::FullReport;
 use crate::model::PciAddress;
 use crate::platforms::common::checkup::Periodic;
-use crate::platforms::common::found::MAX_DEVICES;
+use crate::platforms::common::rows;
 use crate::platforms::common::tally::Tally;
 use crate::system::{Pass, Tool, lock};
 use crate::text;
@@ -110,17 +110,9 @@ pub(super) fn hang_in(pass: &Pass) -> Option<Error> {
 }
 
 pub(super) fn parse_rows(output: &str, fields: &[&'static str]) -> Vec<GpuRow> {
-    let mut rows = Vec::new();
-    let mut first_unparsed = None;
-    for line in output.lines().filter(|line| !line.trim().is_empty()) {
-        match GpuRow::parse(line, fields).or_else(|| GpuRow::unreachable(line)) {
-            Some(row) => rows.push(row),
-            None => first_unparsed = first_unparsed.or(Some(line)),
-        }
-        if rows.len() > MAX_DEVICES {
-            break;
-        }
-    }
+    let (mut rows, first_unparsed) = rows::parse(output, |line| {
+        GpuRow::parse(line, fields).or_else(|| GpuRow::unreachable(line))
+    });
     if let Some(line) = first_unparsed {
         debug!(
             "nvidia-smi printed a line that is not a GPU's: {:?}",
