@@ -12,7 +12,8 @@ import tempfile
 import time
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parents[1] / "target/dist"
+from harness import BUILD
+
 WAITERS = 100
 SECONDS = 60
 
