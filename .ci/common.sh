@@ -22,17 +22,20 @@ python_packages() {
     hash -r
 }
 
+# The first argument names their folder.
+conda_packages() {
+    conda=$(command -v micromamba || command -v conda || true)
+    [ -n "$conda" ] || { echo "install micromamba, to fetch ${*:2} from conda-forge" >&2; exit 1; }
+    "$conda" create --yes --quiet --prefix "$tools/$1" --override-channels --channel conda-forge "${@:2}"
+}
+
 install_for_run() {
     # The tests start their own sshd on loopback. This file keeps the package from starting one for the network.
     [ -x /usr/sbin/sshd ] || as_root install -D -m 644 /dev/null /etc/ssh/sshd_not_to_be_run
     # Without systemd-sysv and its other recommendations, systemd starts nothing and is not init.
     debian_packages prometheus tmux openssh-client openssh-server procps openssl strace systemd python3-venv
     python_packages 'nvidia-ml-py>=13,<14' 'mypy>=1.18,<3' 'ruff>=0.14,<1' 'maturin>=1.16,<2'
-    if ! have actionlint; then
-        conda=$(command -v micromamba || command -v conda || true)
-        [ -n "$conda" ] || { echo "install actionlint, or micromamba to fetch it from conda-forge" >&2; exit 1; }
-        "$conda" create --yes --quiet --prefix "$tools/conda" --override-channels --channel conda-forge actionlint
-    fi
+    have actionlint || conda_packages conda actionlint
     rustup component add clippy rustfmt
     rustup target add aarch64-apple-darwin x86_64-pc-windows-gnu
 }
@@ -42,6 +45,8 @@ install_for_full() {
     # Wine's DXGI draws through OpenGL.
     debian_packages wine wine64 gcc-mingw-w64-x86-64-win32 xvfb xauth libgl1 libgl1-mesa-dri libglx-mesa0
     python_packages --requirement .ci/release.txt
+    [ -x "$tools/oracles/bin/pip" ] || conda_packages oracles 'llama.cpp=9222=cpu*' 'pytorch-cpu=2.14' pip
+    "$tools/oracles/bin/pip" install --quiet --disable-pip-version-check 'transformers==5.27.*' 'gguf==0.19.*'
     rustup component add llvm-tools
     rustup target add aarch64-unknown-linux-gnu
     # A debug build of these takes a third of the time.

@@ -1,8 +1,8 @@
 //! The library's methods on plain data. One that takes a survey takes a snapshot too.
 
 use accelinfo::{
-    Device, DeviceId, DeviceStatus, Diagnosis, Finding, Health, NodeCheck, Note, Snapshot, Survey,
-    Targets, Topology, Vendor,
+    Device, DeviceId, DeviceStatus, Diagnosis, Finding, Health, NodeCheck, Note, NumberFormat,
+    Snapshot, Survey, Targets, Topology, Vendor,
 };
 use pyo3::prelude::*;
 
@@ -72,6 +72,16 @@ pub fn memory_of(status: Json<DeviceStatus>) -> PyResult<Memory> {
 #[pyfunction]
 pub fn short_name(device: Json<Device>) -> PyResult<String> {
     guarded(|| device.0.short_name().to_owned())
+}
+
+#[pyfunction]
+pub fn capability(device: Json<Device>) -> Option<(u32, u32)> {
+    device.0.capability()
+}
+
+#[pyfunction]
+pub fn supports(device: Json<Device>, format: Text<NumberFormat>) -> PyResult<Option<bool>> {
+    guarded(|| device.0.supports(format.0))
 }
 
 #[pyfunction]

@@ -9,6 +9,7 @@ mod calls;
 mod documents;
 mod environment;
 mod errors;
+mod fit;
 mod lease;
 mod logging;
 mod memory;
@@ -25,9 +26,12 @@ mod _native {
     use super::builds::{Build, best_build, torch_advice};
     #[pymodule_export]
     use super::documents::{
-        allows_work, check, diagnose, for_vendor, gpu_ids, health_cause, health_notes, is_idle,
-        linked_groups, memory_of, notes_on_targets, require_devices, short_name, targets, visible,
+        allows_work, capability, check, diagnose, for_vendor, gpu_ids, health_cause, health_notes,
+        is_idle, linked_groups, memory_of, notes_on_targets, require_devices, short_name, supports,
+        targets, visible,
     };
+    #[pymodule_export]
+    use super::fit::fit;
     #[pymodule_export]
     use super::lease::{Lease, Request, started_runtime};
     #[pymodule_export]

@@ -64,3 +64,14 @@ def libcuda(tmp_path, monkeypatch):
     folder.mkdir()
     shutil.copy(built("fake_runtime"), folder / "libcuda.so.1")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(folder))
+
+
+@pytest.fixture
+def model_config(tmp_path):
+    """The shape of Llama 3 70B."""
+    config = tmp_path / "config.json"
+    config.write_text(
+        '{"model_type": "llama", "dtype": "bfloat16", "num_hidden_layers": 80, "hidden_size": 8192,'
+        ' "vocab_size": 128256, "num_attention_heads": 64, "num_key_value_heads": 8, "intermediate_size": 28672}'
+    )
+    return config

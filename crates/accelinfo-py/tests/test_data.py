@@ -15,7 +15,7 @@ NEVER_MADE = {accelinfo.RuntimeAnswer, accelinfo.RuntimeDevice}
 
 
 @pytest.fixture
-def documents(dgx, cpu_torch, hopper_library):
+def documents(dgx, cpu_torch, hopper_library, model_config):
     """Between them they hold one of every class."""
     queue = {"waiting": [{"count": 1, "since": "2026-01-02T03:04:05Z"}]}
     saved = accelinfo.Monitor(simulate="sick").snapshot().to_dict() | queue
@@ -37,6 +37,7 @@ def documents(dgx, cpu_torch, hopper_library):
         accelinfo.Monitor(simulate=in_a_fabric, topology=True).snapshot(),
         accelinfo.Monitor(simulate="sick").snapshot().check(8),
         accelinfo.mem_info(),
+        accelinfo.fit(model_config, context=1 << 20),
         accelinfo.Probe(simulate=saved | {"driver_problems": [{"vendor": "amd", "condition": "hung"}]}).survey(),
         accelinfo.track().finish(),
     ]

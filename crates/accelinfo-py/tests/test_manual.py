@@ -14,7 +14,7 @@ def train(): pass
 """
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md", "docs/fit.md"])
 def test_each_example_runs(dgx, page):
     examples = re.findall(r"^```python\n(.*?)^```", (REPOSITORY / page).read_text("utf-8"), re.MULTILINE | re.DOTALL)
     assert examples

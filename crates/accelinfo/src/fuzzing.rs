@@ -3,6 +3,12 @@
 use crate::system::Env;
 use crate::{Arch, Build, DeviceId, PciAddress, Probe, Request, host, platforms, simulate, text};
 
+/// Feeds `bytes` to the readers of GGUF, safetensors and configs.
+#[cfg(feature = "models")]
+pub fn parse_as_model(bytes: &[u8]) {
+    crate::weights::parse_as_everything(bytes);
+}
+
 /// Feeds `bytes` to every parser. None may panic or hang.
 pub fn parse_as_everything(bytes: &[u8]) {
     let text = text::user_file::decode(bytes);
@@ -14,6 +20,8 @@ pub fn parse_as_everything(bytes: &[u8]) {
         crate::programs::requirement::Requirement::parse(&text)
             .map(|pin| (pin.allows(&text), pin.least()));
     }
+    #[cfg(feature = "models")]
+    parse_as_model(bytes);
     host::job_of(&text);
     host::kernel::parse_as_everything(&text);
     host::CpuTimes::parse(&text);

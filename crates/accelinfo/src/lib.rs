@@ -53,6 +53,8 @@ mod simulate;
 mod survey;
 mod system;
 mod text;
+#[cfg(feature = "models")]
+mod weights;
 
 pub use error::{Error, ErrorKind};
 pub use judge::builds::torch::{
@@ -64,6 +66,8 @@ pub use judge::builds::{
 pub use judge::diagnosis::{
     Checks, DeviceDiagnosis, Diagnosis, RuntimeAnswer, RuntimeDevice, RuntimeOutcome,
 };
+#[cfg(feature = "models")]
+pub use judge::fit::{Fit, FitPart, FitRequest, FitVerdict};
 pub use judge::holdings::{Holding, Owner};
 pub use judge::node::{NodeCheck, NodeProblem, NodeVerdict};
 pub use judge::odd::{Comparison, FactValue, NodeFacts, NodeGroup, OddFact, Split};
@@ -78,9 +82,9 @@ pub use model::{
     Arch, Backend, Caption, Cause, Condition, Device, DeviceId, DeviceStatus, DriverCondition,
     DriverProblem, FabricClique, Finding, FindingKind, Grant, GrantSource, Health, HealthVerdict,
     Host, HostMemory, Job, JobState, Kind, LeaseHolder, Link, LinkLabel, Locality, Measurement,
-    Memory, Metric, MigInstance, Note, NoteKind, ParentProcess, PciAddress, PortState, Process,
-    Quantity, RdmaPort, Report, Sample, Snapshot, State, Survey, ThrottleReason, Topology, Trouble,
-    Unit, UnknownName, Vendor, WaitingJob, XidCount,
+    Memory, Metric, MigInstance, Note, NoteKind, NumberFormat, ParentProcess, PciAddress,
+    PortState, Process, Quantity, RdmaPort, Report, Sample, Snapshot, State, Survey,
+    ThrottleReason, Topology, Trouble, Unit, UnknownName, Vendor, WaitingJob, XidCount,
 };
 pub use monitor::{Monitor, Signal, Waiting};
 pub use platforms::RuntimeApi;

@@ -8,6 +8,8 @@ use std::{fmt, io, process};
 
 use crate::discovery::Machine;
 use crate::judge::diagnosis::Diagnosis;
+#[cfg(feature = "models")]
+use crate::judge::fit::{self, Fit, FitRequest};
 #[cfg(feature = "programs")]
 use crate::judge::packages::{Program, PythonEnvironment};
 use crate::judge::placement::{self, Placement, Refusal, Request};
@@ -141,6 +143,63 @@ impl Probe {
             &Pass::new(&self.machine.system, Contact::Tools),
             path.as_ref(),
         )
+    }
+}
+
+#[cfg(feature = "models")]
+impl Probe {
+    /// Says whether a model fits for inference, and on which of the devices that [`Leases::place`] would give now.
+    ///
+    /// `model` is a GGUF file, safetensors or their folder, a `config.json`, or a name in Hugging Face's cache.
+    /// Only headers are read. It waits for a [`Monitor`]'s snapshot, so build the probe
+    /// [`for_request`](ProbeBuilder::for_request).
+    ///
+    /// ```no_run
+    /// use accelinfo::{FitRequest, FitVerdict, Probe, Request};
+    ///
+    /// let probe = Probe::builder().for_request(&Request::new(1)).build()?;
+    /// let fit = probe.fit("model.gguf", &FitRequest::new().context(32768))?;
+    /// if fit.verdict == FitVerdict::Fits {
+    ///     println!("it takes {} GPUs", fit.devices.len());
+    /// }
+    /// # Ok::<(), accelinfo::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// If the model cannot be read, the request does not suit it, or the lease folder cannot be used.
+    pub fn fit(&self, model: impl AsRef<Path>, request: &FitRequest) -> Result<Fit, Error> {
+        let monitor = self.monitor();
+        let read = || monitor.snapshot_when_ready(|_| std::ops::ControlFlow::Continue(()));
+        Ok(self.fit_with(model, request, read)?.0)
+    }
+
+    /// Like [`fit`](Self::fit), on what `read` gives, and also returns the snapshot that was judged.
+    /// It reads again if all that stands in the way may be the load of a job that has just ended.
+    ///
+    /// # Errors
+    ///
+    /// As for [`fit`](Self::fit).
+    pub fn fit_with(
+        &self,
+        model: impl AsRef<Path>,
+        request: &FitRequest,
+        mut read: impl FnMut() -> Snapshot,
+    ) -> Result<(Fit, Snapshot), Error> {
+        let model = crate::weights::read(model.as_ref(), request.dtype, &self.machine.system.env)?;
+        let judge = |snapshot: &Snapshot| {
+            self.leases().with_place(snapshot, |place| {
+                fit::judge(&model, request, snapshot, place)
+            })
+        };
+        let mut snapshot = read();
+        let (mut fit, pause) = judge(&snapshot)?;
+        if let Some(pause) = pause {
+            std::thread::sleep(pause);
+            snapshot = read();
+            fit = judge(&snapshot)?.0;
+        }
+        Ok((fit, snapshot))
     }
 }
 

@@ -5,6 +5,7 @@ pub mod code;
 mod libraries;
 #[cfg(unix)]
 mod machine;
+pub mod models;
 pub mod nvml;
 mod stored;
 

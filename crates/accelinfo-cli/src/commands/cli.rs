@@ -3,8 +3,8 @@
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use super::{
-    capture, check, completions, doctor, help, jobs, list, mock, pick, run, serve, status, targets,
-    top, topo,
+    capture, check, completions, doctor, fit, help, jobs, list, mock, pick, run, serve, status,
+    targets, top, topo,
 };
 use crate::args::Machine;
 
@@ -14,6 +14,7 @@ Examples:
   accelinfo --simulate dgx-h100 top           try it without a GPU
   accelinfo doctor                            why does my job see no GPU?
   accelinfo check --expect 8                  is this node fit for work?
+  accelinfo fit model.gguf --context 32768    will this model fit, and on which GPUs?
   accelinfo run --wait -- python a.py         queue for a free GPU, and launch on it
   accelinfo targets --check '8.0;9.0+PTX'     does this build run here?
   accelinfo top --hosts 'node[01-16]'         watch nodes that run `accelinfo serve`
@@ -69,6 +70,8 @@ pub enum Command {
     Targets(targets::Options),
     /// Show how the devices are linked, and the CPUs and NICs near each
     Topo(topo::Options),
+    /// Say whether a model fits for inference, and on which devices
+    Fit(fit::Options),
     /// Choose devices, and print the variables that select them
     Pick(pick::Options),
     /// Run a job on devices that no other `run` gets until it ends

@@ -9,7 +9,10 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     ("Will my program run here, and if not, why?", &["doctor"]),
     ("Is this node, or this fleet, fit for work?", &["check"]),
-    ("Will the job fit, and where?", &["pick", "run", "jobs"]),
+    (
+        "Will the job fit, and where?",
+        &["fit", "pick", "run", "jobs"],
+    ),
     ("What are the devices doing?", &["status", "top", "serve"]),
     (
         "Other commands:",

@@ -5,6 +5,7 @@ mod check;
 mod cli;
 mod completions;
 mod doctor;
+mod fit;
 mod help;
 mod jobs;
 mod list;
@@ -51,6 +52,7 @@ pub fn dispatch(
         Command::Check(options) => check::run(options, &machine),
         Command::Targets(options) => targets::run(options, &machine),
         Command::Topo(options) => topo::run(&options, &machine),
+        Command::Fit(options) => fit::run(&options, &machine),
         Command::Pick(options) => pick::run(&options, &machine),
         Command::Run(options) => run::run(&options, &machine),
         Command::Jobs(options) => jobs::run(&options, &machine),

@@ -5,7 +5,7 @@
 
 use std::{env, fs};
 
-use accelinfo::{Diagnosis, Snapshot, Survey, Topology, Usage};
+use accelinfo::{Diagnosis, Fit, Snapshot, Survey, Topology, Usage};
 use schemars::generate::SchemaSettings;
 use schemars::transform::{RecursiveTransform, Transform};
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
@@ -36,6 +36,7 @@ fn generate() -> Schema {
         define::<check::Document>(generator, "check", "accelinfo check --json"),
         define::<targets::Document>(generator, "targets", "accelinfo targets --json"),
         define::<Topology>(generator, "topo", "accelinfo topo --json"),
+        define::<Fit>(generator, "fit", "accelinfo fit --json"),
         define::<pick::Document>(generator, "pick", "accelinfo pick --json"),
         define::<jobs::Document>(generator, "jobs", "accelinfo jobs --json"),
         define::<Usage>(generator, "summary", "accelinfo run --summary=FILE"),

@@ -4,6 +4,7 @@ pub mod cluster;
 pub mod command_line;
 pub mod csv;
 pub mod devices;
+pub mod fit;
 pub mod grid;
 pub mod health;
 pub mod jobs;

@@ -2,6 +2,7 @@
 //! `.ci/run` runs them, but for the storm, which is in `.ci/full`.
 
 mod documents;
+mod fit;
 mod questions;
 mod support;
 mod tables;

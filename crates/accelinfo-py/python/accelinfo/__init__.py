@@ -7,6 +7,7 @@
     Will this build run?            Build(...).check()
     What are they doing?            Monitor()
     How are they linked?            Monitor().topology()
+    Will this model fit?            fit()
     Which may I take?               select(), or acquire() in a launcher
     What did my work use?           track()
 
@@ -28,6 +29,7 @@ from ._data.builds import (
 )
 from ._data.device import Device, DeviceList, DeviceStatus, MigInstance, ParentProcess, Process
 from ._data.diagnosis import Checks, DeviceDiagnosis, Diagnosis, RuntimeAnswer, RuntimeDevice
+from ._data.fit import Fit, FitPart
 from ._data.health import Finding, Health, XidCount
 from ._data.host import Host, HostMemory
 from ._data.node import NodeCheck, NodeProblem, RdmaPort
@@ -51,6 +53,7 @@ from ._errors import (
     SuspendedError,
     UnavailableError,
 )
+from ._fit import fit
 from ._lease import Lease, acquire
 from ._native import Memory
 from ._probe import Monitor, Probe
@@ -84,6 +87,8 @@ __all__ = [
     "Error",
     "FabricClique",
     "Finding",
+    "Fit",
+    "FitPart",
     "Grant",
     "Health",
     "Host",
@@ -139,6 +144,7 @@ __all__ = [
     "detect_gpus_for",
     "detect_gpus_physical",
     "diagnose",
+    "fit",
     "mem_info",
     "release_all",
     "select",

@@ -16,8 +16,10 @@ __all__ = [
     "Tracker",
     "allows_work",
     "best_build",
+    "capability",
     "cpu_package_count",
     "diagnose",
+    "fit",
     "for_vendor",
     "gpu_ids",
     "guard_exit",
@@ -34,6 +36,7 @@ __all__ = [
     "start_log",
     "started_runtime",
     "stop_log",
+    "supports",
     "take_log",
     "targets",
     "torch_advice",
@@ -151,6 +154,19 @@ def mem_info() -> Json | None: ...
 def memory_of(status: Json) -> Memory: ...
 def notes_on_targets(survey: Json) -> list[Json]: ...
 def require_devices(survey: Json) -> None: ...
+def fit(
+    probe: Probe,
+    monitor: Monitor,
+    model: Path,
+    context: int | None,
+    sequences: int | None,
+    dtype: str | None,
+    cache_type: str | None,
+    vendor: str | None,
+    busy: bool,
+) -> Json: ...
+def capability(device: Json) -> tuple[int, int] | None: ...
+def supports(device: Json, format: str) -> bool | None: ...
 def short_name(device: Json) -> str: ...
 def start_log() -> None: ...
 def started_runtime(vendor: str | None) -> str | None: ...

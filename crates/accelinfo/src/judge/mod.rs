@@ -2,7 +2,10 @@
 //! `diagnosis` that look at a process's environment and at its Python.
 
 pub(crate) mod builds;
+mod capability;
 pub(crate) mod diagnosis;
+#[cfg(feature = "models")]
+pub(crate) mod fit;
 pub(crate) mod health;
 pub(crate) mod holdings;
 pub(crate) mod node;

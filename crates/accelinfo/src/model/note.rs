@@ -77,6 +77,12 @@ open_enum! {
         ActivityUnavailable = "activity_unavailable",
         /// What tells who has been given the devices cannot be read, so some grants may be missing.
         GrantsUnknown = "grants_unknown",
+        /// A model's files do not tell the size of its weights or of its cache.
+        SizeUnknown = "size_unknown",
+        /// The device does not compute in a model's number format.
+        FormatLacking = "format_lacking",
+        /// Not every runtime can split a model over these devices as was counted.
+        SplitDoubtful = "split_doubtful",
     }
 }
 

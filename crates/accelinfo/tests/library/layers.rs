@@ -16,6 +16,7 @@ const LAYERS: &[&str] = &[
     "simulate",
     "judge",
     "programs",
+    "weights",
     "discovery",
     "monitor",
     "launch",

@@ -1,6 +1,8 @@
 //! The library through its public interface.
 
 mod builds;
+#[cfg(feature = "models")]
+mod fit;
 mod linked_sets;
 mod masks;
 mod odd;

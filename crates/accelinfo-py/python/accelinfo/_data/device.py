@@ -62,6 +62,15 @@ class Device(Record):
         """Returns the name without its vendor and brand: "RTX 4090" for "NVIDIA GeForce RTX 4090"."""
         return _native.short_name(self._json())
 
+    @property
+    def capability(self) -> tuple[int, int] | None:
+        """An NVIDIA GPU's compute capability, to compare as in `gpu.capability >= (8, 0)`. Others have none."""
+        return _native.capability(self._json())
+
+    def supports(self, number_format: object) -> bool | None:
+        """Returns whether it computes in a format such as "bf16", "fp8" or one of torch's; None if no source says."""
+        return _native.supports(self._json(), str(number_format))
+
     def _row(self) -> dict[str, object]:
         return {
             "id": self.id,

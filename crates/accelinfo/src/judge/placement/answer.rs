@@ -52,6 +52,18 @@ pub struct Refusal {
     pub(super) free_pools: Unsaved<Vec<u64>>,
     #[serde(skip)]
     pub(super) is_by_load: Unsaved<bool>,
+    /// Of each device that the job could ask for.
+    #[serde(skip)]
+    pub(crate) memory: Unsaved<Vec<DeviceMemory>>,
+}
+
+/// What other jobs and their leases leave of a device.
+#[derive(Clone, Debug)]
+#[cfg_attr(not(feature = "models"), expect(dead_code))]
+pub(crate) struct DeviceMemory {
+    pub device: DeviceId,
+    pub available_bytes: Option<u64>,
+    pub most_ever_free: Option<u64>,
 }
 
 /// Why one device was not chosen.

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::answer::{Rejection, RejectionKind, size};
+use super::answer::{DeviceMemory, Rejection, RejectionKind, size};
 use super::request::{Claim, Request};
 use crate::model::{
     Condition, Device, DeviceStatus, Finding, Kind, Note, Snapshot, State, Trouble,
@@ -62,6 +62,14 @@ impl Candidate<'_> {
                 Some(total.min(used.saturating_add(free)))
             }
             _ => Some(total),
+        }
+    }
+
+    pub fn memory(&self) -> DeviceMemory {
+        DeviceMemory {
+            device: self.device.id,
+            available_bytes: self.available_bytes(),
+            most_ever_free: self.most_ever_free(),
         }
     }
 

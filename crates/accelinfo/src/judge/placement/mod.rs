@@ -103,6 +103,7 @@ pub(crate) fn place(
         total_available_bytes: advice::total_of(&pools),
         free_pools: Unsaved(pools),
         is_by_load: Unsaved(false),
+        memory: Unsaved(eligible.iter().map(Candidate::memory).collect()),
         rejections: screening.into_rejections(request.count),
         notes: driver_notes,
         may_fit_later,

@@ -138,10 +138,15 @@ impl<'a> Attempt<'a> {
     }
 
     pub fn place(&self) -> Result<Placement, Refusal> {
-        self.place_among(None)
+        self.place_among(&self.request, None)
     }
 
-    fn place_among(&self, chosen: Option<&[DeviceId]>) -> Result<Placement, Refusal> {
+    /// `request` must be shared only if this attempt's own is.
+    pub fn place_among(
+        &self,
+        request: &Request,
+        chosen: Option<&[DeviceId]>,
+    ) -> Result<Placement, Refusal> {
         let rivals = Rivals {
             ledger: &self.ledger,
             parent: self.parent(),
@@ -149,7 +154,7 @@ impl<'a> Attempt<'a> {
             contested: &self.contested,
             chosen,
         };
-        let (snapshot, request) = rivals.apply(self.snapshot, &self.request);
+        let (snapshot, request) = rivals.apply(self.snapshot, request);
         let mut outcome = placement::place(&snapshot, &request, self.env);
         match &mut outcome {
             Ok(placement) => placement.notes.extend(self.notes()),
@@ -242,7 +247,7 @@ impl<'a> Attempt<'a> {
             return Ok(false);
         }
         let has_news = self.holders().iter().any(|now| !before.contains(&now.id));
-        Ok(!has_news || self.place_among(Some(devices)).is_ok())
+        Ok(!has_news || self.place_among(&self.request, Some(devices)).is_ok())
     }
 
     fn record_of(&self, devices: &[DeviceId]) -> Record {

@@ -80,6 +80,17 @@ impl Leases {
         attempt.place().map_err(LeaseError::Refused)
     }
 
+    /// Lets `search` try many requests against one reading of the leases.
+    #[cfg(feature = "models")]
+    pub(crate) fn with_place<T>(
+        &self,
+        snapshot: &Snapshot,
+        search: impl FnOnce(crate::judge::fit::Place) -> Result<T, Error>,
+    ) -> Result<T, Error> {
+        let attempt = Attempt::begin(&self.env, snapshot, &Request::new(1), SystemTime::now())?;
+        search(&|request| attempt.place_among(request, None))
+    }
+
     /// Chooses devices as [`place`](Self::place) does, and leases them.
     ///
     /// # Errors

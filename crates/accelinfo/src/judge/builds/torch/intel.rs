@@ -25,7 +25,7 @@ const PCI_IDS: [(RangeInclusive<u16>, &str); 14] = [
 const NAMES: [(&str, &str); 3] = [("Arc A", "dg2"), ("Arc B", "bmg"), ("GPU Max", "pvc")];
 
 /// A rig has no PCI id, and goes by its `arch` or its name.
-pub(super) fn family_of(gpu: &Device) -> Option<&str> {
+pub(crate) fn family_of(gpu: &Device) -> Option<&str> {
     if let Some(id) = gpu.pci_device_id {
         let (_, family) = PCI_IDS.iter().find(|(ids, _)| ids.contains(&id))?;
         return Some(family);

@@ -4,7 +4,7 @@ mod advice;
 mod choice;
 mod explain;
 mod installed;
-mod intel;
+pub(crate) mod intel;
 mod names;
 mod table;
 mod wheel;
