@@ -40,6 +40,7 @@ GGUF_SHAPES: list[tuple[str, Settings]] = [
     ("llama", {}),
     ("llama", EXPERTS),
     ("granite", {"logit_scale": 8.0}),
+    ("granitemoe", EXPERTS | {"logit_scale": 8.0}),
     ("llama4", EXPERTS | {"interleave_moe_layer_step": 2}),
     ("mistral3", WINDOW),
     ("phi3", WINDOW),
@@ -93,7 +94,9 @@ CONFIG_SHAPES: list[tuple[str, Settings]] = [
     *[(name, {}) for name in ["llama", "granite", "mistral", "mixtral", "ministral3", "qwen2", "qwen2_moe", "qwen3"]],
     *[(name, {}) for name in ["qwen3_moe", "qwen3_next", "gemma", "gemma2", "gemma3_text", "gpt_oss", "deepseek_v3"]],
     *[(name, {}) for name in ["glm4", "glm4_moe_lite", "cohere2", "olmo2", "olmo3", "olmoe", "smollm3", "gpt_neox"]],
-    *[(name, {}) for name in ["phi", "gpt2", "llama4_text"]],
+    *[(name, {}) for name in ["phi", "gpt2", "llama4_text", "granitemoe", "phimoe", "glm"]],
+    ("ministral", {"head_dim": 128}),
+    *[(name, {}) for name in ["qwen2_vl", "qwen2_5_vl"]],
     ("mistral3", {"tie_word_embeddings": False}),
     ("qwen2", {"use_sliding_window": True, "sliding_window": 1024}),
     ("qwen3", {"hidden_size": 1024, "num_attention_heads": 16, "num_key_value_heads": 8, "tie_word_embeddings": True}),
@@ -105,7 +108,7 @@ CONFIG_SHAPES: list[tuple[str, Settings]] = [
     *[(name, {"vision_config": {"out_hidden_size": 4096}}) for name in ["qwen3_vl", "qwen3_5"]],
     *[(name, {"vision_config": {"out_hidden_size": 2048}}) for name in ["qwen3_vl_moe", "qwen3_5_moe"]],
 ]
-NOT_COMPUTED = ["llama4_text", "gemma4_text"]
+NOT_COMPUTED = ["llama4_text", "gemma4_text", "qwen2_vl", "qwen2_5_vl"]
 
 
 def write_gguf(path: Path, architecture: str, settings: Settings, tensors: dict[str, list[int]]) -> None:

@@ -13,7 +13,7 @@ def test_the_answer_is_the_commands_and_a_launch_gets_its_devices(dgx, model_con
     flags = ["--context", "32768", "--cache-type", "fp8", "--json"]
     assert fit.to_dict() == json.loads(subprocess.check_output([COMMAND, "fit", model_config, *flags]))
     assert (fit.verdict, fit.weights_bytes, fit.cache_bytes) == ("fits", 2 * 70_553_706_496, 5 << 30)
-    with accelinfo.acquire(len(fit.devices), memory=fit.memory_bytes) as lease:
+    with accelinfo.acquire(len(fit.devices), memory=fit.command[-2]) as lease:
         assert lease.devices == fit.devices
         assert not set(accelinfo.fit(model_config).devices) & set(lease.devices)
 

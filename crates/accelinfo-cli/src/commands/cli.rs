@@ -16,14 +16,11 @@ Examples:
   accelinfo check --expect 8                  is this node fit for work?
   accelinfo fit model.gguf --context 32768    will this model fit, and on which GPUs?
   accelinfo run --wait -- python a.py         queue for a free GPU, and launch on it
-  accelinfo targets --check '8.0;9.0+PTX'     does this build run here?
-  accelinfo top --hosts 'node[01-16]'         watch nodes that run `accelinfo serve`
   accelinfo --hosts ssh://a,ssh://b           what is free on machines that I can ssh to?
-  accelinfo --json --interval 1s > log.jsonl  keep a log, for `top --replay log.jsonl`
 
 Exit codes: 0 done, 1 the answer is no, 2 bad usage or input, 3 the work failed.";
 
-/// What GPUs and NPUs are installed, what a process will see of them, and what they are doing
+/// What GPUs and NPUs are installed, what will run and fit on them, and what they are doing
 #[derive(Parser)]
 #[command(name = "accelinfo", version, after_help = EXAMPLES)]
 pub struct Cli {

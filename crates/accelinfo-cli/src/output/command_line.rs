@@ -87,7 +87,7 @@ fn with_last_folder(script: &str) -> &str {
 }
 
 /// `shlex` alone would also quote `--lr=3e-4`, which nobody types so.
-fn quoted(word: &str) -> Cow<'_, str> {
+pub fn quoted(word: &str) -> Cow<'_, str> {
     let is_plain = |c: char| c.is_alphanumeric() || "-_./=:,+@%".contains(c);
     if !word.is_empty() && word.chars().all(is_plain) {
         return word.into();

@@ -7,7 +7,7 @@ use accelinfo::{Device, DeviceId, Fit, FitPart, FitVerdict, Snapshot};
 use super::grid::{Column, Grid};
 use super::text::{Line, Tone};
 use super::units::{self, size};
-use super::{machine, notes};
+use super::{command_line, machine, notes};
 
 const MARGIN: &str = "on each device, for the runtime's context and scratch. It was not measured here: it is the larger of the 1 GiB that llama.cpp leaves free and the 8% that vLLM does";
 
@@ -197,7 +197,11 @@ fn verdict(fit: &Fit, snapshot: &Snapshot, width: usize) -> Vec<Line> {
     }
     let mut lines = Line::wrapped(&format!("{}: {text}", fit.verdict), tone, "", "", width);
     if let Some(command) = &fit.command {
-        lines.push(Line::plain(format!("  {} COMMAND", command.join(" "))));
+        let words: Vec<_> = command
+            .iter()
+            .map(|word| command_line::quoted(word))
+            .collect();
+        lines.push(Line::plain(format!("  {} COMMAND", words.join(" "))));
     }
 
     let like = fit

@@ -48,7 +48,6 @@ fn each_verdict_has_its_page_its_document_and_its_exit_code() {
     insta::assert_snapshot!(pages);
 }
 
-#[cfg(unix)]
 #[test]
 fn the_command_that_it_names_takes_the_devices_that_it_names() {
     let folder = folder_with("llama");

@@ -2,7 +2,6 @@
 //! `.ci/run` runs them, but for the storm, which is in `.ci/full`.
 
 mod documents;
-mod fit;
 mod questions;
 mod support;
 mod tables;
@@ -19,6 +18,8 @@ mod debug;
 mod doctor;
 #[cfg(target_os = "linux")]
 mod drivers;
+#[cfg(unix)]
+mod fit;
 #[cfg(unix)]
 mod hardware;
 #[cfg(unix)]

@@ -11,10 +11,10 @@ use crate::model::{Note, NoteKind, NumberFormat};
 use crate::text::excerpt;
 use crate::text::user_file::read_user_file;
 
-const LARGEST_FILE: u64 = 16 << 20;
+const LARGEST_FILE: u64 = 8 << 20;
 
 /// Other names of keys, and the usual ones.
-const ALIASES: [(&str, &str); 9] = [
+const ALIASES: [(&str, &str); 8] = [
     ("torch_dtype", "dtype"),
     ("n_layer", "num_hidden_layers"),
     ("n_embd", "hidden_size"),
@@ -23,16 +23,17 @@ const ALIASES: [(&str, &str); 9] = [
     ("n_positions", "max_position_embeddings"),
     ("num_local_experts", "num_experts"),
     ("n_routed_experts", "num_experts"),
-    // MLX's
-    ("quantization", "quantization_config"),
 ];
 
+#[derive(Default)]
 pub(super) struct Config {
     path: PathBuf,
     /// The language model's, where it is a part of a larger one.
     pub keys: Settings,
-    /// The larger one's `model_type`.
-    outer: Option<String>,
+    /// The larger one's `model_type`, and its part for images.
+    outer: Option<(String, Settings)>,
+    /// How the weights are quantised.
+    pub scheme: Option<Settings>,
 }
 
 impl Config {
@@ -49,8 +50,7 @@ impl Config {
     pub fn absent(path: &Path) -> Self {
         Self {
             path: path.to_owned(),
-            keys: Settings::default(),
-            outer: None,
+            ..Self::default()
         }
     }
 
@@ -66,8 +66,9 @@ impl Config {
         let has_parts = ["text_config", "vision_config", "audio_config"]
             .iter()
             .any(|key| keys.get(key).is_some());
-        let outer = has_parts.then(|| keys.text("model_type").unwrap_or_default().to_owned());
-        if let Some(Settings(inner)) = keys.section("text_config") {
+        let name = keys.text("model_type").unwrap_or_default().to_owned();
+        let outer = has_parts.then(|| (name, keys.take("vision_config").unwrap_or_default()));
+        if let Some(Settings(inner)) = keys.take("text_config") {
             for (key, value) in inner {
                 // The outer model's dtype holds for all its parts, and either can untie the embeddings.
                 let stays = match key.as_str() {
@@ -75,7 +76,7 @@ impl Config {
                         keys.get("dtype").or(keys.get("torch_dtype")).is_some()
                     }
                     "tie_word_embeddings" => keys.flag(&key) == Some(false),
-                    _ => false,
+                    _ => value.is_null() && keys.get(&key).is_some(),
                 };
                 if !stays {
                     keys.0.insert(key, value);
@@ -94,13 +95,13 @@ impl Config {
         }
         Ok(Self {
             path: path.to_owned(),
+            // The second is MLX's.
+            scheme: keys
+                .take("quantization_config")
+                .or(keys.take("quantization")),
             keys,
             outer,
         })
-    }
-
-    pub fn scheme(&self) -> Option<Settings> {
-        self.keys.section("quantization_config")
     }
 
     /// All but the size of the weights. They are loaded as `asked`, or as the config says, or else as `stored`.
@@ -138,7 +139,7 @@ impl Config {
         &self,
         model: &mut Model,
         asked: Option<NumberFormat>,
-        has_fp8: bool,
+        stored: Option<NumberFormat>,
     ) -> Result<(), Error> {
         if let Some(asked) =
             asked.filter(|asked| ![NumberFormat::F16, NumberFormat::Bf16].contains(asked))
@@ -147,25 +148,27 @@ impl Config {
                 "the model is already quantised, so it cannot be loaded as {asked}"
             )));
         }
-        let scheme = self.scheme().unwrap_or_default();
-        let says = |word| {
-            let mut names = ["quant_method", "quant_algo", "format"]
-                .into_iter()
-                .filter_map(|key| scheme.text(key));
-            names.any(|name| name.to_lowercase().contains(word))
-        };
-        let narrow = if says("fp4") {
-            Some(NumberFormat::Fp4)
-        } else {
-            (has_fp8 || says("fp8")).then_some(NumberFormat::Fp8)
-        };
+        let text = |key| self.scheme.as_ref()?.text(key);
+        let names = ["quant_method", "quant_algo", "format"]
+            .map(|key| text(key).unwrap_or_default())
+            .concat();
+        let named = [NumberFormat::Fp4, NumberFormat::Fp8]
+            .into_iter()
+            .find(|format| names.to_lowercase().contains(format.as_str()));
+        let narrow = named.or(stored);
         model.formats.extend(narrow);
         model.dtype = excerpt(
             narrow
                 .map(NumberFormat::as_str)
-                .or(scheme.text("quant_method"))
+                .or(text("quant_method"))
                 .unwrap_or("quantised"),
         );
+        if let Some(asked) = asked {
+            let message = format!(
+                "{asked} is only what it computes in: its weights are counted as they are stored"
+            );
+            model.notes.push(Note::new(NoteKind::Info, message));
+        }
         Ok(())
     }
 
@@ -177,9 +180,15 @@ impl Config {
                 "it has no model_type, so it is not a model's config.json",
             ));
         }
-        let mut model = self.model(asked, NumberFormat::F32)?;
-        if self.scheme().is_some() {
-            self.mark_quantised(&mut model, asked, false)?;
+        // What quantisation leaves has 16 bits.
+        let unnamed = if self.scheme.is_some() {
+            NumberFormat::Bf16
+        } else {
+            NumberFormat::F32
+        };
+        let mut model = self.model(asked, unnamed)?;
+        if self.scheme.is_some() {
+            self.mark_quantised(&mut model, asked, None)?;
         }
         let bytes = self.computed_bytes(asked, model.cache_type);
         model.weights_bytes = known(bytes, "the weights are", &self.path, &mut model.notes)?;
@@ -201,12 +210,11 @@ impl Config {
             &self.keys,
             families::of_config(self.keys.text("model_type"))?,
         )?;
-        if let Some(outer) = &self.outer {
-            let vision = self.keys.section("vision_config").unwrap_or_default();
-            count.others += parameters::vision(outer, &vision, self.keys.number("hidden_size")?)?;
+        if let Some((name, vision)) = &self.outer {
+            count.others += parameters::vision(name, vision, self.keys.number("hidden_size")?)?;
         }
-        match self.scheme() {
-            Some(scheme) => count.quantised_bytes(&scheme, wide),
+        match &self.scheme {
+            Some(scheme) => count.quantised_bytes(scheme, wide),
             None => Ok(count.bytes(asked.unwrap_or(wide), wide)),
         }
     }

@@ -42,11 +42,11 @@ const GEMMA_3: &[(&str, u32)] = &[
 
 #[rustfmt::skip]
 const FAMILIES: &[Family] = &[
-    Family { gguf: "llama granite", config: "llama granite", ..PLAIN },
+    Family { gguf: "llama granite granitemoe", config: "llama granite granitemoe", ..PLAIN },
     Family { gguf: "llama4", config: "llama4_text", full_every: Some(4), matrices: None, defaults: &[HEAD_128, ("attention_chunk_size", 8192)] },
-    Family { gguf: "mistral3", config: "mistral mixtral ministral3", full_every: None, ..PLAIN },
-    Family { gguf: "phi3", config: "phi3", full_every: None, ..PLAIN },
-    Family { gguf: "qwen2 qwen2moe qwen2vl", config: "qwen2 qwen2_moe qwen2_5_vl qwen2_5_vl_text", ..PLAIN },
+    Family { gguf: "mistral3", config: "mistral mixtral ministral ministral3", full_every: None, ..PLAIN },
+    Family { gguf: "phi3", config: "phi3 phimoe", full_every: None, ..PLAIN },
+    Family { gguf: "qwen2 qwen2moe qwen2vl", config: "qwen2 qwen2_moe qwen2_vl qwen2_vl_text qwen2_5_vl qwen2_5_vl_text", ..PLAIN },
     Family { gguf: "qwen3 qwen3vl", config: "qwen3 qwen3_vl_text", defaults: &[HEAD_128], ..PLAIN },
     Family { gguf: "qwen3moe qwen3vlmoe", config: "qwen3_moe qwen3_vl_moe_text", ..PLAIN },
     Family { gguf: "qwen3next qwen35 qwen35moe", config: "qwen3_next qwen3_5_text qwen3_5_moe_text", full_every: Some(4), defaults: &[HEAD_256], ..PLAIN },
@@ -56,7 +56,7 @@ const FAMILIES: &[Family] = &[
     Family { gguf: "gemma4", config: "gemma4_text", full_every: Some(6), matrices: None, defaults: &[TIED, HEAD_256, ("global_head_dim", 512)] },
     Family { gguf: "gpt-oss", config: "gpt_oss", full_every: Some(2), defaults: &[("head_dim", 64)], ..PLAIN },
     Family { gguf: "deepseek2", config: "deepseek_v2 deepseek_v3 kimi_k2 glm4_moe_lite", defaults: &[("kv_lora_rank", 512)], ..PLAIN },
-    Family { gguf: "glm4 glm4moe", config: "glm4 glm4_moe", ..PLAIN },
+    Family { gguf: "glm4 glm4moe", config: "glm glm4 glm4_moe", ..PLAIN },
     Family { gguf: "cohere2", config: "cohere2", full_every: Some(4), defaults: &[TIED], ..PLAIN },
     Family { gguf: "olmo2", config: "olmo3", full_every: Some(4), ..PLAIN },
     Family { gguf: "olmoe", config: "olmo2 olmoe", ..PLAIN },
@@ -90,4 +90,19 @@ fn find(name: Option<&str>, names: fn(&Family) -> &str) -> Result<&'static Famil
             excerpt(name)
         ))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_every_family() {
+        let page =
+            std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/fit.md"))
+                .unwrap();
+        for family in super::FAMILIES {
+            for name in family.gguf.split(' ').chain(family.config.split(' ')) {
+                assert!(page.contains(&format!("`{name}`")), "{name}");
+            }
+        }
+    }
 }

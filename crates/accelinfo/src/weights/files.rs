@@ -106,5 +106,7 @@ pub(super) fn shards_of(path: &Path) -> Option<Vec<PathBuf>> {
     }
     let shard =
         |number| path.with_file_name(format!("{name}-{number:0digits$}-of-{last}.{extension}"));
-    Some((1..=count).map(shard).collect())
+    // gpt-oss counts from 0, and its last number is then not the count.
+    let first = usize::from(!shard(0).exists());
+    Some((first..=count).map(shard).collect())
 }

@@ -209,13 +209,9 @@ fn full_layer(keys: &Settings, layer: usize, kv_heads: u128, length: u128) -> Re
         .filter(|_| keys.flag("attention_k_eq_v") == Some(true));
     let mut own_length = keys.optional("global_head_dim")?;
     if let Some(Value::Object(layers)) = keys.get("per_layer_config") {
-        let own = layers
-            .iter()
-            .find(|(number, _)| number.parse() == Ok(layer));
-        let own = Settings(
-            own.and_then(|(_, own)| own.as_object().cloned())
-                .unwrap_or_default(),
-        );
+        // Its keys are the layers' numbers, padded with zeros.
+        let own = (1..=4).find_map(|digits| layers.get(&format!("{layer:0digits$}"))?.as_object());
+        let own = Settings(own.cloned().unwrap_or_default());
         (own_heads, own_length) = (
             own.optional("num_key_value_heads")?,
             own.optional("head_dim")?,

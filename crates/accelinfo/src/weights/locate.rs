@@ -82,20 +82,29 @@ fn in_folder(folder: &Path) -> Result<Source, Error> {
     if let Some(file) = named("model.safetensors").or(named(INDEX)) {
         return Ok(Source::Safetensors(file.clone()));
     }
-    let mut models = Vec::new();
-    for path in &paths {
-        let name = name_of(path);
-        let is_part = name.contains("mmproj") || name.starts_with("adapter_");
-        if !is_part && (name.ends_with(".gguf") || name.ends_with(".safetensors")) {
-            models.push(files::shards_of(path).map_or(path.clone(), |shards| shards[0].clone()));
-        }
+    let mut models = models_among(&paths, &[".gguf", ".safetensors"]);
+    if models.is_empty() {
+        // A repository of GGUF files can have a folder for each type, beside the config of the original.
+        let deeper: Vec<PathBuf> = paths
+            .iter()
+            .filter_map(|path| listing(path).ok())
+            .flatten()
+            .collect();
+        models = models_among(&deeper, &[".gguf"]);
     }
-    models.dedup();
     let pickle = paths.iter().find(|path| is_pickle(name_of(path)));
     match (&models[..], pickle, named(CONFIG)) {
         ([model], ..) => by_content(model),
         ([_, _, ..], ..) => {
-            let names: Vec<&str> = models.iter().map(|path| name_of(path)).collect();
+            let names: Vec<&str> = models
+                .iter()
+                .map(|path| {
+                    path.strip_prefix(folder)
+                        .ok()
+                        .and_then(Path::to_str)
+                        .unwrap_or_default()
+                })
+                .collect();
             Err(unreadable(
                 folder,
                 format!(
@@ -112,6 +121,20 @@ fn in_folder(folder: &Path) -> Result<Source, Error> {
             "it holds no GGUF file, no safetensors of a whole model and no config.json",
         )),
     }
+}
+
+/// The first file of each whole model.
+fn models_among(paths: &[PathBuf], extensions: &[&str]) -> Vec<PathBuf> {
+    let mut models = Vec::new();
+    for path in paths {
+        let name = name_of(path);
+        let is_part = name.contains("mmproj") || name.starts_with("adapter_");
+        if !is_part && extensions.iter().any(|end| name.ends_with(end)) {
+            models.push(files::shards_of(path).map_or(path.clone(), |shards| shards[0].clone()));
+        }
+    }
+    models.dedup();
+    models
 }
 
 fn is_pickle(name: &str) -> bool {

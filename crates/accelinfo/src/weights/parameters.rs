@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::families::Family;
 use super::layers::{self, Reach};
-use super::settings::{Gap, Settings};
+use super::settings::{Gap, MOST_LAYERS, Settings};
 use crate::model::NumberFormat;
 
 /// Counts of numbers, by what quantisation does to them.
@@ -129,7 +129,12 @@ fn experts_of(keys: &Settings, layer: usize) -> Result<Option<u128>, Gap> {
     let listed = keys.get("mlp_only_layers").and_then(Value::as_array);
     let is_dense = (layer as u128) < keys.optional("first_k_dense_replace")?.unwrap_or(0)
         || !(layer as u128 + 1).is_multiple_of(keys.optional("decoder_sparse_step")?.unwrap_or(1))
-        || listed.is_some_and(|layers| layers.contains(&layer.into()))
+        || listed.is_some_and(|layers| {
+            layers
+                .iter()
+                .take(MOST_LAYERS as usize)
+                .any(|item| *item == layer)
+        })
         || keys
             .item("mlp_layer_types", layer)?
             .is_some_and(|kind| kind == "dense");

@@ -153,14 +153,16 @@ pub(super) fn model(
     let is_packed = |tensor: &Tensor| {
         tensor.dimensions > 1 && tensor.format().is_none() && tensor.dtype.bitsize() < 64
     };
-    if config.scheme().is_some() || tensors.iter().any(is_packed) {
-        let has_fp8 = tensors.iter().any(|tensor| {
-            matches!(
-                tensor.dtype,
-                Dtype::F8_E4M3 | Dtype::F8_E5M2 | Dtype::F8_E4M3FNUZ
-            )
-        });
-        config.mark_quantised(&mut model, asked, has_fp8)?;
+    if config.scheme.is_some() || tensors.iter().any(is_packed) {
+        let has = |dtypes: &[Dtype]| tensors.iter().any(|tensor| dtypes.contains(&tensor.dtype));
+        // NVFP4 packs its weights into bytes, and has scales in fp8.
+        let narrow = if has(&[Dtype::U8]) {
+            NumberFormat::Fp4
+        } else {
+            NumberFormat::Fp8
+        };
+        let has_fp8 = has(&[Dtype::F8_E4M3, Dtype::F8_E5M2, Dtype::F8_E4M3FNUZ]);
+        config.mark_quantised(&mut model, asked, has_fp8.then_some(narrow))?;
         model.weights_bytes = Some(tensors.iter().map(|tensor| tensor.bytes).sum());
         return Ok(model);
     }

@@ -38,8 +38,11 @@ impl Settings {
         value.as_bool().or(value.as_u64().map(|number| number != 0))
     }
 
-    pub fn section(&self, key: &str) -> Option<Self> {
-        Some(Self(self.get(key)?.as_object()?.clone()))
+    pub fn take(&mut self, section: &str) -> Option<Self> {
+        match self.0.remove(section)? {
+            Value::Object(keys) => Some(Self(keys)),
+            _ => None,
+        }
     }
 
     /// `None` also for 0, which these files write for "none".

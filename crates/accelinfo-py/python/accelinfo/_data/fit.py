@@ -32,7 +32,6 @@ class Fit(Record):
     cache_type: str
     margin_bytes: int
     parts: list[FitPart]
-    memory_bytes: int | None
     command: list[str] | None
     fits_when_idle: bool | None
     longest_context: int | None

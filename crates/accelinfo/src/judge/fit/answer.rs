@@ -104,8 +104,6 @@ pub struct Fit {
     pub margin_bytes: u64,
     /// How the model lies on `devices`. If there are none, how it would lie on those that come nearest.
     pub parts: Vec<FitPart>,
-    /// The free memory to ask of each of `devices`, for a launch to get them.
-    pub memory_bytes: Option<u64>,
     /// The start of the command that takes the devices, or that queues for them if they are only busy.
     pub command: Option<Vec<String>>,
     /// Whether it would fit with the margin if nothing else used the devices.

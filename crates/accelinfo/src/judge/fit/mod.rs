@@ -12,6 +12,7 @@ pub use answer::{Fit, FitPart, FitRequest, FitVerdict};
 pub(crate) use model::{Attention, Layer, Model};
 
 use crate::Error;
+use crate::judge::placement::Refusal;
 use crate::model::NumberFormat::{self, Fp4, Fp8, Int4, Q4_0, Q8_0};
 use crate::model::{DriverCondition, Note, NoteKind, Snapshot};
 use model::GGUF_STEP;
@@ -56,20 +57,23 @@ pub(crate) fn judge(
     };
 
     let mut pause = None;
-    let wanted = idle.request_for(bytes, Margin::With);
-    if !is_roomy && let Err(refusal) = search.ask(idle.0.len().max(1), Some(wanted)) {
-        pause = refusal.retry_after();
-        let is_only_busy = fit.verdict == FitVerdict::No && fit.fits_when_idle == Some(true);
-        if is_only_busy && refusal.may_fit_later && idle.is_even_for(bytes) {
+    if !is_roomy {
+        let wanted = idle.request_for(bytes, Margin::With);
+        let refusal = search.ask(idle.0.len().max(1), Some(wanted), None).err();
+        let may_wait = refusal
+            .as_ref()
+            .is_some_and(|refusal| refusal.may_fit_later)
+            && idle.is_even_for(bytes);
+        if may_wait && fit.verdict == FitVerdict::No && fit.fits_when_idle == Some(true) {
             fit.command = Some(search.command(&idle, wanted, true));
         }
+        pause = refusal.as_ref().and_then(Refusal::retry_after);
         fit.notes
-            .extend(notes::on_refusal(&search.rejections, refusal));
+            .extend(notes::on_obstacles(&search.rejections, refusal));
     }
     if let Some(choice) = choice.as_ref().filter(|_| is_known) {
-        fit.devices = choice.group.0.iter().map(|(device, _)| device.id).collect();
-        fit.memory_bytes = Some(choice.memory_bytes);
-        fit.command = Some(search.command(&choice.group, choice.memory_bytes, false));
+        fit.devices = choice.group.ids();
+        fit.command = Some(choice.command.clone());
         fit.notes.extend(choice.notes.clone());
         fit.notes
             .extend((!choice.group.is_even_for(bytes)).then(notes::on_unequal_parts));
@@ -124,6 +128,7 @@ fn sized(model: &Model, request: &FitRequest) -> Result<Fit, Error> {
         )));
     }
     let mut notes = model.notes.clone();
+    notes.extend(notes::on_server_slots(model).filter(|_| request.sequences.is_none()));
     if let Some(own) = model.longest_context.filter(|&own| own < context) {
         notes.push(Note::new(
             NoteKind::Info,
@@ -144,7 +149,6 @@ fn sized(model: &Model, request: &FitRequest) -> Result<Fit, Error> {
         cache_type,
         margin_bytes: 0,
         parts: Vec::new(),
-        memory_bytes: None,
         command: None,
         fits_when_idle: None,
         longest_context: None,

@@ -1,6 +1,6 @@
 //! What a verdict on memory alone would leave unsaid.
 
-use super::model::{Attention, Model};
+use super::model::{Attention, Layer, Model};
 use super::split::Group;
 use crate::judge::placement::{Refusal, Rejection, RejectionKind};
 use crate::model::{Note, NoteKind, NumberFormat};
@@ -54,7 +54,7 @@ pub(super) fn on_splitting(attention: &Attention, count: u128) -> Option<Note> {
         let message = format!(
             "{count} devices do not divide the model's {heads} heads and {kv_heads} key-value heads, as tensor parallelism needs"
         );
-        let next = (count..=heads.min(1024)).find(divides);
+        let next = (count..=kv_heads.min(1024)).find(divides);
         (
             message,
             next.map_or(String::new(), |next| format!(", or take {next} devices")),
@@ -81,22 +81,31 @@ pub(super) fn on_unequal_parts() -> Note {
 }
 
 /// What keeps the job off each device, beyond a size that the answer shows anyway.
-pub(super) fn on_refusal(for_any_size: &[Rejection], refusal: Refusal) -> Vec<Note> {
+pub(super) fn on_obstacles(for_any_size: &[Rejection], refusal: Option<Refusal>) -> Vec<Note> {
     use RejectionKind::{FreeMemoryUnknown, NoMask, OtherVendor, SizeUnknown, TooFew};
 
+    let (for_this_size, notes) = refusal
+        .map(|refusal| (refusal.rejections, refusal.notes))
+        .unwrap_or_default();
     let general = for_any_size
         .iter()
         .filter(|rejection| ![OtherVendor, TooFew].contains(&rejection.kind));
-    let particular = refusal
-        .rejections
+    let particular = for_this_size
         .iter()
         .filter(|rejection| [FreeMemoryUnknown, SizeUnknown, NoMask].contains(&rejection.kind));
     let note = |rejection: &Rejection| {
         Note::new(NoteKind::Info, &rejection.reason).with_device(rejection.device)
     };
-    general
-        .chain(particular)
-        .map(note)
-        .chain(refusal.notes)
-        .collect()
+    general.chain(particular).map(note).chain(notes).collect()
+}
+
+/// llama-server's default sequences share one context, but each has its own windows and states.
+pub(super) fn on_server_slots(model: &Model) -> Option<Note> {
+    let is_full = |layer: &Layer| matches!(layer, Layer::Attention { window: None, .. });
+    if !model.is_gguf || model.attention.as_ref()?.layers.iter().all(is_full) {
+        return None;
+    }
+    let message =
+        "llama-server by default serves 4 sequences, for which this model's cache is larger";
+    Some(Note::new(NoteKind::Info, message).with_fix("start it with `-np 1`"))
 }

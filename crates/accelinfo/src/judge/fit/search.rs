@@ -3,10 +3,10 @@
 use super::answer::FitRequest;
 use super::split::{Group, MIB, Margin};
 use crate::judge::placement::{Placement, Refusal, Rejection, RejectionKind, Request};
-use crate::model::{Device, Kind, Note, Snapshot};
+use crate::model::{Device, DeviceId, Kind, Note, Snapshot};
 
-/// Chooses devices as `pick` would now.
-pub(crate) type Place<'a> = &'a dyn Fn(&Request) -> Result<Placement, Refusal>;
+/// Chooses devices as `pick` would now, among all or among those listed.
+pub(crate) type Place<'a> = &'a dyn Fn(&Request, Option<&[DeviceId]>) -> Result<Placement, Refusal>;
 
 /// The devices that a job could have, now or once others' work ends.
 pub(super) struct Search<'a> {
@@ -26,10 +26,10 @@ pub(super) struct Room<'a> {
     pub is_taken: bool,
 }
 
-/// Devices that `run` would take now, and what it must ask of each.
+/// Devices that hold the model now, and the command that takes them.
 pub(super) struct Choice<'a> {
     pub group: Group<'a>,
-    pub memory_bytes: u64,
+    pub command: Vec<String>,
     pub notes: Vec<Note>,
 }
 
@@ -44,7 +44,7 @@ impl<'a> Search<'a> {
             rejections: Vec::new(),
         };
         // A request for too many devices is told what stands against each.
-        let Err(refusal) = search.ask(snapshot.devices.len() + 1, None) else {
+        let Err(refusal) = search.ask(snapshot.devices.len() + 1, None, None) else {
             return search;
         };
         for status in snapshot.leaves() {
@@ -84,13 +84,17 @@ impl<'a> Search<'a> {
         search
     }
 
-    pub fn ask(&self, count: usize, memory_bytes: Option<u64>) -> Result<Placement, Refusal> {
-        (self.place)(
-            &Request::new(count)
-                .memory(memory_bytes)
-                .vendor(self.request.vendor)
-                .busy(self.request.busy),
-        )
+    pub fn ask(
+        &self,
+        count: usize,
+        memory_bytes: Option<u64>,
+        among: Option<&[DeviceId]>,
+    ) -> Result<Placement, Refusal> {
+        let request = Request::new(count)
+            .memory(memory_bytes)
+            .vendor(self.request.vendor)
+            .busy(self.request.busy);
+        (self.place)(&request, among)
     }
 
     /// The groups of those devices for which `bytes` gives a size.
@@ -145,52 +149,46 @@ impl<'a> Search<'a> {
     }
 
     pub fn fewest(&self, bytes: u64, margin: Margin) -> Option<Choice<'a>> {
-        let mut groups = self.groups(margin, |room| {
-            room.available_bytes.filter(|_| !room.is_taken)
-        });
-        groups.retain(|group| group.holds(bytes));
-        let most = groups.iter().map(|group| group.0.len()).max()?;
-        for count in Group::nearest(groups, bytes).0.len()..=most {
-            let attempt = |memory_bytes| self.attempt(count, memory_bytes, bytes, margin);
-            // For unequal parts, first see which devices `pick` prefers, and then that it keeps to them.
-            let uneven = || {
-                attempt(
-                    attempt(margin.request_for(MIB))?
-                        .group
-                        .request_for(bytes, margin),
-                )
-            };
-            if let Some(choice) =
-                attempt(margin.request_for(bytes.div_ceil(count as u64))).or_else(uneven)
-            {
-                return Some(choice);
-            }
+        let free = |room: &Room| room.available_bytes.filter(|_| !room.is_taken);
+        let roomiest = Group::nearest(self.groups(margin, free), bytes);
+        if !roomiest.holds(bytes) {
+            return None;
         }
-        None
-    }
-
-    fn attempt(
-        &self,
-        count: usize,
-        memory_bytes: u64,
-        bytes: u64,
-        margin: Margin,
-    ) -> Option<Choice<'a>> {
-        let placement = self.ask(count, Some(memory_bytes)).ok()?;
-        let is_chosen = |room: &Room| placement.devices.contains(&room.device.id);
-        let mut groups = self.groups(margin, |room| {
-            room.available_bytes.filter(|_| is_chosen(room))
-        });
-        let mut group = groups
-            .pop()
-            .filter(|group| group.0.len() == count && group.holds(bytes))?;
-        group
-            .0
-            .sort_by_key(|(device, _)| placement.devices.iter().position(|id| *id == device.id));
-        Some(Choice {
-            group,
-            memory_bytes,
-            notes: placement.notes,
-        })
+        let (count, memory_bytes) = (roomiest.0.len(), roomiest.request_for(bytes, margin));
+        let attempt = |among: Option<&[DeviceId]>| {
+            let placement = self.ask(count, Some(memory_bytes), among).ok()?;
+            let chosen =
+                |room: &Room| free(room).filter(|_| placement.devices.contains(&room.device.id));
+            let mut group = self
+                .groups(margin, chosen)
+                .pop()
+                .filter(|group| group.0.len() == count)?;
+            group.0.sort_by_key(|(device, _)| {
+                placement.devices.iter().position(|id| *id == device.id)
+            });
+            let mut command = Vec::new();
+            if among.is_some() && !placement.env.is_empty() {
+                command.push("env".to_owned());
+                command.extend(
+                    placement
+                        .env
+                        .iter()
+                        .map(|(name, value)| format!("{name}={value}")),
+                );
+            }
+            command.extend(self.command(&group, memory_bytes, false));
+            Some(Choice {
+                group,
+                command,
+                notes: placement.notes,
+            })
+        };
+        // `run` asks the same of each device, so for unequal parts a mask must keep it to the right ones.
+        let by_pick = if roomiest.is_even_for(bytes) {
+            attempt(None)
+        } else {
+            None
+        };
+        by_pick.or_else(|| attempt(Some(&roomiest.ids())))
     }
 }

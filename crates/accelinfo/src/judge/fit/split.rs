@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::model::Device;
+use crate::model::{Device, DeviceId};
 
 pub(super) const MIB: u64 = 1 << 20;
 /// What llama.cpp leaves free on each device by default.
@@ -76,6 +76,10 @@ impl<'a> Group<'a> {
         let best =
             fewest.min_by_key(|group| (bytes.saturating_sub(group.capacity()), group.0.len()));
         best.unwrap_or_default()
+    }
+
+    pub fn ids(&self) -> Vec<DeviceId> {
+        self.0.iter().map(|(device, _)| device.id).collect()
     }
 
     pub fn capacity(&self) -> u64 {

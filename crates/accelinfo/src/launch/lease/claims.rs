@@ -17,7 +17,7 @@ pub(super) struct Rivals<'a> {
     pub ahead: &'a [LedgerEntry],
     /// The devices that other launches are taking, and that the ledger may not show as leased yet.
     pub contested: &'a [DeviceId],
-    /// The only devices to consider, when a choice is checked again.
+    /// The only devices to consider, when a choice has been made.
     pub chosen: Option<&'a [DeviceId]>,
 }
 

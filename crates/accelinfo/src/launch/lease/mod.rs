@@ -88,7 +88,7 @@ impl Leases {
         search: impl FnOnce(crate::judge::fit::Place) -> Result<T, Error>,
     ) -> Result<T, Error> {
         let attempt = Attempt::begin(&self.env, snapshot, &Request::new(1), SystemTime::now())?;
-        search(&|request| attempt.place_among(request, None))
+        search(&|request, among| attempt.place_among(request, among))
     }
 
     /// Chooses devices as [`place`](Self::place) does, and leases them.

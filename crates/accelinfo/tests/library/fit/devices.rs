@@ -71,8 +71,19 @@ fn it_takes_the_fewest_devices_and_warns_of_a_count_that_does_not_divide_the_hea
 
 #[test]
 fn unequal_cards_take_unequal_parts() {
-    let fit = Folder::new().on(cards(&[24_000, 12_000]), 30_000);
+    let folder = Folder::new();
+    let busy = json!([{"vendor": "nvidia", "vram_mb": 24_000, "used_mb": 3000}, {"vendor": "nvidia", "vram_mb": 12_000, "count": 2}]);
+    assert_has(
+        notes_of(&folder.on(busy, 30_000)),
+        "nvidia:0: other work is running",
+    );
+    let fit = folder.on(cards(&[24_000, 12_000, 12_000]), 30_000);
     assert_eq!((fit.verdict, fit.devices.len()), (Fits, 2));
+    // Left to itself, a launch would take the two that are alike.
+    assert_has(
+        fit.command.as_ref().unwrap().join(" "),
+        "CUDA_VISIBLE_DEVICES=",
+    );
     assert!(fit.parts[0].weights_bytes.unwrap() > 2 * fit.parts[1].weights_bytes.unwrap());
     assert_has(notes_of(&fit), "unequal parts");
 }
@@ -266,8 +277,11 @@ proptest! {
         prop_assert_eq!(fit.verdict == No, needs > sizes.iter().sum::<u64>());
         prop_assert_eq!(fit.verdict == Fits, fit.fits_when_idle.unwrap());
         if fit.verdict != No {
-            let probe = folder.probe(cards(&sizes), &[]);
-            let request = Request::new(fit.devices.len()).memory(fit.memory_bytes);
+            let command = fit.command.as_ref().unwrap();
+            let masks: Vec<(&str, &str)> = command.iter().filter_map(|word| word.split_once('=')).collect();
+            let probe = folder.probe(cards(&sizes), &masks);
+            let memory = accelinfo::parse_size(&command[command.len() - 2]).unwrap();
+            let request = Request::new(fit.devices.len()).memory(memory);
             prop_assert_eq!(probe.place(&probe.monitor().snapshot(), &request).unwrap().devices, fit.devices);
             let mut placed = 0;
             for part in &fit.parts {

@@ -95,6 +95,26 @@ fn the_index_says_which_safetensors_are_the_model() {
 }
 
 #[test]
+fn shards_with_no_index_may_count_from_0() {
+    let folder = Folder::new();
+    for number in 0..=2 {
+        folder.safetensors(
+            &format!("m/model-0000{number}-of-00002.safetensors"),
+            &[("a", "F16", &[10])],
+        );
+    }
+    assert_eq!(folder.fit(folder.path("m")).weights_bytes, Some(60));
+}
+
+#[test]
+fn a_gguf_file_in_a_folder_of_its_own_comes_before_the_config() {
+    let folder = Folder::new();
+    folder.text("m/config.json", config(json!({})));
+    folder.gguf("m/Q4_K/m.gguf", &llama(json!({})), &[("a", 256, Q4_K)]);
+    assert_eq!(folder.fit(folder.path("m")).weights_bytes, Some(144));
+}
+
+#[test]
 fn a_name_is_looked_up_in_hugging_faces_cache() {
     let folder = Folder::new();
     folder.refuses("lab/tiny", "models--lab--tiny; nothing is downloaded");

@@ -1,5 +1,7 @@
 //! Whether a model fits. `.ci/fit_oracles.py` holds each family against llama.cpp and transformers.
 
+// Its files are large, and Windows would give each hole its room on the disk.
+#[cfg(unix)]
 mod devices;
 mod files;
 mod sizes;

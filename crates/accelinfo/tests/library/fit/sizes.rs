@@ -31,6 +31,10 @@ fn a_gguf_cache_is_what_llama_cpp_allocates() {
         let model = folder.gguf("m.gguf", &gguf_keys(family, keys), &[("a", 256, Q4_K)]);
         let fit = folder.ask(&model, FitRequest::new().context(8000)).unwrap();
         assert_eq!(fit.cache_bytes, Some(kibibytes << 10), "{family}");
+        assert_eq!(
+            notes_of(&fit).contains("-np 1"),
+            ["gemma3", "qwen35"].contains(&family)
+        );
         let fit = folder.ask(&model, FitRequest::new().sequences(3)).unwrap();
         assert_eq!(fit.cache_bytes, Some(3 * (kibibytes << 10)), "{family}");
     }
@@ -39,7 +43,7 @@ fn a_gguf_cache_is_what_llama_cpp_allocates() {
 #[test]
 fn a_config_gives_the_sizes_of_the_published_models() {
     let gpt_oss = json!({
-        "model_type": "gpt_oss", "num_hidden_layers": 24, "hidden_size": 2880, "vocab_size": 201088, "num_attention_heads": 64,
+        "model_type": "gpt_oss", "torch_dtype": null, "num_hidden_layers": 24, "hidden_size": 2880, "vocab_size": 201088, "num_attention_heads": 64,
         "intermediate_size": 2880, "num_local_experts": 32, "sliding_window": 128, "quantization_config": {"quant_method": "mxfp4"},
     });
     let mixtral = json!({"model_type": "mixtral", "vocab_size": 32000, "num_local_experts": 8, "sliding_window": null});
@@ -144,6 +148,16 @@ fn safetensors_count_as_they_are_loaded() {
     );
     assert_eq!(weights(json!({}), None), 4096 + 256);
     assert_eq!(folder.fit(&model).dtype, "fp8");
+    let asked = folder.ask(&model, FitRequest::new().dtype(Bf16)).unwrap();
+    assert_has(notes_of(&asked), "counted as they are stored");
+    folder.safetensors(
+        "model.safetensors",
+        &[
+            ("l.0.weight", "U8", &[64, 32]),
+            ("l.0.scale", "F8_E4M3", &[64, 4]),
+        ],
+    );
+    assert_eq!(folder.fit(&model).dtype, "fp4");
 }
 
 #[test]
