@@ -5,6 +5,7 @@ from __future__ import annotations
 from . import _native
 from ._data.fit import Fit
 from ._errors import InvalidInputError
+from ._lease import request_for
 from ._logging import logged
 from ._probe import given, native_monitor
 
@@ -35,6 +36,8 @@ def fit(
         if number is not None and not 0 < number < 1 << 63:
             raise InvalidInputError(f"{name} cannot be {number}")
     formats = [None if name is None else str(name) for name in (dtype, cache_type)]
-    probe = logged(_native.Probe, {"wake": True, "topology": True, "processes": False} | given(options))
+    # The probe is set up as for any launch.
+    launch = request_for(1, None, None, None, False, False, False, False, False, None)
+    probe = logged(_native.Probe, given(options), launch)
     monitor = native_monitor(probe)
     return Fit(logged(_native.fit, probe, monitor, model, context, sequences, formats[0], formats[1], vendor, busy))

@@ -96,7 +96,7 @@ pub(super) fn spend(budget: &mut u64, bytes: u64) -> io::Result<()> {
 }
 
 /// All the files of a set, if this one is named as in `model-00002-of-00005.gguf`.
-pub(super) fn shards_of(path: &Path) -> Option<Vec<PathBuf>> {
+pub(super) fn shards_of(path: &Path) -> Option<impl Iterator<Item = PathBuf>> {
     let (stem, extension) = path.file_name()?.to_str()?.rsplit_once('.')?;
     let (rest, last) = stem.rsplit_once("-of-")?;
     let (name, own) = rest.rsplit_once('-')?;
@@ -104,9 +104,10 @@ pub(super) fn shards_of(path: &Path) -> Option<Vec<PathBuf>> {
     if own.parse::<usize>().ok()? > count || !(1..=MOST_SHARDS).contains(&count) {
         return None;
     }
-    let shard =
-        |number| path.with_file_name(format!("{name}-{number:0digits$}-of-{last}.{extension}"));
+    let shard = move |number| {
+        path.with_file_name(format!("{name}-{number:0digits$}-of-{last}.{extension}"))
+    };
     // gpt-oss counts from 0, and its last number is then not the count.
     let first = usize::from(!shard(0).exists());
-    Some((first..=count).map(shard).collect())
+    Some((first..=count).map(shard))
 }

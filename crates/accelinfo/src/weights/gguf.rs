@@ -54,8 +54,8 @@ pub(super) fn read(path: &Path) -> Result<Model, Error> {
     };
     let mut header = header_of(path)?;
     if let Some(count @ 2..) = header.keys.get("split.count").and_then(Value::as_u64) {
-        let Some(shards) = files::shards_of(path).filter(|shards| shards.len() as u64 == count)
-        else {
+        let shards = files::shards_of(path).map(Vec::from_iter);
+        let Some(shards) = shards.filter(|shards| shards.len() as u64 == count) else {
             return Err(unreadable(
                 path,
                 format!(

@@ -130,7 +130,8 @@ fn models_among(paths: &[PathBuf], extensions: &[&str]) -> Vec<PathBuf> {
         let name = name_of(path);
         let is_part = name.contains("mmproj") || name.starts_with("adapter_");
         if !is_part && extensions.iter().any(|end| name.ends_with(end)) {
-            models.push(files::shards_of(path).map_or(path.clone(), |shards| shards[0].clone()));
+            let first = files::shards_of(path).and_then(|mut shards| shards.next());
+            models.push(first.unwrap_or(path.clone()));
         }
     }
     models.dedup();

@@ -95,7 +95,7 @@ fn shards_of(path: &Path) -> Result<Vec<PathBuf>, Error> {
             return Ok(names.iter().map(|name| path.with_file_name(name)).collect());
         }
     }
-    Ok(files::shards_of(path).unwrap_or(vec![path.to_owned()]))
+    Ok(files::shards_of(path).map_or(vec![path.to_owned()], Vec::from_iter))
 }
 
 pub(super) fn parse(mut file: impl Read, length: u64, budget: &mut u64) -> io::Result<Vec<Tensor>> {

@@ -176,11 +176,7 @@ fn divide(fit: &mut Fit, group: &Group, bytes: u64, search: &Search) {
 
 /// A busy device counts as idle. What a desktop or other programs hold of the rest is taken to stay.
 fn advise(fit: &mut Fit, model: &Model, search: &Search) {
-    let groups = search.groups(Margin::With, |room| {
-        room.available_bytes
-            .filter(|_| !room.is_taken)
-            .or(room.idle_bytes)
-    });
+    let groups = search.groups(Margin::With, |room| room.usable_bytes().or(room.idle_bytes));
     let capacity = groups.iter().map(Group::capacity).max().unwrap_or(0);
     let (weights, cache) = (fit.weights_bytes.unwrap_or(0), fit.cache_bytes.unwrap_or(0));
     let holds = |context: u128, format: NumberFormat| {

@@ -26,6 +26,13 @@ pub(super) struct Room<'a> {
     pub is_taken: bool,
 }
 
+impl Room<'_> {
+    /// What a job could have of it now.
+    pub fn usable_bytes(&self) -> Option<u64> {
+        self.available_bytes.filter(|_| !self.is_taken)
+    }
+}
+
 /// Devices that hold the model now, and the command that takes them.
 pub(super) struct Choice<'a> {
     pub group: Group<'a>,
@@ -149,16 +156,17 @@ impl<'a> Search<'a> {
     }
 
     pub fn fewest(&self, bytes: u64, margin: Margin) -> Option<Choice<'a>> {
-        let free = |room: &Room| room.available_bytes.filter(|_| !room.is_taken);
-        let roomiest = Group::nearest(self.groups(margin, free), bytes);
+        let roomiest = Group::nearest(self.groups(margin, |room| room.usable_bytes()), bytes);
         if !roomiest.holds(bytes) {
             return None;
         }
         let (count, memory_bytes) = (roomiest.0.len(), roomiest.request_for(bytes, margin));
         let attempt = |among: Option<&[DeviceId]>| {
             let placement = self.ask(count, Some(memory_bytes), among).ok()?;
-            let chosen =
-                |room: &Room| free(room).filter(|_| placement.devices.contains(&room.device.id));
+            let chosen = |room: &Room| {
+                room.usable_bytes()
+                    .filter(|_| placement.devices.contains(&room.device.id))
+            };
             let mut group = self
                 .groups(margin, chosen)
                 .pop()

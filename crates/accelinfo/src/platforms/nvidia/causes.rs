@@ -128,7 +128,7 @@ fn too_old(case: &Case) -> Option<Explanation> {
         Some(version) => branch_of(version)? > last,
         None => logged_branch() == Some(last),
     };
-    if !is_too_old || case.has_working_twin {
+    if !is_too_old || case.has_working_twin() {
         return None;
     }
     let driver = version.map_or("the installed driver".to_owned(), |version| {
@@ -154,7 +154,7 @@ fn too_old(case: &Case) -> Option<Explanation> {
 
 fn too_new(case: &Case) -> Option<Explanation> {
     let version = version(case);
-    if case.has_working_twin {
+    if case.has_working_twin() {
         return None;
     }
     if let (
@@ -192,7 +192,7 @@ fn needs_proprietary(case: &Case) -> Option<Explanation> {
             .logged(&["does not include the required GPU"])
             .is_some(),
     };
-    if !is_refused || case.has_working_twin {
+    if !is_refused || case.has_working_twin() {
         return None;
     }
     let explanation = because(
@@ -218,7 +218,7 @@ fn needs_open(case: &Case) -> Option<Explanation> {
             .logged(&["requires use of the NVIDIA open kernel modules"])
             .is_some(),
     };
-    if !is_refused || case.has_working_twin {
+    if !is_refused || case.has_working_twin() {
         return None;
     }
     because(
@@ -231,7 +231,8 @@ fn needs_open(case: &Case) -> Option<Explanation> {
 /// The proprietary module can do without the firmware on some cards.
 fn firmware(case: &Case) -> Option<Explanation> {
     let files = &case.pass.files;
-    if case.has_working_twin || !case.is_loaded() || case.function.device_id? < FIRST_ID_WITH_GSP {
+    if case.has_working_twin() || !case.is_loaded() || case.function.device_id? < FIRST_ID_WITH_GSP
+    {
         return None;
     }
     let version = version(case)?;
@@ -274,7 +275,7 @@ fn firmware(case: &Case) -> Option<Explanation> {
 }
 
 fn failed_start(case: &Case) -> Option<Explanation> {
-    if case.has_working_twin || case.function.driver.as_deref() != Some(DRIVER.module) {
+    if case.has_working_twin() || case.function.driver.as_deref() != Some(DRIVER.module) {
         return None;
     }
     let (_, codes) = case

@@ -81,7 +81,7 @@ pub(super) fn does_not_wake(case: &Case) -> Option<Explanation> {
 }
 
 pub(super) fn faulty_among_its_like(case: &Case) -> Option<Explanation> {
-    if !case.has_working_twin || case.rival().is_some() {
+    if !case.has_working_twin() || case.rival().is_some() {
         return None;
     }
     let has_failed = FAILURES.iter().any(|words| case.logged(&[words]).is_some());

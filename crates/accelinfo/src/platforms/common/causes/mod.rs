@@ -81,8 +81,6 @@ pub(crate) struct Explanation {
 pub(crate) struct Case<'a> {
     pub pass: &'a Pass,
     pub function: Function,
-    /// Whether its driver has another card of its model, which rules out all that would hold for both.
-    pub has_working_twin: bool,
     /// The PCI device ids of the cards that its driver has.
     pub working_ids: &'a [u16],
     driver: &'a KernelDriver,
@@ -115,9 +113,6 @@ pub(crate) fn explain(pass: &Pass, driver: &KernelDriver, cards: &mut [Found]) {
         {
             let case = Case {
                 pass,
-                has_working_twin: function
-                    .device_id
-                    .is_some_and(|id| working_ids.contains(&id)),
                 working_ids: &working_ids,
                 function,
                 driver,
@@ -160,6 +155,13 @@ impl MachineFacts {
 }
 
 impl Case<'_> {
+    /// Whether its driver has another card of its model, which rules out all that would hold for both.
+    pub fn has_working_twin(&self) -> bool {
+        self.function
+            .device_id
+            .is_some_and(|id| self.working_ids.contains(&id))
+    }
+
     fn explain(&self, device: &mut Device, note: &mut Note) {
         let holder = self.function.driver.as_deref();
         let is_meant_for_another = holder.is_some_and(|holder| {
@@ -195,7 +197,7 @@ impl Case<'_> {
 
     pub fn is_loaded(&self) -> bool {
         self.machine.is_loaded
-            || self.has_working_twin
+            || self.has_working_twin()
             || self.function.driver.as_deref() == Some(self.driver.module)
     }
 

@@ -43,7 +43,7 @@ impl Case<'_> {
 pub(super) fn no_modeset(case: &Case) -> Option<Explanation> {
     let stops_it = |setting: &Setting| matches!(setting, Setting::NoModeset(name) if name.as_deref().is_none_or(|name| name == case.driver.module));
     let entry = case.machine.settings.find(stops_it)?;
-    if !case.driver.is_in_tree || case.has_working_twin || case.function.driver.is_some() {
+    if !case.driver.is_in_tree || case.has_working_twin() || case.function.driver.is_some() {
         return None;
     }
     because(
@@ -93,7 +93,7 @@ pub(super) fn build_failed(case: &Case) -> Option<Explanation> {
     let installation = case.machine.installation.as_ref()?;
     let is_needed = case.lacking().is_some()
         || (case.driver.is_in_tree && !installation.is_built_here() && case.is_loaded());
-    if !is_needed || case.has_working_twin {
+    if !is_needed || case.has_working_twin() {
         return None;
     }
     let log = installation.failed_build(&case.pass.files)?;
@@ -229,7 +229,7 @@ fn signature(case: &Case, proof: &str) -> Option<Explanation> {
 
 pub(super) fn kernel_too_old(case: &Case) -> Option<Explanation> {
     let (module, function) = (case.driver.module, &case.function);
-    if !case.driver.is_in_tree || case.has_working_twin || function.driver.is_some() {
+    if !case.driver.is_in_tree || case.has_working_twin() || function.driver.is_some() {
         return None;
     }
     let id = function.device_id?;
